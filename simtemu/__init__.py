@@ -1,0 +1,51 @@
+"""Run, test and profile Ascend 950 SIMT kernels, written for PyPTO Pro, on any CPU."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from simtemu.errors import KernelFault, PortabilityWarning
+
+if _TYPE_CHECKING:
+    from simtemu.compat import install
+    from simtemu.runtime.casting import cast, scalar_cast
+    from simtemu.runtime.options import options
+    from simtemu.tools.profiler import profile
+    from simtemu.tools.sanitizer import sanitize
+    from simtemu.tools.tracer import trace
+
+__version__ = "0.1.0"
+__all__ = [
+    "KernelFault",
+    "PortabilityWarning",
+    "cast",
+    "install",
+    "options",
+    "profile",
+    "sanitize",
+    "scalar_cast",
+    "trace",
+]
+
+# Imported on first use: pytest loads this package in every run, and Numba is slow to import.
+_HOMES = {
+    "cast": "runtime.casting",
+    "install": "compat",
+    "options": "runtime.options",
+    "profile": "tools.profiler",
+    "sanitize": "tools.sanitizer",
+    "scalar_cast": "runtime.casting",
+    "trace": "tools.tracer",
+}
+
+if not _TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in ("asc", "language"):
+            return _import_module(f"simtemu.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'simtemu' has no attribute {name!r}")
+        globals()[name] = getattr(_import_module(f"simtemu.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "asc", "errors", "language"]

@@ -1,0 +1,30 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    # A portability warning that a test does not ask for is a false alarm.
+    config.addinivalue_line("filterwarnings", "error::simtemu.PortabilityWarning")
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keep the suite out of the user's compile cache."""
+    os.environ["SIMTEMU_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def spec_json():
+    """Reads one of the vendor's tables from the folder that SIMTEMU_SPEC_DIR names."""
+    folder = os.environ.get("SIMTEMU_SPEC_DIR")
+    if not folder:
+        pytest.skip("SIMTEMU_SPEC_DIR does not name a folder with the vendor's tables")
+    return lambda name: json.loads((Path(folder) / name).read_text(encoding="utf-8"))
