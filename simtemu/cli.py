@@ -1,0 +1,122 @@
+"""The `simtemu` command. It imports only what the given flags need, so that it starts quickly."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import simtemu
+from simtemu.compat.script import run_script
+from simtemu.errors import printable
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    # Two processes whose OpenMP workers spin slow each other's launches a thousandfold.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    simtemu.install()
+    return _run(arguments)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="simtemu", description=simtemu.__doc__)
+    parser.add_argument("--version", action="version", version=f"simtemu {simtemu.__version__}")
+    run = parser.add_subparsers(dest="command", required=True).add_parser(
+        "run",
+        help="run a Python script written for the device",
+        description="Run a Python script written for the device. Options go before the script's name.",
+        usage="%(prog)s [-h] [--sanitize] [--profile FILE] [--trace BLOCK:THREAD] script.py [args]",
+        allow_abbrev=False,
+    )
+    run.add_argument(
+        "--sanitize", action="store_true", help="report races and undefined values; exit with 1 on an error"
+    )
+    run.add_argument(
+        "--profile", type=_profile_path, metavar="FILE", help="save per-line counters as .html or .json"
+    )
+    run.add_argument(
+        "--trace", type=_block_and_thread, metavar="BLOCK:THREAD", help="print each step of one thread"
+    )
+    # One list, because argparse would drop a `--` that follows a positional argument of its own.
+    run.add_argument(
+        "argv", nargs=argparse.REMAINDER, action=_Script, metavar="script.py [args]", help="what to run"
+    )
+    return parser
+
+
+class _Script(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, namespace: Any, argv: Any, flag: Any = None) -> None:
+        namespace.argv = argv[1:] if argv[:1] == ["--"] else argv
+        if not namespace.argv:
+            parser.error("name the script to run")
+        script = namespace.argv[0]
+        try:
+            namespace.source = Path(script).read_bytes()
+        except OSError as error:
+            parser.error(f"can't open file {script!r}: {error.strerror}")
+
+
+def _profile_path(text: str) -> Path:
+    """Checked now, not after a long run; and made absolute, since the script may change directory."""
+    path = Path(text).absolute()
+    if path.suffix.lower() not in (".html", ".json"):
+        problem = "its name must end in .html or .json"
+    elif not os.path.isdir(path.parent):
+        problem = "its folder does not exist"
+    elif os.path.isdir(path):
+        problem = "it is a folder"
+    elif not os.access(path if os.path.exists(path) else path.parent, os.W_OK):
+        problem = "permission denied"
+    else:
+        return path
+    raise argparse.ArgumentTypeError(f"cannot write {text!r}: {problem}")
+
+
+def _block_and_thread(text: str) -> tuple[int, int]:
+    block, _, thread = text.partition(":")
+    if not (block.isdecimal() and thread.isdecimal()):
+        raise argparse.ArgumentTypeError(f"expected two linear indices such as 0:37, not {text!r}")
+    return int(block), int(thread)
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    report = profile = trace = None
+    with contextlib.ExitStack() as tools:
+        if arguments.sanitize:
+            report = tools.enter_context(simtemu.sanitize())
+        if arguments.profile:
+            profile = tools.enter_context(simtemu.profile())
+        if arguments.trace:
+            block, thread = arguments.trace
+            trace = tools.enter_context(simtemu.trace(block=block, thread=thread))
+        status = run_script(arguments.source, arguments.argv)
+
+    if trace is not None:
+        _tell(trace)
+    if profile is not None and not _save(profile, arguments.profile):
+        status = status or 1
+    if report is not None:
+        _tell(report)
+        if any(finding.severity == "error" for finding in report.findings):
+            status = status or 1
+    return status
+
+
+def _save(profile: Any, path: Path) -> bool:
+    try:
+        profile.save(path)
+    except OSError as error:
+        _tell(f"simtemu: cannot write the profile to {path}: {error.strerror}")
+        return False
+    _tell(f"simtemu: wrote the profile to {path}")
+    return True
+
+
+def _tell(text: object) -> None:
+    """Standard output is the script's."""
+    print(printable(str(text)), file=sys.__stderr__)

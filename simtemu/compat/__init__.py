@@ -1,0 +1,61 @@
+"""Stand-ins that let a program written for the device run unedited.
+
+`modules` says what each stand-in module holds, and `importing` serves them to Python's import system.
+`npu` is `torch.npu`, and `torch_device` gives torch the "npu" device, whose tensors are in `tensor`.
+"""
+
+from __future__ import annotations
+
+import sys
+import threading
+from types import ModuleType
+from typing import Any
+
+from simtemu.compat.importing import StandInFinder, when_imported
+from simtemu.compat.modules import STAND_INS
+from simtemu.errors import InvalidOperation
+
+__all__ = ["install"]
+
+_finder = StandInFinder(STAND_INS)
+_installing = threading.RLock()
+
+
+def install() -> None:
+    """From here on, `import pypto_pro.language as pl`, `torch_npu` and the device "npu:0" work.
+
+    It holds for every thread, and for the processes that `multiprocessing` starts. torch may be imported
+    before, after or never. A second call does nothing.
+    """
+    with _installing:
+        if _finder in sys.meta_path:
+            return
+        for name in _finder.packages:
+            if sys.modules.get(name) is not None:
+                raise InvalidOperation(
+                    f"another {name} is already imported, so simtemu cannot stand in for it",
+                    hint=f"call simtemu.install() before importing torch or {name}",
+                )
+        sys.meta_path.insert(0, _finder)
+        when_imported("torch", _add_device)
+        when_imported("multiprocessing.spawn", _install_in_children)
+
+
+def _add_device(_torch: ModuleType) -> None:
+    from simtemu.compat.torch_device import add_device
+
+    add_device()
+
+
+class _InstallWhenUnpickled:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return install, ()
+
+
+def _install_in_children(spawn: Any) -> None:
+    """A spawned child unpickles its preparation data before it imports the main script again."""
+    get_preparation_data = spawn.get_preparation_data
+    spawn.get_preparation_data = lambda name: {
+        **get_preparation_data(name),
+        "simtemu": _InstallWhenUnpickled(),
+    }
