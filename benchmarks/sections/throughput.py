@@ -1,0 +1,81 @@
+"""Warm launches, beside other ways of doing the same work."""
+
+from dataclasses import replace
+from statistics import geometric_mean
+
+import numpy as np
+
+from benchmarks import variants
+from benchmarks.catalogue import TEN, make_case
+from benchmarks.opencl.device import opencl_twin
+from benchmarks.processes import in_new_process
+from benchmarks.results import Unavailable, count, faster, figure, slower, speedup
+from benchmarks.timing import best_times, checked_time, race
+
+SIMULATED_BLOCKS = 8
+SIMULATED_THREADS = 256
+
+
+def against_pocl(names, title, settings, each_at_least, mean_at_least):
+    ratios = []
+    for name in settings.pick(names):
+        case = make_case(name, settings.elements)
+        ours, peer = race(case, opencl_twin(name, case), seconds=settings.seconds)
+        ratios.append(peer / ours)
+        yield faster(f"{name}, against PoCL", ours, peer, each_at_least)
+    if len(ratios) == len(names):
+        yield speedup(f"{title}, geometric mean", geometric_mean(ratios), mean_at_least)
+
+
+def ten_kernels(settings):
+    """The ten reference kernels against PoCL"""
+    return against_pocl(TEN, "The ten kernels", settings, each_at_least=0.9, mean_at_least=3)
+
+
+def variant_kernels(settings):
+    """Other kernels of the same kinds against PoCL"""
+    names = ("scale", *variants.NAMES)
+    return against_pocl(names, "The other kernels", settings, each_at_least=None, mean_at_least=None)
+
+
+def copy_of(case):
+    (source,), (output,) = case.inputs, case.outputs
+    destination = output.view(source.dtype)
+    return lambda: np.copyto(destination, source)
+
+
+def streaming(settings):
+    """Streaming kernels against np.copyto"""
+    for name in settings.pick(("cast", "scale")):
+        case = make_case(name, settings.elements)
+        checked_time(case)
+        ours, copy = best_times(case.launch, copy_of(case), seconds=settings.seconds)
+        yield slower(f"{name}, against np.copyto", ours, copy, at_most=1.2)
+
+
+def simulated_threads_per_second():
+    try:
+        from numba import cuda
+    except ImportError as error:
+        raise Unavailable("pip install numba-cuda") from error
+
+    @cuda.jit
+    def floor_to_int(x, out):
+        i = cuda.grid(1)
+        if i < x.shape[0]:
+            out[i] = np.floor(x[i])
+
+    threads = SIMULATED_BLOCKS * SIMULATED_THREADS
+    case = make_case("cast", threads)
+    launch = floor_to_int[SIMULATED_BLOCKS, SIMULATED_THREADS]
+    case = replace(case, launch=lambda: launch(*case.inputs, *case.outputs))
+    return threads / min(checked_time(case) for _ in range(3))
+
+
+def cuda_simulator(settings):
+    """The cast against Numba's CUDA simulator"""
+    peer = in_new_process(simulated_threads_per_second, NUMBA_ENABLE_CUDASIM="1")
+    (seconds,) = race(make_case("cast", settings.elements), seconds=settings.seconds)
+    ours = settings.elements / seconds
+    measure = "cast, threads a second, against Numba's CUDA simulator"
+    yield speedup(measure, ours / peer, 10_000, f"{figure(ours / 1e6)}M", count(round(peer)))

@@ -1,0 +1,93 @@
+"""What the sanitizer and the profiler cost."""
+
+import shutil
+from dataclasses import replace
+from statistics import geometric_mean
+
+import kernels
+import simtemu
+from benchmarks.catalogue import make_case
+from benchmarks.opencl.device import OCLGRIND, opencl_twin
+from benchmarks.processes import in_new_process
+from benchmarks.results import Row, Unavailable, count, faster, figure, slowdown, slower
+from benchmarks.timing import checked_time, peak_growth, race
+
+
+def sanitized(case):
+    def launch():
+        with simtemu.sanitize() as report:
+            case.launch()
+        if report.findings:
+            raise AssertionError(f"a correct kernel drew findings: {report.findings}")
+
+    return replace(case, launch=launch, reference=lambda: case.expected)
+
+
+def profiled(case):
+    def launch():
+        with simtemu.profile() as profile:
+            case.launch()
+        if not profile.launches:
+            raise AssertionError("the profiler saw no launch")
+
+    return replace(case, launch=launch, reference=lambda: case.expected)
+
+
+def overhead(tool, observed, settings, at_most):
+    """The mean over `kernels/` and its worst member, or else each kernel that was asked for."""
+    times = {}
+    for name in settings.pick(kernels.NAMES):
+        case = make_case(name, settings.elements)
+        times[name] = race(observed(case), case, seconds=settings.seconds / 4)
+        if settings.only:
+            yield slower(f"{tool}, {name}, against a plain launch", *times[name])
+    if settings.only:
+        return
+    ratios = {name: with_tool / plain for name, (with_tool, plain) in times.items()}
+    worst = max(ratios, key=ratios.get)
+    mean = geometric_mean(ratios.values())
+    yield slowdown(f"{tool} against a plain launch, geometric mean of {len(ratios)} kernels", mean, at_most)
+    yield slower(f"{tool}, worst kernel ({worst})", *times[worst])
+
+
+def sanitizer(settings):
+    """The sanitizer against a plain launch"""
+    return overhead("Sanitizer", sanitized, settings, at_most=20)
+
+
+def profiler(settings):
+    """The profiler against a plain launch"""
+    return overhead("Profiler", profiled, settings, at_most=10)
+
+
+def oclgrind_time(name, elements):
+    twin = opencl_twin(name, make_case(name, elements), OCLGRIND)
+    return min(checked_time(twin) for _ in range(2))
+
+
+def against_oclgrind(settings):
+    """The sanitizer against oclgrind --data-races"""
+    if shutil.which("oclgrind") is None:
+        raise Unavailable("apt install oclgrind")
+    elements = settings.size(1 << 18)  # Oclgrind takes about a second for this many.
+    for name in settings.pick(("cast", "reduction")):
+        peer = in_new_process(oclgrind_time, name, elements, wrapper=["oclgrind", "--data-races"])
+        (ours,) = race(sanitized(make_case(name, elements)), seconds=settings.seconds / 4)
+        yield faster(f"Sanitizer, {name} of {count(elements)}, against Oclgrind", ours, peer, at_least=50)
+
+
+def sanitizer_bytes(elements):
+    checked_time(sanitized(make_case("cast", 1)))  # Loads the compiler.
+    case = sanitized(make_case("cast", elements))
+    case.poison_outputs()
+    growth = peak_growth(case.launch)
+    case.check()
+    return growth
+
+
+def sanitizer_memory(settings):
+    """The sanitizer's memory"""
+    for elements in (settings.elements, settings.size(40_000_000)):
+        each = in_new_process(sanitizer_bytes, elements) / elements
+        measure = f"Sanitizer, cast of {count(elements)}, memory for each element written"
+        yield Row(measure, f"{figure(each)} B", target="≤ 32 B", met=each <= 32)

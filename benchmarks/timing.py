@@ -1,0 +1,63 @@
+"""Clocks, and a gauge of peak memory."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+
+from benchmarks.results import Unavailable
+from kernels.cases import Case
+
+FEWEST_TURNS = 3
+RUNS_PER_TURN = 2
+
+
+def time_once(action: Callable[[], object]) -> float:
+    start = perf_counter()
+    action()
+    return perf_counter() - start
+
+
+def best_times(*actions: Callable[[], object], seconds: float) -> list[float]:
+    """Each action's best time. They take turns, so that a busy moment of the machine hits them alike.
+
+    A turn is two runs: the second finds the processor's caches as its own side left them.
+    """
+    best = [float("inf")] * len(actions)
+    deadline = perf_counter() + seconds
+    turns = 0
+    while turns < FEWEST_TURNS or perf_counter() < deadline:
+        for index, action in enumerate(actions):
+            best[index] = min(best[index], *(time_once(action) for _ in range(RUNS_PER_TURN)))
+        turns += 1
+    return best
+
+
+def checked_time(case: Case) -> float:
+    """The time of one launch, whose result must be right."""
+    case.poison_outputs()
+    seconds = time_once(case.launch)
+    case.check()
+    return seconds
+
+
+def race(*cases: Case, seconds: float) -> list[float]:
+    """Checks each case, which also compiles it, and then finds their best times."""
+    for case in cases:
+        checked_time(case)
+    return best_times(*(case.launch for case in cases), seconds=seconds)
+
+
+def peak_growth(action: Callable[[], object]) -> int:
+    """How many bytes the process's resident memory rises by, at its highest, during the action."""
+    try:
+        Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark; see proc(5).
+    except OSError as error:
+        raise Unavailable("Linux, to measure peak memory") from error
+    before = _high_water_mark()
+    action()
+    return _high_water_mark() - before
+
+
+def _high_water_mark() -> int:
+    return int(re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[1]) * 1024
