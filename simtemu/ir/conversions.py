@@ -1,0 +1,76 @@
+"""Which conversions the device has, and what to tell someone who asks for another."""
+
+from __future__ import annotations
+
+from simtemu.ir import types as t
+from simtemu.ir.enums import RoundMode, VFRoundMode
+from simtemu.ir.types import DType
+
+Modes = tuple[str, ...]
+"""Names of rounding modes, without their "CAST_" prefix."""
+
+_PLAIN = ("NONE",)
+_DIRECTED = ("RINT", "FLOOR", "CEIL", "TRUNC")
+_FIVE = ("RINT", "ROUND", "FLOOR", "CEIL", "TRUNC")
+_BYTES, _SHORTS = (t.INT8, t.UINT8), (t.INT16, t.UINT16)
+_WORDS = (t.INT32, t.UINT32, t.INT64, t.UINT64)
+_NIBBLES = (t.FP4E2M1, t.FP4E1M2)
+
+
+def _pairs(*rows: tuple[tuple[DType, ...], tuple[DType, ...], Modes]) -> dict[tuple[DType, DType], Modes]:
+    return {(a, b): modes for sources, targets, modes in rows for a in sources for b in targets}
+
+
+SCALAR_CASTS = _pairs(
+    *(((dtype,), (dtype,), _PLAIN) for dtype in t.FLOATS),
+    (t.INTEGERS, t.INTEGERS, _PLAIN),
+    (t.HALVES, (t.FP32,), _PLAIN),
+    ((t.FP16,), (t.BF16,), _FIVE),
+    ((t.BF16,), (t.FP16,), _FIVE),
+    ((t.FP32,), (t.FP16,), (*_PLAIN, *_FIVE, "ODD")),
+    ((t.FP32,), (t.BF16, *_WORDS), _PLAIN + _FIVE),
+    (_WORDS, (t.FP32,), _PLAIN + _FIVE),
+    (t.HALVES, _WORDS, _FIVE),
+    (_WORDS, t.HALVES, _FIVE),
+    (t.HALVES, _SHORTS, _DIRECTED),
+    (_SHORTS, t.HALVES, _DIRECTED),
+    (t.HALVES, _BYTES, ("TRUNC",)),
+)
+"""The 109 pairs of `pl.simt.cast`, with their 256 modes."""
+
+SMALL_FLOAT_CASTS = _pairs(
+    ((t.FP32,), (t.FP8E4M3FN, t.FP8E5M2), ("RINT",)),
+    ((t.FP32, t.FP16), (t.HF8,), ("ROUND", "HYBRID")),
+    ((t.BF16,), _NIBBLES, _FIVE),
+    ((t.FP8E4M3FN, t.FP8E5M2, t.HF8), (t.FP32,), ("RINT",)),
+    ((t.HF8,), (t.FP16,), ("RINT",)),
+    ((*_NIBBLES, t.FP8E8M0), (t.BF16,), ("RINT",)),
+    ((t.BF16,), (t.FP8E8M0,), ("RINT",)),
+)
+"""The register conversions to and from 8-bit and 4-bit floats. The first mode is the default."""
+
+
+def mode_name(mode: RoundMode | VFRoundMode) -> str:
+    return mode.name.removeprefix("CAST_")
+
+
+def advice(source: DType, target: DType, table: dict[tuple[DType, DType], Modes]) -> str:
+    """The modes that this pair has, or else a route through one more type."""
+
+    def listed(a: DType, b: DType) -> str:
+        return ", ".join(f"CAST_{mode}" for mode in table[a, b])
+
+    if (source, target) in table:
+        return f"{source} to {target} takes these modes: {listed(source, target)}"
+    unsigned = target.kind == "unsigned" or source.kind == "unsigned"
+    for stop in (t.FP32, t.UINT32 if unsigned else t.INT32, t.BF16):
+        if (source, stop) in table and (stop, target) in table:
+            return (
+                f"go in two steps: {source} to {stop} ({listed(source, stop)}), "
+                f"then {stop} to {target} ({listed(stop, target)})"
+            )
+    if t.BOOL in (source, target):
+        return "BOOL is not cast: write `1 if flag else 0` for a number, or `value != 0` for a flag"
+    if t.HF8 not in {dtype for pair in table for dtype in pair}:
+        return "8-bit and 4-bit floats convert only in vector registers: use vf.astype"
+    return f"the device has no conversion from {source} to {target}, in one step or two"

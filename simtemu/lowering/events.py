@@ -1,0 +1,124 @@
+"""What tools see of the lowering. An observer's methods run at compile time, and emit code at each event."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Protocol
+
+from simtemu.ir import nodes as n
+from simtemu.ir.types import DType
+from simtemu.numerics.code import Code, Pointer
+from simtemu.numerics.lanes import Lanes
+
+
+class Place(Protocol):
+    """The point that is being emitted.
+
+    A block may be suspended and resumed between two events, so `Lanes` and pointers from one event must
+    not be used in another: ask again, or keep the value in the scratch bytes.
+    """
+
+    code: Code
+
+    @property
+    def launch(self) -> n.Launch | None:
+        """The SIMT function that is running, or None in outer code."""
+
+    @property
+    def block(self) -> Lanes:
+        """The linear block index, INT64."""
+
+    @property
+    def worker(self) -> Lanes:
+        """The INT64 number of the CPU thread that runs the block, from start to end."""
+
+    @property
+    def warp(self) -> Lanes:
+        """The INT64 number of the warp in its block. Lane i is thread `32 * warp + i`. 0 in outer code."""
+
+    @property
+    def mask(self) -> Lanes:
+        """A UINT32 with a bit for each active lane, never 0.
+
+        Outer code is lane 0, except that a tile operation spreads that one thread's elements over the lanes.
+        """
+
+    def lanes(self, value: n.Value, dtype: DType | None = None) -> Lanes:
+        """A value: 1 wide if it is uniform, 32 if it varies, and its own width if it is a register.
+
+        An integer may be asked for as another integer dtype, which is cheaper than converting it.
+        """
+
+    def pattern(self, value: n.Value) -> tuple[Lanes, tuple[int, ...]] | None:
+        """An integer as lane 0's value and each lane's constant distance from it, if it has that form."""
+
+    def bounds(self, value: n.Value) -> tuple[int, int]:
+        """The lowest and highest that an integer can be in an active lane."""
+
+    def tool_state(self, observer: Observer) -> Pointer:
+        """The memory that the observer's tool passed to this launch. All blocks share it."""
+
+    def tool_scratch(self, observer: Observer) -> Pointer:
+        """`observer.scratch_size` bytes that are this block's alone, 64-byte aligned.
+
+        They are zero when a worker first uses them, and then pass from block to block unchanged.
+        """
+
+
+class Observer:
+    """Override the events you need. Code that is observed runs in lock-step, exactly as it is written.
+
+    The compiled code is cached, so what an observer emits may depend only on the program and on `key`, and
+    the host must be able to read the results without these methods having run.
+    """
+
+    key = ""
+    scratch_size = 0
+
+    def begin_block(self, place: Place) -> None:
+        pass
+
+    def end_block(self, place: Place) -> None:
+        """The block has run to its end, or has faulted. Only `block`, `worker` and the memories are valid."""
+
+    def begin_launch(self, place: Place, node: n.Launch) -> None:
+        """In outer code, before any thread starts."""
+
+    def end_launch(self, place: Place, node: n.Launch) -> None:
+        """In outer code, after every thread has returned."""
+
+    def on_statement(self, place: Place, node: n.Statement) -> None:
+        pass
+
+    def on_assign(self, place: Place, node: n.Assigned) -> None:
+        pass
+
+    def on_branch(self, place: Place, node: n.If, taken: Lanes) -> None:
+        """A test that the author wrote. `taken` has the bits of the active lanes for which it holds."""
+
+    def on_apply(self, place: Place, node: n.Apply) -> None:
+        """An operator, cast or function that the author wrote has been computed."""
+
+    def on_access(self, place: Place, node: n.Access, done: Lanes) -> None:
+        """An access to GM or UB has passed its bounds check. `done` has the bits of the lanes that made it.
+
+        That is the mask, less the lanes of an eager load that were out of range; it may be 0.
+        """
+
+    def before_store(self, place: Place, node: n.Store, inside: Callable[[], Lanes]) -> None:
+        """A store to GM or UB is about to be checked and made, so the old bytes are still there.
+
+        `inside()` emits a test, and gives the bits of the active lanes that are in range.
+        """
+
+    def on_fence(self, place: Place, node: n.Fence) -> None:
+        pass
+
+    def on_barrier(self, place: Place, node: n.Barrier) -> None:
+        """A warp, or the outer thread, arrives."""
+
+    def on_release(self, place: Place, scope: str) -> None:
+        """Once for the block, as in outer code: all have arrived at a "block" or a "grid" barrier.
+
+        At a grid barrier inside a SIMT function, "block" comes first, and "grid" when the wait is over.
+        """

@@ -1,0 +1,1 @@
+"""Argument binding, options, the compile cache, the launcher and faults."""

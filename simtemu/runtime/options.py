@@ -1,0 +1,97 @@
+"""The settings and tools that launches use. They belong to the calling thread's context."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+from simtemu.errors import InvalidType, InvalidVal
+
+if TYPE_CHECKING:
+    from simtemu.runtime.tooling import Tool
+
+
+class Stream:
+    """What a launch accepts as its stream. Launches are synchronous, so it has nothing to do."""
+
+
+@dataclass(frozen=True)
+class Options:
+    workers: int | None = None
+    vector_cores: int = 64
+    default_blocks: int = 1
+    timeout: float | None = None
+    schedule_seed: int | None = None
+    tools: tuple[Tool, ...] = ()
+
+
+class _Unchanged:
+    def __repr__(self) -> str:
+        return "unchanged"
+
+
+_UNCHANGED: Any = _Unchanged()
+_DEFAULTS = Options()
+_current = ContextVar("simtemu options", default=_DEFAULTS)
+current = _current.get
+
+
+def options(
+    *,
+    workers: int | None = _UNCHANGED,
+    vector_cores: int = _UNCHANGED,
+    default_blocks: int = _UNCHANGED,
+    timeout: float | None = _UNCHANGED,
+    schedule_seed: int | None = _UNCHANGED,
+) -> AbstractContextManager[None]:
+    """Change settings for the launches of a `with` block. Those left out stay as they are.
+
+    - `workers`: CPU threads that run blocks. None, the default, is every core.
+    - `vector_cores`: the emulated chip's cores, and so the most blocks of an outer kernel. 64 by default.
+    - `default_blocks`: the blocks of a launch with no bracket. 1 by default.
+    - `timeout`: seconds that one launch may run. None, the default, is no limit.
+    - `schedule_seed`: shuffles the order of blocks and warps. None, the default, runs them in order.
+    """
+    changes = {
+        name: _checked(name, value, optional)
+        for name, value, optional in (
+            ("workers", workers, True),
+            ("vector_cores", vector_cores, False),
+            ("default_blocks", default_blocks, False),
+            ("timeout", timeout, True),
+            ("schedule_seed", schedule_seed, True),
+        )
+        if value is not _UNCHANGED
+    }
+    return _changed(changes)
+
+
+def using(tool: Tool) -> AbstractContextManager[None]:
+    """Add a tool to the launches of a `with` block."""
+    return _changed({}, tool)
+
+
+@contextmanager
+def _changed(changes: dict[str, Any], *tools: Tool) -> Iterator[None]:
+    token = _current.set(replace(current(), **changes, tools=current().tools + tools))
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def _checked(name: str, value: Any, optional: bool) -> int | float | None:
+    if value is None and optional:
+        return None
+    kind, wanted = (Real, "a number of seconds") if name == "timeout" else (Integral, "an integer")
+    if isinstance(value, bool) or not isinstance(value, kind):
+        raise InvalidType(f"simtemu.options(): {name} must be {wanted}{' or None' * optional}, not {value!r}")
+    number = float(value) if name == "timeout" else int(value)  # type: ignore[call-overload]
+    if name != "schedule_seed" and not number > 0:
+        raise InvalidVal(f"simtemu.options(): {name} must be above 0, not {value!r}")
+    return None if number == math.inf else number

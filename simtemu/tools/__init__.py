@@ -1,0 +1,1 @@
+"""Observers of a launch, and their reports."""
