@@ -1,0 +1,1 @@
+"""Random kernels, compared with a plain evaluator or given one bad edit. See docs/fuzzing.md."""

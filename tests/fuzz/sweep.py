@@ -1,0 +1,78 @@
+"""Tries many numbered cases, in child processes."""
+
+import collections
+import contextlib
+import faulthandler
+import io
+import multiprocessing
+import os
+import tempfile
+from random import Random
+
+from tests.fuzz import mutate
+from tests.fuzz.generator.kernels import generate
+from tests.fuzz.shrink import kind_of
+
+BATCH = 500
+"""Cases in one process. Compiled code is never unloaded."""
+PATIENCE = 300
+"""Seconds after which a case counts as a hang."""
+
+
+def kernel_trial(random):
+    """A source, and a function that tries it."""
+    case, expected = generate(random)
+    return case.source, lambda: case.disagreement(expected) or "agreed"
+
+
+def mutant_trial(random):
+    subject = mutate.any_subject(random)
+    mutant = mutate.mutate(subject.source, random)
+    return mutant, lambda: mutate.outcome(subject, mutant)
+
+
+TRIALS = {"kernels": kernel_trial, "mutants": mutant_trial}
+
+
+def _work(command, seeds, pipe):
+    faulthandler.enable()
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["SIMTEMU_CACHE_DIR"] = cache
+        for seed in seeds:
+            faulthandler.dump_traceback_later(PATIENCE, exit=True)
+            source, attempt = TRIALS[command](Random(seed))
+            pipe.send(source)
+            with contextlib.redirect_stdout(io.StringIO()):
+                pipe.send(attempt())
+
+
+def _batch(command, seeds):
+    """Yields sources and outcomes from a child process, so that a crash is an outcome too, and the last."""
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    child = multiprocessing.get_context("spawn").Process(target=_work, args=(command, seeds, sender))
+    child.start()
+    sender.close()
+    for _ in seeds:
+        source = receiver.recv()
+        try:
+            yield source, receiver.recv()
+        except EOFError:
+            child.join()
+            yield source, f"crash: exit status {child.exitcode}"
+            break
+    child.join()
+
+
+def sweep(command, seeds, folder):
+    """Tries one case for each seed, and saves those that fail. Gives the number of each kind of outcome."""
+    tally = collections.Counter()
+    while remaining := seeds[tally.total() :][:BATCH]:
+        for position, (source, outcome) in enumerate(_batch(command, remaining)):
+            tally[kind_of(outcome)] += 1
+            if ":" in outcome:
+                folder.mkdir(parents=True, exist_ok=True)
+                path = folder / f"{command}_{remaining[position]}.py"
+                path.write_text(source + "".join(f"# {line}\n" for line in outcome.splitlines()))
+                print(f"{path}: {outcome.splitlines()[0]}", flush=True)
+        print(f"{tally.total()} of {len(seeds)}: {dict(tally)}", flush=True)
+    return tally
