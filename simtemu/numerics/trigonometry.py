@@ -74,6 +74,7 @@ def atan2(y: Lanes, x: Lanes) -> Lanes:
     return with_sign(where(x.view(INT64) < 0, math.pi - angle, angle), y)
 
 
+@in_double
 def atan(x: Lanes) -> Lanes:
     return atan2(x, x.like(1.0))
 

@@ -1,0 +1,60 @@
+"""A result depends neither on which operands a warp shares nor on the CPU."""
+
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from simtemu.ir.operations import OPERATIONS
+from tests.numerics.calls import accepts, arity, assert_same, call_all
+from tests.support import STORAGE
+
+COMMON = ["exp", "exp2", "log", "log2", "rsqrt", "sin", "tanh", "fma", "floor"]
+
+
+def seeded_calls(names, type_name):
+    rng = np.random.default_rng(0)
+
+    def operand(kind):
+        storage = np.dtype(STORAGE[kind])
+        usual = abs(rng.normal(0, 1 if "INT" not in kind else 30, 128)).astype(storage)
+        return np.concatenate([usual, np.frombuffer(rng.bytes(128 * storage.itemsize), storage)])
+
+    def kinds(operation):
+        parameters = operation.parameters.split(", ")
+        return [operation.fixed[p][0].name if p in operation.fixed else type_name for p in parameters]
+
+    return {name: [operand(kind) for kind in kinds(OPERATIONS[name])] for name in names}
+
+
+@pytest.mark.parametrize("type_name", ["FP32", "BF16", "UINT32", "INT64"])
+def test_shared_operands(type_name):
+    names = [name for name, operation in OPERATIONS.items() if operation.routine and accepts(name, type_name)]
+    calls = seeded_calls(names, type_name)
+    varying = call_all(calls)
+    several = {name: operands for name, operands in calls.items() if arity(name) > 1}
+    for chosen, shared in ((calls, (0, 1, 2, 3)), (several, (0,)), (several, (1, 2))):
+        for name, actual in call_all(chosen, shared).items():
+            assert_same(name, calls[name], actual, varying[name])
+
+
+def test_a_cpu_without_vector_extensions(tmp_path):
+    groups = [seeded_calls(COMMON, "FP32"), seeded_calls(["exp", "sqrt", "fma"], "FP16")]
+    file = tmp_path / "calls"
+    file.write_bytes(pickle.dumps(groups))
+    script = (
+        "import pathlib, pickle, sys\n"
+        "from tests.numerics.calls import call_all\n"
+        "file = pathlib.Path(sys.argv[1])\n"
+        "file.write_bytes(pickle.dumps([call_all(calls) for calls in pickle.loads(file.read_bytes())]))"
+    )
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
+    root = Path(__file__).parents[2]
+    subprocess.run([sys.executable, "-c", script, file], env=environment, cwd=root, check=True, timeout=120)
+    for calls, generic in zip(groups, pickle.loads(file.read_bytes()), strict=True):
+        for name, actual in call_all(calls).items():
+            assert_same(name, calls[name], generic[name], actual)
