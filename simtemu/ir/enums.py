@@ -67,3 +67,96 @@ class Extent(Option):
 
     STATIC = auto()
     DYNAMIC = auto()
+
+
+class MemorySpace(Option):
+    """Where a tile lives. Vec is the unified buffer; the others belong to the cube."""
+
+    DDR = auto()
+    Vec = auto()
+    Mat = auto()
+    Left = auto()
+    Right = auto()
+    Acc = auto()
+    Bias = auto()
+    Scaling = auto()
+    ScaleLeft = auto()
+    ScaleRight = auto()
+
+
+class TilePad(Option):
+    """What `pl.fillpad` writes."""
+
+    null = auto()
+    zero = auto()
+    max = auto()
+    min = auto()
+
+
+class FillPadMode(Option):
+    NORMAL = auto()
+    EXPAND = auto()
+    INPLACE = auto()
+
+
+class AtomicType(Option):
+    AtomicNone = auto()
+    AtomicAdd = auto()
+
+
+class PipeType(Option):
+    """The core's pipes. Here they all run in program order."""
+
+    MTE1 = auto()
+    MTE2 = auto()
+    MTE3 = auto()
+    M = auto()
+    V = auto()
+    S = auto()
+    FIX = auto()
+    ALL = auto()
+
+
+class SyncCoreType(Option):
+    AIV_ONLY = auto()
+    AIC_ONLY = auto()
+    MIX = auto()
+
+
+class SyncAllMode(Option):
+    HARD = auto()
+    SOFT = auto()
+
+
+class CacheLine(Option):
+    SINGLE_CACHE_LINE = auto()
+    ENTIRE_DATA_CACHE = auto()
+
+
+class DcciDst(Option):
+    AUTO = auto()
+    CACHELINE_OUT = auto()
+    CACHELINE_UB = auto()
+    CACHELINE_ALL = auto()
+    CACHELINE_ATOMIC = auto()
+
+
+class SaturationFlagMode(Option):
+    """The four kinds of saturation that CTRL switches."""
+
+    FLOAT = auto()
+    FLOAT8 = auto()
+    INT = auto()
+    CAST = auto()
+
+
+class QuantMode(Option):
+    SYM = auto()
+    ASYM = auto()
+
+
+PUBLIC = (
+    AtomicType, CacheLine, DcciDst, FillPadMode, MemorySpace, PipeType, QuantMode, RoundMode,
+    SaturationFlagMode, SyncAllMode, SyncCoreType, TensorLayout, TilePad, VFRoundMode,
+)  # fmt: skip
+"""Those that `pl` has under their own names."""

@@ -55,6 +55,9 @@ class Place(Protocol):
     def bounds(self, value: n.Value) -> tuple[int, int]:
         """The lowest and highest that an integer can be in an active lane."""
 
+    def space(self, space: n.Space) -> Pointer:
+        """The start of this block's UB."""
+
     def tool_state(self, observer: Observer) -> Pointer:
         """The memory that the observer's tool passed to this launch. All blocks share it."""
 

@@ -53,6 +53,15 @@ def cast(x: Lanes, ctrl: Lanes, *, dtype: DType, mode: str) -> Lanes:
     return scalar_cast(x, dtype, mode, saturates(ctrl, requested=False))
 
 
+def tile_cast(x: Lanes, ctrl: Lanes, *, dtype: DType, mode: str) -> Lanes:
+    """`pl.cast`, which is a vector instruction: unless CTRL says otherwise, it clamps integers too."""
+    if not (x.dtype.is_integer and dtype.is_integer):
+        return convert(x, dtype, mode, saturates(ctrl, requested=False), ctrl_bit(ctrl, control.KEEP_NAN))
+    clamped = x.clamp(max(dtype.lowest, x.dtype.lowest), min(dtype.highest, x.dtype.highest))
+    wraps = ~ctrl_bit(ctrl, control.OVERRIDE) | ctrl_bit(ctrl, control.CASTS_WRAP)
+    return where(wraps, x, clamped).to(dtype)
+
+
 def scalar_cast(x: Lanes, dtype: DType, mode: str, saturate: Flag = False) -> Lanes:
     """`convert`, except that the device takes 64-bit integers to BF16 in two steps, and so rounds twice."""
     if dtype is t.BF16 and x.dtype.bits == 64:

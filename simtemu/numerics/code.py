@@ -180,6 +180,11 @@ class Code:
             branch.set_weights([999, 1] if likely else [1, 999])
         self.builder.position_at_end(onward)
 
+    def switch(self, value: Lanes, targets: dict[int, ir.Block], default: ir.Block) -> None:
+        switch = self.builder.switch(value.value, default)
+        for case, target in targets.items():
+            switch.add_case(ir.Constant(value.value.type, case), target)
+
     @contextmanager
     def when(self, condition: Lanes, likely: bool | None = None) -> Iterator[None]:
         end = self.label()
@@ -261,7 +266,7 @@ class Code:
         )
         if key not in outlined:
             returned = llvm_type(*result) if result else ir.VoidType()
-            name = module.get_unique_name(body.__name__)
+            name = module.get_unique_name(f"simtemu.{body.__name__}")  # So as not to hide one of libm.
             code = Code.define(module, name, returned, [argument.value.type for argument in arguments])
             code.owns_float_mode = self.owns_float_mode
             function = outlined[key] = code.builder.function

@@ -85,3 +85,9 @@ def squeeze_bits(votes: Lanes, members: Lanes) -> Lanes:
         member = (members >> lane) & 1
         result = result << member | (votes >> lane) & member
     return result
+
+
+def read_lane(active: Lanes, value: Lanes, source: Lanes) -> Lanes:
+    """`shuffle`, when every lane reads the same one."""
+    lane = source.to(UINT32) & (WARP_SIZE - 1)
+    return where((active >> lane) & 1 != 0, value.bits[lane], -1).view(value.dtype)

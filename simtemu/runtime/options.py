@@ -39,6 +39,7 @@ _UNCHANGED: Any = _Unchanged()
 _DEFAULTS = Options()
 _current = ContextVar("simtemu options", default=_DEFAULTS)
 current = _current.get
+everywhere: list[Tool] = []
 
 
 def options(
@@ -74,6 +75,16 @@ def options(
 def using(tool: Tool) -> AbstractContextManager[None]:
     """Add a tool to the launches of a `with` block."""
     return _changed({}, tool)
+
+
+@contextmanager
+def using_everywhere(tool: Tool) -> Iterator[None]:
+    """As `using`, but for every thread and context: the command line and pytest watch a whole process."""
+    everywhere.append(tool)
+    try:
+        yield
+    finally:
+        everywhere.remove(tool)
 
 
 @contextmanager

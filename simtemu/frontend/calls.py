@@ -1,0 +1,265 @@
+"""Calls. Every function is inlined, and so is checked anew for the types at each call."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import math
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from simtemu.errors import (
+    InvalidArgument,
+    InvalidOperation,
+    InvalidShape,
+    InvalidType,
+    InvalidVal,
+    NotSupported,
+    OutOfRange,
+    PyptoProError,
+)
+from simtemu.frontend import boundary, scalars
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.debugging import python_print
+from simtemu.frontend.expressions import by_python
+from simtemu.frontend.functions import Builtin, DeviceFunction, Unit, builtin
+from simtemu.frontend.merging import Binding, merge, settled
+from simtemu.frontend.source import Source
+from simtemu.frontend.statements import Exit, Statements
+from simtemu.frontend.tensors import Array
+from simtemu.frontend.terms import Const, Method, as_tuple, describe, is_static, lift, lower
+from simtemu.ir import nodes as n
+
+MAX_CALL_DEPTH = 64
+
+Returns = Callable[[Builder, Source, list[Binding]], list[Binding]]
+"""Checks what a function returns on each of its paths, and may retype it."""
+
+_PYTHON_BUILTINS: dict[Any, Callable[..., Any]] = {
+    min: lambda b, first, second, /: scalars.binary(b, scalars.MIN, first, second),
+    max: lambda b, first, second, /: scalars.binary(b, scalars.MAX, first, second),
+    abs: lambda b, value, /: scalars.absolute(b, value),
+}
+
+
+class Function(Statements):
+    """Reads one function, once for each place it is inlined."""
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        b = self.b
+        if any(isinstance(arg, ast.Starred) for arg in node.args) or any(not k.arg for k in node.keywords):
+            if self.is_python(node) and not isinstance(self.expression(node.func), Builtin | DeviceFunction):
+                return self.evaluate(node)
+            raise InvalidArgument("calls in a kernel cannot unpack `*` or `**` arguments")
+        threads = None
+        if isinstance(node.func, ast.Subscript):
+            owner, index = self.expression(node.func.value), self.expression(node.func.slice)
+            launching = isinstance(owner, DeviceFunction)
+            callee, threads = (owner, index) if launching else (self.subscript(owner, index, node.func), None)
+        else:
+            callee = self.expression(node.func)
+        if isinstance(callee, Builtin):
+            callee.check_unit(b.unit)
+
+        atomic = isinstance(callee, Builtin) and callee.name.startswith("pl.simt.atomic_")
+        args = [self.argument(arg, atomic and position == 0) for position, arg in enumerate(node.args)]
+        kwargs = {str(k.arg): self.argument(k.value, atomic and k.arg == "target") for k in node.keywords}
+        if threads is not None:
+            return launch(b, callee, threads, args, kwargs)
+        b.argument_texts = [ast.unparse(arg) for arg in node.args[:1]]
+        return self.call(callee, args, kwargs, node)
+
+    def argument(self, node: ast.expr, is_place: bool) -> Any:
+        """The older atomics name their element with a subscript, which must not load it."""
+        if not (is_place and isinstance(node, ast.Subscript)):
+            return self.expression(node)
+        with self.at(node):
+            owner, index = self.expression(node.value), self.expression(node.slice)
+            return (
+                owner.element(self.b, index)
+                if isinstance(owner, Array)
+                else self.subscript(owner, index, node)
+            )
+
+    def call(self, callee: Any, args: list[Any], kwargs: dict[str, Any], node: ast.Call) -> Any:
+        b, name = self.b, ast.unparse(node.func)
+        static = is_static((*args, *kwargs.values()))
+        if isinstance(callee, Builtin):
+            args, kwargs = callee.bind(args, kwargs)
+            _bind(callee.name, callee.__signature__, args, kwargs)
+            return callee.rule(b, *args, **kwargs)
+        if isinstance(callee, DeviceFunction):
+            return call_device_function(b, callee, args, kwargs)
+        if isinstance(callee, Method):
+            return _call_rule(name, callee.rule, b, args, kwargs)
+        if callee is print:
+            return _call_rule(name, python_print, b, args, kwargs)
+        if not callable(callee):
+            raise InvalidType(f"{describe(callee)} cannot be called")
+        if getattr(callee, "is_kernel", False):
+            raise NotSupported(f"`{name}` is a kernel, and only the host can launch one")
+        if isinstance(callee, FunctionType) and not (static and _is_library(callee)):
+            return self.call_python(callee, args, kwargs, static)
+        if static:
+            return by_python(
+                callee, *lower(tuple(args)), **{key: lower(item) for key, item in kwargs.items()}
+            )
+        if callee is len and len(args) == 1 and isinstance(args[0], tuple):
+            return lift(len(args[0]))
+        for python, rule in _PYTHON_BUILTINS.items():
+            if callee is python:
+                return _call_rule(name, rule, b, args, kwargs)
+        hint = "use pl.simt.cast" if callee in (int, float, bool) else "pl.simt has the device's functions"
+        raise NotSupported(f"{name}() works on constants only", "use pl.range" if callee is range else hint)
+
+    def call_python(self, callee: FunctionType, args: list[Any], kwargs: dict[str, Any], static: bool) -> Any:
+        """Inline an undecorated function. If that fails and its arguments are constants, Python runs it."""
+        b = self.b
+        source = b.notes.get(callee) or b.notes.setdefault(callee, Source(callee))
+        bound = _bind(source.name, inspect.signature(callee), args, kwargs)
+        bound.apply_defaults()
+        emitted, warnings = len(b.body), dict(b.warnings)
+        try:
+            return inline(b, source, {name: lift(term) for name, term in bound.arguments.items()})
+        except PyptoProError as error:
+            if (
+                not static
+                or source in b.notes.get(Function, ())
+                or not isinstance(error, NotSupported | InvalidType)
+            ):
+                raise
+            del b.body[emitted:]
+            b.warnings = warnings
+            try:
+                return by_python(callee, *lower(tuple(args)), **{key: lower(v) for key, v in kwargs.items()})
+            except PyptoProError:
+                raise error from None
+
+
+def _is_library(function: FunctionType) -> bool:
+    return (function.__module__ or "").partition(".")[0] in ("simtemu", "numpy", "torch")
+
+
+def _bind(
+    name: str, signature: inspect.Signature, args: list[Any], kwargs: dict[str, Any]
+) -> inspect.BoundArguments:
+    try:
+        return signature.bind(*args, **kwargs)
+    except TypeError as error:
+        shown = signature.replace(
+            parameters=[each.replace(annotation=each.empty) for each in signature.parameters.values()],
+            return_annotation=signature.empty,
+        )
+        raise InvalidArgument(f"{name}(): {error}", f"it is called as {name}{shown}") from None
+
+
+def _call_rule(
+    name: str, rule: Callable[..., Any], b: Builder, args: list[Any], kwargs: dict[str, Any]
+) -> Any:
+    _builder, *parameters = inspect.signature(rule).parameters.values()
+    _bind(name, inspect.Signature(parameters), args, kwargs)
+    return rule(b, *args, **kwargs)
+
+
+def inline(b: Builder, source: Source, arguments: dict[str, Any], returns: Returns | None = None) -> Any:
+    """Emit a function's body here, and give its result."""
+    stack: list[Source] = b.notes.setdefault(Function, [])
+    if any(each.code is source.code and each.function is source.function for each in stack):
+        raise (NotSupported if returns else InvalidOperation)(f"`{source.name}` calls itself", "use a loop")
+    if len(stack) >= MAX_CALL_DEPTH:
+        raise NotSupported(f"calls are nested over {MAX_CALL_DEPTH} deep")
+    function, caller = Function(b, source, {}), b.at
+    end = function.exits["return"] = Exit(b.emit(n.Scope("return")))
+    stack.append(source)
+    try:
+        with function.at(source.definition), b.inside(end.scope.body), b.using(target=None):
+            for name, term in arguments.items():
+                function.bind(name, term)
+            function.block(source.definition.body)
+            if function.reachable:
+                function.leave("return", Binding(None, b.at))
+            results = [path.result for path in end.paths if path.result]
+            results = returns(b, source, results) if returns else results
+    except PyptoProError as error:
+        if len(stack) > 1:
+            error.callers.append(caller)
+        raise
+    finally:
+        stack.pop()
+
+    if end.is_straight():
+        b.body[-1:] = end.scope.body
+        return results[0].term
+    ways = [(path.body, result) for path, result in zip(end.paths, results, strict=True)]
+    result = settled(b, merge(b, end.scope, f"the result of `{source.name}`", ways)) if ways else None
+    end.close(b)
+    return result
+
+
+def _arguments(
+    b: Builder, function: DeviceFunction, args: list[Any], kwargs: dict[str, Any]
+) -> dict[str, Any]:
+    signature = inspect.signature(function.source.function)
+    if function.unit is Unit.SIMT:
+        boundary.check_plain_parameters(function.source, signature)
+    bound = _bind(function.__name__, signature, args, kwargs)
+    bound.apply_defaults()
+    if function.unit is Unit.SIMD:
+        return {name: lift(term) for name, term in bound.arguments.items()}
+    return {name: boundary.passed(b, function.source, name, term) for name, term in bound.arguments.items()}
+
+
+def call_device_function(
+    b: Builder, function: DeviceFunction, args: list[Any], kwargs: dict[str, Any]
+) -> Any:
+    name = function.__name__
+    if function.unit is Unit.SIMD:
+        if b.unit is Unit.SIMT:
+            raise NotSupported(f"SIMT code cannot call the vector function `{name}`")
+        calls = b.notes.get(Unit.SIMD, 0) + (b.unit is Unit.OUTER)
+        b.notes[Unit.SIMD] = calls
+        with b.using(unit=Unit.SIMD):
+            return inline(b, function.source, _arguments(b, function, args, kwargs))
+    if b.unit is not Unit.SIMT:
+        hint = (
+            f"launch it: {name}[threads](...)" if function.max_threads else "call it from a launched function"
+        )
+        raise InvalidOperation(f"the SIMT function `{name}` cannot be called plainly from outer code", hint)
+    if function.max_threads:
+        raise InvalidVal(f"`{name}` has max_threads, so it is launched, not called", "leave max_threads out")
+    return boundary.returned(
+        b, inline(b, function.source, _arguments(b, function, args, kwargs), boundary.one_scalar)
+    )
+
+
+def launch(b: Builder, function: Any, threads: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
+    if b.unit is not Unit.OUTER:
+        raise NotSupported("launches do not nest: only an outer kernel can launch a SIMT function")
+    if not (isinstance(function, DeviceFunction) and function.max_threads):
+        shown = f"`{function.__name__}`" if isinstance(function, DeviceFunction) else describe(function)
+        hint = 'declare it with @pl.vector_function(mode="simt", max_threads=...)'
+        raise InvalidVal(f"{shown} cannot be launched", hint)
+    axes = threads if isinstance(threads, tuple) else (threads,)
+    if not 1 <= len(axes) <= 3 or not all(isinstance(axis, Const) and axis.dtype.is_integer for axis in axes):
+        raise InvalidShape("a block's shape is 1 to 3 integers that are known at compile time")
+    shape = (*lower(axes), 1, 1)[:3]
+    if min(shape) < 1 or math.prod(shape) > function.max_threads:
+        raise OutOfRange(
+            f"`{function.__name__}` takes 1 to {function.max_threads} threads, not {' x '.join(map(str, lower(axes)))}",
+            "raise its max_threads, up to 2048",
+        )
+    run_threads(b, function.source, shape, _arguments(b, function, args, kwargs))
+
+
+def run_threads(b: Builder, source: Source, shape: tuple[int, int, int], arguments: dict[str, Any]) -> None:
+    node = b.emit(n.Launch(source.name, shape))
+    b.notes[n.Launch] = True
+    with b.inside(node.body), b.using(unit=Unit.SIMT, launch=node, needed=None):
+        inline(b, source, arguments, boundary.nothing)
+
+
+@builtin("pl.simt.launch")
+def _launch(b: Builder, func: Any, *, threads: Any, args: Any = ()) -> None:
+    """The older spelling of `func[threads](*args)`."""
+    launch(b, func, threads, list(as_tuple(args, "`args`")), {})

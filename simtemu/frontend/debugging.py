@@ -1,0 +1,123 @@
+"""Output and assertions in kernels."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from simtemu.errors import InvalidArgument, InvalidType, InvalidVal
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.functions import Unit, builtin
+from simtemu.frontend.tensors import Array, Pointer
+from simtemu.frontend.terms import Const, Scalar, Term, as_number, describe, is_static, lower
+from simtemu.ir import nodes as n
+from simtemu.ir.types import BOOL, FP32, INT64, UINT64
+
+_CONVERSION = re.compile(r"(%[-+ #0]*\d{0,4}(?:\.\d{0,4})?.?)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Formatted(Term):
+    """An f-string with run-time values in it."""
+
+    noun = "an f-string"
+
+    text: n.Text
+
+
+def text_of(b: Builder, term: Any, spec: Any = "") -> list[str | n.Field]:
+    """How `print` or an f-string shows a term."""
+    if not isinstance(spec, str):
+        raise InvalidType("a format must be known at compile time")
+    try:
+        if is_static(term):
+            return [format(lower(term), spec)]
+        if isinstance(term, Scalar):
+            format(0 if term.dtype.is_integer or term.dtype is BOOL else 0.0, spec)
+            return [n.Field(term.value, spec)]
+    except (TypeError, ValueError) as error:
+        raise InvalidVal(f"cannot format {describe(term)} with {spec!r}: {error}") from None
+    if isinstance(term, tuple):
+        items = [part for item in term for part in (", ", *text_of(b, item))]
+        return ["(", *items[1:], ")"]
+    return list(term.text) if isinstance(term, Formatted) else [f"<{describe(term)}>"]
+
+
+def only_here(b: Builder, what: str) -> None:
+    where = "in SIMT code" if b.unit is Unit.SIMT else "here"
+    b.warn(
+        f"{what} works in simtemu, but PyPTO Pro refuses it {where}", "remove it before you go to the device"
+    )
+
+
+def python_print(b: Builder, *items: Any, sep: Any = " ", end: Any = "\n", flush: Any = False) -> None:
+    only_here(b, "print()")
+    if not (isinstance(sep, str) and isinstance(end, str)):
+        raise InvalidType("`sep` and `end` must be constant strings")
+    parts = [part for item in items for part in (sep, *text_of(b, item))]
+    b.emit(n.Print((*parts[1:], end)))
+
+
+def _c_text(b: Builder, name: str, template: Any, arguments: tuple[Any, ...]) -> list[str | n.Field]:
+    if not isinstance(template, str):
+        raise InvalidType(f"the format of {name}() must be a constant string, not {describe(template)}")
+    parts: list[Any] = _CONVERSION.split(template)
+    if unknown := [spec for spec in parts[1::2] if spec[-1] not in "diuxfp"]:
+        raise InvalidVal(f"{name}() has no conversion {unknown[0]!r}", "it has %d, %i, %u, %x, %f and %p")
+    if len(parts) // 2 != len(arguments):
+        raise InvalidArgument(f"the format takes {len(parts) // 2} values, but {name}() got {len(arguments)}")
+    parts[1::2] = [_c_field(b, spec, term) for spec, term in zip(parts[1::2], arguments, strict=True)]
+    return parts
+
+
+def _c_field(b: Builder, spec: str, term: Any) -> n.Field:
+    letter = spec[-1]
+    if letter == "p":
+        if not isinstance(term, Pointer | Array):
+            raise InvalidType(f"{spec} takes a pointer, not {describe(term)}")
+        return n.Field(term.address, "%#x")
+    number = as_number(term, f"the value for {spec}")
+    dtype = number.dtype
+    fits = {"f": dtype is FP32, "x": dtype.kind == "unsigned", "u": dtype.kind in ("unsigned", "bool")}
+    if not (fits.get(letter, dtype.kind in ("signed", "bool")) or (dtype is INT64 and letter != "f")):
+        right = "%f, after a cast to FP32" if dtype.is_float else "%d" if dtype.is_signed else "%u"
+        message = f"{spec} does not take {dtype}"
+        if not (dtype.is_integer and letter != "f" and b.unit is Unit.SIMT):
+            raise InvalidType(message, f"use {right}")
+    return n.Field(b.value(number, UINT64 if dtype is INT64 and letter in "ux" else dtype), spec)
+
+
+def _prefix(b: Builder, name: str, loc: Any) -> str:
+    if b.unit is not Unit.OUTER:
+        only_here(b, f"{name}()")
+    if not isinstance(loc, Const | bool):
+        raise InvalidType(f"`loc` must be True or False, not {describe(loc)}")
+    return f"[{b.at}] " if lower(loc) else ""
+
+
+@builtin("pl.printf", Unit.ANY)
+def printf(b: Builder, fmt: Any, *args: Any, loc: Any = False) -> None:
+    """Print by a C format with %d, %i, %u, %x, %f and %p. `loc=True` puts the file and line first."""
+    b.emit(n.Print((_prefix(b, "pl.printf", loc), *_c_text(b, "pl.printf", fmt, args))))
+
+
+@builtin("pl.pto_assert", Unit.ANY)
+def pto_assert(b: Builder, cond: Any, fmt: Any = None, *args: Any, loc: Any = False) -> None:
+    """Print a message if `cond` is false. As on the device, the kernel goes on and the host sees no error."""
+    flag = as_number(cond, "the condition of pl.pto_assert()")
+    if flag.dtype is not BOOL:
+        raise InvalidType(f"the condition of pl.pto_assert() must be BOOL, not {flag.dtype}", "compare it")
+    spelled = b.argument_texts[0] if b.argument_texts else "cond"
+    text: list[Any] = [f"{_prefix(b, 'pl.pto_assert', loc)}Assertion failed: {spelled}\n"]
+    if fmt is not None:
+        text += [*_c_text(b, "pl.pto_assert", fmt, args), "" if fmt.endswith("\n") else "\n"]
+    with b.when(b.apply("arithmetic.invert", BOOL, b.value(flag))):
+        b.emit(n.Print(tuple(text)))
+
+
+@builtin("pl.trap", Unit.ANY)
+def trap(b: Builder) -> None:
+    """Stop the launch with a `KernelFault`."""
+    _prefix(b, "pl.trap", False)
+    b.emit(n.Fault(("called pl.trap()",), "trap"))

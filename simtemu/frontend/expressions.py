@@ -1,0 +1,306 @@
+"""Expressions. Each `visit_*` method gives the term of one kind of syntax."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from simtemu.errors import (
+    InvalidShape,
+    InvalidType,
+    InvalidVal,
+    KeyNotFound,
+    NameNotFound,
+    NotSupported,
+    OutOfRange,
+    PyptoProError,
+)
+from simtemu.frontend import scalars, tuples
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.debugging import Formatted, text_of
+from simtemu.frontend.functions import DeviceFunction
+from simtemu.frontend.merging import MERGE_HINT, Binding, Names, merge, settled
+from simtemu.frontend.ranges import Range
+from simtemu.frontend.scalars import OPERATORS
+from simtemu.frontend.source import Source
+from simtemu.frontend.terms import Const, Number, Record, Term, describe, is_static, lift, lower, scalar
+from simtemu.ir import nodes as n
+from simtemu.ir.types import BOOL
+
+MAX_EXPRESSION_DEPTH = 500
+
+
+class Expressions(ABC):
+    """Reads the expressions of one function, once for each place it is inlined."""
+
+    def __init__(self, b: Builder, source: Source, names: Names) -> None:
+        self.b = b
+        self.source = source
+        self.names = names
+        self.depth = 0
+
+    @contextmanager
+    def at(self, node: ast.expr | ast.stmt) -> Iterator[None]:
+        """Nodes made here, and errors raised here, point at this syntax."""
+        outer, self.b.at = self.b.at, self.source.location(node)
+        try:
+            yield
+        except PyptoProError as error:
+            error.location = error.location or self.b.at
+            raise
+        finally:
+            self.b.at = outer
+
+    def expression(self, node: ast.expr) -> Any:
+        with self.at(node):
+            self.depth += 1
+            if self.depth > MAX_EXPRESSION_DEPTH:
+                raise NotSupported(f"the expression is nested over {MAX_EXPRESSION_DEPTH} deep", "split it")
+            term = getattr(self, f"visit_{type(node).__name__}", self.evaluate)(node)
+            self.depth -= 1
+            return term
+
+    # Names, and what Python evaluates.
+
+    def visit_Constant(self, node: ast.Constant) -> Any:
+        return lift(node.value)
+
+    def visit_Name(self, node: ast.Name) -> Any:
+        if binding := self.names.get(node.id):
+            if binding.problem:
+                raise NameNotFound(
+                    binding.problem, MERGE_HINT if ", but not" not in binding.problem else None
+                )
+            return settled(self.b, binding)
+        return lift(self.captured(node.id))
+
+    def captured(self, name: str) -> Any:
+        if name in self.b.constants:
+            return self.b.constants[name]
+        try:
+            return self.source.lookup(name)
+        except KeyError:
+            if name == "vf":  # Reserved: it needs no import.
+                return import_module("simtemu.frontend.vector").Vf
+            close = difflib.get_close_matches(name, [*self.names, *self.source.function.__globals__], 1)
+            raise NameNotFound(
+                f"`{name}` is not defined", f"did you mean `{close[0]}`?" if close else None
+            ) from None
+
+    def is_python(self, node: ast.expr) -> bool:
+        """Whether an expression mentions no run-time value and no device function."""
+        names = [part.id for part in ast.walk(node) if isinstance(part, ast.Name)]
+        return all(is_static(self.names[name].term) for name in names if name in self.names)
+
+    def evaluate(self, node: ast.expr) -> Any:
+        """Leave an expression to Python."""
+        if not self.is_python(node):
+            raise NotSupported(f"this kind of expression ({type(node).__name__}) cannot use run-time values")
+        parts = [part for part in ast.walk(node) if isinstance(part, ast.Name | ast.arg)]
+        own = {part.arg if isinstance(part, ast.arg) else part.id for part in parts if not _is_read(part)}
+        scope = {}
+        for part in parts:
+            if isinstance(part, ast.Name) and (part.id not in own or part.id in self.names):
+                scope[part.id] = (
+                    lower(self.visit_Name(part)) if part.id in self.names else self.captured(part.id)
+                )
+        return by_python(eval, compile(ast.Expression(node), self.b.at.filename, "eval"), scope)
+
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> Any:
+        term = self.expression(node.value)
+        if not is_static(term):
+            raise NotSupported("`:=` cannot assign a run-time value", "assign it in a statement of its own")
+        self.names[node.target.id] = Binding(term, self.b.at)
+        return term
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        owner = self.expression(node.value)
+        if isinstance(owner, Term):
+            return owner.attribute(self.b, node.attr)
+        if isinstance(owner, Record) and node.attr in owner.names:
+            return owner[owner.names.index(node.attr)]
+        if is_static(owner) and hasattr(lower(owner), node.attr):
+            return by_python(getattr, lower(owner), node.attr)
+        spelled = ast.unparse(node.value)
+        known = owner.names if isinstance(owner, Record) else dir(lower(owner))
+        close = difflib.get_close_matches(node.attr, known, 1)
+        hint = f"did you mean `{close[0]}`?" if close else None
+        if isinstance(owner, ModuleType) and owner.__name__.startswith("simtemu."):
+            raise NotSupported(f"{spelled}.{node.attr} does not exist, or is not supported by simtemu", hint)
+        raise InvalidShape(f"`{spelled}` has no attribute `{node.attr}`", hint)
+
+    # Tuples and subscripts.
+
+    def visit_Tuple(self, node: ast.Tuple | ast.List) -> Any:
+        if any(isinstance(item, ast.Starred) for item in node.elts):
+            return self.evaluate(node)
+        return tuple(map(self.expression, node.elts))
+
+    visit_List = visit_Tuple
+
+    def visit_Starred(self, node: ast.Starred) -> Any:
+        raise NotSupported("`*` cannot unpack here")
+
+    def visit_Slice(self, node: ast.Slice) -> slice:
+        return slice(*(part and self.expression(part) for part in (node.lower, node.upper, node.step)))
+
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        return self.subscript(self.expression(node.value), self.expression(node.slice), node)
+
+    def subscript(self, owner: Any, index: Any, node: ast.Subscript) -> Any:
+        if isinstance(owner, Term):
+            return owner.subscript(self.b, index)
+        if isinstance(owner, tuple):
+            return tuples.subscript(self.b, owner, index, ast.unparse(node.value))
+        if isinstance(owner, DeviceFunction):
+            raise InvalidVal(f"`{owner.__name__}[...]` launches nothing without its arguments")
+        if not is_static(index) or isinstance(owner, Const):
+            hint = None if isinstance(owner, Const) else "a lookup table is a list or a tuple"
+            raise InvalidType(f"{describe(owner)} cannot be indexed at run time", hint)
+        return by_python(lambda: owner[lower(index)])
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
+        parts: list[str | n.Field] = []
+        for part in node.values:
+            if isinstance(part, ast.FormattedValue):
+                spec = self.expression(part.format_spec) if part.format_spec else ""
+                parts += text_of(self.b, self.expression(part.value), spec)
+            else:
+                parts.append(self.expression(part))
+        texts = [part for part in parts if isinstance(part, str)]
+        return "".join(texts) if len(texts) == len(parts) else Formatted(tuple(parts))
+
+    # Operators.
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        operand = self.expression(node.operand)
+        return scalars.unary(
+            self.b, node.op, self.testable(operand) if isinstance(node.op, ast.Not) else operand
+        )
+
+    def visit_BinOp(self, node: ast.BinOp) -> Any:
+        # `2 ** 64 - 1` is Python's as a whole, although its first part fits no type.
+        if isinstance(node.left, ast.BinOp) and isinstance(node.left.op, ast.Pow) and self.is_plain(node):
+            return self.evaluate(node)
+        return self.operate(node.op, self.expression(node.left), self.expression(node.right))
+
+    def is_plain(self, node: ast.expr) -> bool:
+        return self.is_python(node) and not any(isinstance(part, ast.Call) for part in ast.walk(node))
+
+    def operate(self, op: ast.operator, left: Any, right: Any) -> Any:
+        if isinstance(op, ast.Add) and isinstance(left, Term) and not isinstance(left, Number):
+            return left.plus(self.b, right)
+        static = is_static((left, right))
+        if isinstance(op, ast.Pow) and static:
+            return by_python(_power, lower(left), lower(right))
+        if isinstance(op, ast.Pow):
+            raise NotSupported("`**` works on constants only", "multiply, shift, or use pl.simt.pow")
+        if type(op) not in OPERATORS:
+            raise NotSupported("`@` is not an operator of the kernel language")
+        if static and not (isinstance(left, Const) and isinstance(right, Const)):
+            return by_python(OPERATORS[type(op)].fold, lower(left), lower(right))
+        return scalars.binary(self.b, OPERATORS[type(op)], left, right)
+
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        if len(node.ops) > 1:
+            raise NotSupported("comparisons cannot be chained", "write `a < b and b < c`")
+        op, left, right = node.ops[0], self.expression(node.left), self.expression(node.comparators[0])
+        if isinstance(op, ast.Is | ast.IsNot):
+            if not (left is None or right is None or is_static((left, right))):
+                raise NotSupported("`is` cannot compare run-time values", "use `==`")
+            return Const((lower(left) is lower(right)) == isinstance(op, ast.Is), BOOL)
+        if isinstance(op, ast.In | ast.NotIn):
+            found = self.contains(right, left)
+            return found if isinstance(op, ast.In) else scalars.unary(self.b, ast.Not(), found)
+        return self.operate(op, left, right)  # type: ignore[arg-type]
+
+    def contains(self, container: Any, item: Any) -> Any:
+        if isinstance(container, Range):
+            return container.contains(self.b, item)
+        if is_static((container, item)):
+            return by_python(lambda: lower(item) in lower(container))
+        if not isinstance(container, tuple):
+            raise InvalidType(f"`in` needs a tuple, a list or pl.range, not {describe(container)}")
+        found: n.Value = n.Constant(BOOL, False)
+        for candidate in container:
+            equal = scalars.binary(self.b, OPERATORS[ast.Eq], item, candidate)
+            found = self.b.compute("bit_or", found, self.b.value(equal))
+        return scalar(found)
+
+    def testable(self, term: Any) -> Any:
+        """Python objects are as true as Python says."""
+        return term if isinstance(term, Const) or not is_static(term) else by_python(bool, lower(term))
+
+    def condition(self, node: ast.expr) -> Number:
+        term = self.expression(node)
+        with self.at(node):
+            return scalars.truth(self.b, self.testable(term))
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> Number:
+        """The device evaluates every operand. Only a constant that decides cuts off the rest."""
+        b, deciding = self.b, isinstance(node.op, ast.Or)
+        result: n.Value | None = None
+        for operand in node.values:
+            needed = b.needed
+            if result:
+                undecided = b.apply("arithmetic.invert", BOOL, result) if deciding else result
+                needed = b.compute("bit_and", needed, undecided) if needed else undecided
+            with b.using(needed=needed):
+                flag = self.condition(operand)
+            if isinstance(flag, Const):
+                if flag.value == deciding:
+                    return scalar(b.value(flag)) if result else flag
+            else:
+                result = (
+                    b.compute("bit_or" if deciding else "bit_and", result, flag.value)
+                    if result
+                    else flag.value
+                )
+        return scalar(result) if result else Const(not deciding, BOOL)
+
+    def visit_IfExp(self, node: ast.IfExp) -> Any:
+        flag = self.condition(node.test)
+        if isinstance(flag, Const):
+            return self.expression(node.body if flag.value else node.orelse)
+        branch = self.b.emit(n.If(flag.value, written=True))
+        ways = []
+        for body, arm in ((branch.then, node.body), (branch.otherwise, node.orelse)):
+            with self.b.inside(body):
+                ways.append((body, Binding(self.expression(arm), self.b.at)))
+        return settled(self.b, merge(self.b, branch, "the conditional expression", ways))
+
+    @abstractmethod
+    def visit_Call(self, node: ast.Call) -> Any: ...
+
+
+def by_python(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """The result of Python code that runs at compile time, as a term."""
+    try:
+        return lift(function(*args, **kwargs))
+    except PyptoProError:
+        raise
+    except Exception as error:
+        kinds = {
+            KeyError: KeyNotFound,
+            IndexError: OutOfRange,
+            TypeError: InvalidType,
+            NameError: NameNotFound,
+        }
+        kind = next((ours for theirs, ours in kinds.items() if isinstance(error, theirs)), InvalidVal)
+        raise kind(f"Python cannot evaluate this: {type(error).__name__}: {error}") from None
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if isinstance(base, int) and isinstance(exponent, int) and abs(base) > 1 and exponent > 4096:
+        raise OutOfRange(f"{base} ** {exponent} fits no integer type")
+    return base**exponent
+
+
+def _is_read(node: ast.Name | ast.arg) -> bool:
+    return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)

@@ -1,0 +1,126 @@
+"""What a kernel can call besides plain Python functions: its own decorated functions, and `pl.*`."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from enum import Flag, auto
+from functools import cached_property
+from typing import Any, NoReturn
+
+from simtemu.errors import InvalidOperation, NotSupported
+from simtemu.frontend.source import Source
+
+
+class Unit(Flag):
+    """Kinds of device code."""
+
+    OUTER = auto()
+    SIMT = auto()
+    SIMD = auto()
+    ANY = OUTER | SIMT | SIMD
+
+
+class DeviceFunction:
+    """A SIMT or SIMD function. It can be launched if it has `max_threads`."""
+
+    def __init__(self, source: Source, unit: Unit, max_threads: int | None = None) -> None:
+        self.source = source
+        self.unit = unit
+        self.max_threads = max_threads
+        self.__name__ = source.name
+        self.__doc__ = source.function.__doc__
+        self.__wrapped__ = source.function
+
+    def __repr__(self) -> str:
+        return f"<{self.unit.name} function {self.__name__}>"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise RuntimeError(
+            f"`{self.__name__}` is device code: call it from a @pl.jit kernel, and launch that"
+        )
+
+    def __getitem__(self, threads: Any) -> DeviceFunction:
+        return self
+
+
+BUILTINS: dict[str, Builtin] = {}
+
+
+class Builtin:
+    """A `pl.*` function. While a kernel is compiled, its rule gets the builder and then the arguments."""
+
+    def __init__(
+        self, name: str, rule: Callable[..., Any], units: Unit, signature: inspect.Signature | None = None
+    ) -> None:
+        self.name = name
+        self.rule = rule
+        self.units = units
+        self._signature = signature
+        self.__name__ = name.rpartition(".")[2]
+        self.__doc__ = rule.__doc__
+        BUILTINS[name] = self
+
+    @cached_property
+    def __signature__(self) -> inspect.Signature:
+        if self._signature:
+            return self._signature
+        _builder, *parameters = inspect.signature(self.rule).parameters.values()
+        return inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+
+    def __repr__(self) -> str:
+        return f"{self.name}{self.__signature__}"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise RuntimeError(f"{self.name}() works only inside a kernel: it is compiled, never run by Python")
+
+    def bind(self, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        """The arguments as the signature takes them, for a function with more than one spelling."""
+        return args, kwargs
+
+    def check_unit(self, unit: Unit) -> None:
+        if unit in self.units:
+            return
+        if self.units is Unit.SIMT:
+            raise InvalidOperation(
+                f"{self.name}() can only be used in SIMT code",
+                'move it into a @pl.vector_function(mode="simt") function, and launch that',
+            )
+        if self.units is Unit.SIMD:
+            raise InvalidOperation(f"{self.name}() can only be used in a bare @pl.vector_function")
+        if unit is Unit.SIMT:
+            hint = _IN_SIMT_CODE.get(self.__name__, "only pl.simt.* and pl.range are allowed here")
+            raise NotSupported(f"{self.name}() is not supported in SIMT code", hint)
+        raise NotSupported(f"{self.name}() is not supported in a vector function", "call it in the kernel")
+
+
+_IN_SIMT_CODE = {
+    "min": "use the builtin min(), or pl.simt.min()",
+    "max": "use the builtin max(), or pl.simt.max()",
+    "const": "use pl.simt.cast(value, dtype)",
+    "astype": "use pl.simt.cast(value, dtype)",
+    "ceildiv": "write (a + b - 1) // b",
+    "get_block_idx": "use pl.simt.block_idx().x",
+    "get_block_num": "use pl.simt.grid_dim().x",
+    "launch": "launches do not nest",
+}
+
+
+def builtin(name: str, units: Unit = Unit.OUTER) -> Callable[[Callable[..., Any]], Builtin]:
+    """Make a rule the function `name`, such as "pl.load". Its signature and docstring become the public ones."""
+    return lambda rule: Builtin(name, rule, units)
+
+
+def refused(name: str, reason: str) -> Builtin:
+    """A part of PyPTO Pro that is not emulated. It can be imported, and fails where it is used."""
+
+    def rule(*args: Any, **kwargs: Any) -> NoReturn:
+        raise NotSupported(f"{name} is not supported by simtemu", reason)
+
+    rule.__doc__ = f"Not emulated: {reason}."
+    return Builtin(name, rule, Unit.ANY, inspect.signature(lambda *args, **kwargs: None))
+
+
+def namespace(prefix: str) -> dict[str, Builtin]:
+    """The builtins directly under a name such as "pl.system"."""
+    return {each.__name__: each for name, each in BUILTINS.items() if name.rpartition(".")[0] == prefix}

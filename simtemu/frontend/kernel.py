@@ -1,0 +1,136 @@
+"""The front end's entry: a kernel and what is known at its launch, to a typed program."""
+
+from __future__ import annotations
+
+import itertools
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from simtemu.errors import PortabilityWarning, PyptoProError, describe
+from simtemu.frontend import annotations, boundary
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.calls import inline, run_threads
+from simtemu.frontend.source import Source
+from simtemu.frontend.tensors import Pointer, Tensor, row_major
+from simtemu.frontend.terms import Const, Named, Term, as_constant, as_integer, scalar
+from simtemu.frontend.tiles import check_capacity
+from simtemu.ir import nodes as n
+from simtemu.ir.types import FP32, FP64, INT64, DType
+
+Annotation = annotations.Tensor | annotations.Ptr | annotations.TilingData | DType
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter:
+    """A kernel parameter. The host passes 64-bit words for it, in the order that `_term` reads them."""
+
+    name: str
+    annotation: Annotation
+    shape: tuple[int | None, ...] = ()
+    """A tensor's axes: None for one whose length is passed at run time."""
+    is_null: bool = False
+
+    @property
+    def words(self) -> int:
+        if isinstance(self.annotation, annotations.TilingData):
+            return sum(length or 1 for _, _, length in self.annotation.fields)
+        return 1 if isinstance(self.annotation, DType) else 2 + self.shape.count(None)
+
+
+def check(
+    source: Source,
+    parameters: Sequence[Parameter],
+    constants: Mapping[str, Any],
+    block: tuple[int, int, int] | None = None,
+    grid_rank: int | None = None,
+) -> tuple[n.Program, list[int]]:
+    """Type a kernel, which has a `block` shape if its own body is SIMT code.
+
+    It also gives the first word of each parameter.
+    """
+    at = source.location(source.definition)
+    b = Builder(at, constants, grid_rank)
+    first_words = [0, *itertools.accumulate(each.words for each in parameters)]
+    try:
+        arguments = {
+            each.name: _term(b, position, each, itertools.count(first_words[position]))
+            for position, each in enumerate(parameters)
+        }
+        if block:
+            for name, term in arguments.items():
+                if isinstance(term, Tensor):
+                    boundary.check_array(term, f"the parameter `{name}`")
+            run_threads(b, source, block, arguments)
+        else:
+            inline(b, source, arguments, boundary.nothing)
+        check_capacity(b)
+    except PyptoProError as error:
+        error.location = error.location or at
+        raise
+    for message, place, hint in b.warnings.values():
+        text = describe(message, None, hint)
+        warnings.warn_explicit(text, PortabilityWarning, place.filename, place.line)
+    return n.Program(source.name, at, b.prologue + b.body, b.variables, b.sizes, bytes(b.table)), first_words
+
+
+def _term(b: Builder, position: int, parameter: Parameter, words: Iterator[int]) -> Any:
+    name, annotation = parameter.name, parameter.annotation
+    if isinstance(annotation, DType):
+        return _scalar(b, annotation, next(words))
+    if isinstance(annotation, annotations.TilingData):
+        fields = {}
+        for field, dtype, length in annotation.fields:
+            first, *_ = itertools.islice(words, length or 1)
+            fields[field] = _HostArray(field, dtype, first, length) if length else _scalar(b, dtype, first)
+        return _Tiling(name, tuple(fields), tuple(fields.values()))
+    address = n.Argument(INT64, next(words), position)
+    owned = address, b.add(address, n.Argument(INT64, next(words)))
+    if isinstance(annotation, annotations.Ptr):
+        return Pointer(name, annotation.dtype, address, owned)
+    shape = tuple(n.Argument(INT64, next(words)) if length is None else length for length in parameter.shape)
+    strides, size = row_major(b, shape)
+    return Tensor(
+        name, annotation.dtype, n.Space.GM, address, 0 if parameter.is_null else size, shape, strides, owned
+    )
+
+
+def _word_type(dtype: DType) -> DType:
+    # The host does not round to FP32 itself, because its thread may be flushing subnormals.
+    return FP64 if dtype is FP32 else INT64
+
+
+def _scalar(b: Builder, dtype: DType, word: int) -> Term:
+    return scalar(b.convert(n.Argument(_word_type(dtype), word), dtype))
+
+
+@dataclass(frozen=True)
+class _Tiling(Named):
+    noun = "tiling data"
+
+    fields: tuple[str, ...]
+    values: tuple[Any, ...]
+
+    def attribute(self, b: Builder, name: str) -> Any:
+        return self.values[self.fields.index(name)] if name in self.fields else super().attribute(b, name)
+
+
+@dataclass(frozen=True)
+class _HostArray(Named):
+    noun = "an array of tiling data"
+
+    dtype: DType
+    first_word: int
+    length: int
+
+    def subscript(self, b: Builder, index: Any) -> Any:
+        position = as_integer(index, "an index")
+        if isinstance(position, Const):
+            return _scalar(
+                b, self.dtype, self.first_word + as_constant(position, "the index", 0, self.length - 1)
+            )
+        size = b.index(self.length)
+        start = b.index(8 * self.first_word)
+        buffer = n.Buffer(self.name, n.Space.ARGUMENTS, _word_type(self.dtype), start, size, (size,))
+        return scalar(b.convert(b.load(buffer, b.index(position)), self.dtype))

@@ -1,0 +1,271 @@
+"""Making tiles and groups of tiles. Tiles may overlap, since all are views of one unified buffer."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from simtemu.errors import (
+    InvalidArgument,
+    InvalidFormat,
+    InvalidShape,
+    InvalidType,
+    InvalidVal,
+    NotSupported,
+    OutOfRange,
+)
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.functions import Unit, builtin
+from simtemu.frontend.merging import choose
+from simtemu.frontend.terms import (
+    Const,
+    Named,
+    as_constant,
+    as_instance,
+    as_integer,
+    as_tuple,
+    describe,
+    is_static,
+    lower,
+)
+from simtemu.frontend.tiles import Tile, claim
+from simtemu.ir import nodes as n
+from simtemu.ir.enums import MemorySpace, TensorLayout, TilePad
+from simtemu.ir.types import INT64, UINT32, UINT64, DType
+
+ALIGNMENT = 32
+_MUTEXES = 32
+_DEEPEST = 1024
+
+
+@dataclass(frozen=True)
+class TileType:
+    """The description of a tile: its physical shape, its dtype, and the top-left part that is in use.
+
+    A `valid_shape` of None or -1 is set at run time by `pl.set_validshape`, and is the whole tile until then.
+    """
+
+    noun = "a pl.TileType"
+
+    shape: Any
+    dtype: DType
+    target_memory: MemorySpace = MemorySpace.Vec
+    valid_shape: Any = None
+    layout: TensorLayout | None = None
+    fractal: Any = None
+    pad: TilePad | int | None = None
+    compact: Any = None
+
+    def __post_init__(self) -> None:
+        if not _are_ints(self.shape) or min(self.shape) < 1:
+            raise InvalidShape(f"a tile's shape is two positive ints, not {self.shape!r}")
+        valid = (-1, -1) if self.valid_shape is None else self.valid_shape
+        if not _are_ints(valid) or not all(
+            used == -1 or 1 <= used <= length for used, length in zip(valid, self.shape, strict=True)
+        ):
+            raise InvalidShape(f"the valid shape {valid!r} does not fit the shape {list(self.shape)}")
+        as_instance(self.dtype, DType, "a tile's dtype")
+        as_instance(self.target_memory, MemorySpace, "`target_memory`")
+        pad = self.pad if isinstance(self.pad, TilePad) else dict(enumerate(TilePad)).get(self.pad or 0)
+        if pad is None:
+            raise InvalidVal(f"`pad` is a pl.TilePad, or 0 to 3, not {self.pad!r}")
+        layout = as_instance(self.layout or TensorLayout.ND, TensorLayout, "`layout`")
+        vars(self).update(shape=tuple(self.shape), valid_shape=tuple(valid), layout=layout, pad=pad)
+
+    @property
+    def span(self) -> int:
+        """Its size in bytes."""
+        elements: int = self.shape[0] * self.shape[1]
+        return -(-elements // 2) if self.dtype.bits == 4 else elements * self.dtype.size
+
+
+def _are_ints(pair: Any) -> bool:
+    return isinstance(pair, list | tuple) and len(pair) == 2 and all(type(each) is int for each in pair)
+
+
+def _view(b: Builder, kind: TileType, address: n.Value) -> Tile:
+    if kind.target_memory is not MemorySpace.Vec:
+        raise NotSupported(
+            f"tiles in {kind.target_memory.name} are not supported by simtemu", "it emulates no cube"
+        )
+    if kind.layout not in (TensorLayout.ND, TensorLayout.DN):
+        raise NotSupported(
+            f"the tile layout {describe(kind.layout)} is not supported by simtemu", "use ND or DN"
+        )
+    rows, columns = kind.shape
+    strides = (columns, 1) if kind.layout is TensorLayout.ND else (1, rows)
+    valid_at = b.private("valid_shape", UINT32, 2).address
+    assert isinstance(kind.pad, TilePad) and kind.layout
+    tile = Tile(
+        "tile",
+        kind.dtype,
+        n.Space.UB,
+        address,
+        rows * columns,
+        kind.shape,
+        strides,
+        kind.layout,
+        kind.pad,
+        valid_at,
+    )
+    tile.set_valid_shape(
+        b,
+        *(length if used == -1 else used for used, length in zip(kind.valid_shape, kind.shape, strict=True)),
+    )
+    return tile
+
+
+def _tile_at(b: Builder, kind: TileType, start: int, size: int = 0) -> Tile:
+    if start % ALIGNMENT:
+        raise InvalidVal(f"a tile's address must be a multiple of {ALIGNMENT}, not {start}")
+    tile = _view(b, kind, b.index(start))
+    claim(b, start + max(kind.span, size))
+    return tile
+
+
+@builtin("pl.make_tile")
+def _make_tile(b: Builder, tile_type: Any, *, addr: Any, size: Any = None) -> Tile:
+    """A tile at byte `addr` of the unified buffer, a multiple of 32."""
+    kind = as_instance(tile_type, TileType, "the first argument of pl.make_tile()")
+    return _tile_at(
+        b, kind, as_constant(addr, "`addr`", 0), 0 if size is None else as_constant(size, "`size`", 0)
+    )
+
+
+@dataclass(frozen=True)
+class TileGroup(Named):
+    """Tiles of one type that are used in turn. The cursor starts on the last."""
+
+    noun = "a tile group"
+
+    slots: tuple[Tile, ...]
+    cursor: n.Variable
+
+    def _slot(self, b: Builder, index: n.Value) -> Tile:
+        tile: Tile = choose(b, index, self.slots)
+        return dataclasses.replace(tile, name=self.name)
+
+    def _moved(self, b: Builder, distance: int) -> n.Value:
+        if b.unit is not Unit.OUTER:
+            raise NotSupported("only the kernel itself can use a group's cursor", "pass the tile instead")
+        return b.compute("modulo", b.add(b.get(self.cursor), distance), len(self.slots))
+
+    def call_current(self, b: Builder) -> Tile:
+        return self._slot(b, self._moved(b, 0))
+
+    def call_previous(self, b: Builder) -> Tile:
+        return self._slot(b, self._moved(b, len(self.slots) - 1))
+
+    def call_next(self, b: Builder) -> Tile:
+        position = self._moved(b, 1)
+        b.set(self.cursor, position)
+        return self._slot(b, position)
+
+    def subscript(self, b: Builder, index: Any) -> Tile:
+        depth, number = len(self.slots), as_integer(index, "the index of a slot")
+        if isinstance(number, Const):
+            return dataclasses.replace(
+                self.slots[as_constant(number, "the slot", 0, depth - 1)], name=self.name
+            )
+        position = b.index(number)
+        outside = b.compute("greater_equal", b.convert(position, UINT64), depth)
+        b.fault_if(outside, "out-of-bounds", "takes slot ", position, f" of `{self.name}`, which has {depth}")
+        return self._slot(b, position)
+
+
+def _depth(mutex_ids: Any, depth: Any) -> int:
+    stated = None if depth is None else as_constant(depth, "`depth`", 1, _DEEPEST)
+    if mutex_ids is None or mutex_ids in ("auto", ()):
+        if stated is None:
+            raise InvalidArgument("pl.make_tile_group() needs `depth` unless `mutex_ids` lists the slots")
+        return stated
+    slots = [ids if isinstance(ids, tuple) else (ids,) for ids in as_tuple(mutex_ids, "`mutex_ids`")]
+    for ids in slots:
+        numbers = {as_constant(each, "a mutex id", 0, _MUTEXES - 1) for each in ids}
+        if not len(numbers) == len(ids) == len(slots[0]):
+            raise InvalidVal("each slot needs the same number of mutex ids, all different")
+    if stated not in (None, len(slots)):
+        raise InvalidVal(f"`depth` is {stated}, but `mutex_ids` lists {len(slots)} slots")
+    return len(slots)
+
+
+@builtin("pl.make_tile_group")
+def _make_tile_group(
+    b: Builder,
+    *,
+    type: Any,
+    addrs: Any,
+    mutex_ids: Any = None,
+    depth: Any = None,
+    fwd_ids: Any = None,
+    bwd_ids: Any = None,
+) -> TileGroup:
+    """Tiles that are used in turn, through `next()`, `current()`, `previous()` or `[slot]`.
+
+    `addrs` is the first slot's address, or a list with one for each.
+    """
+    kind, count = as_instance(type, TileType, "`type`"), _depth(mutex_ids, depth)
+    if isinstance(addrs, tuple):
+        starts = [as_constant(each, "an address", 0) for each in as_tuple(addrs, "`addrs`", count)]
+    else:
+        starts = [as_constant(addrs, "`addrs`", 0) + slot * kind.span for slot in range(count)]
+    last = n.Constant(INT64, count - 1)
+    group = TileGroup("group", tuple(_tile_at(b, kind, start) for start in starts), b.state("cursor", last))
+    b.set(group.cursor, last)
+    return group
+
+
+def _tiles(term: Any, role: str) -> tuple[Tile, ...]:
+    if not isinstance(term, Tile | TileGroup):
+        raise InvalidType(f"{role} must be a tile or a tile group, not {describe(term)}")
+    return term.slots if isinstance(term, TileGroup) else (term,)
+
+
+@builtin("pl.set_validshape")
+def _set_validshape(b: Builder, tile: Any, shape: Any) -> None:
+    """Set the top-left part that transfers and operations use, for a tile or for every slot of a group."""
+    tiles = _tiles(tile, "the first argument of pl.set_validshape()")
+    lengths = []
+    for axis, (term, limit) in enumerate(
+        zip(as_tuple(shape, "a valid shape", 2), tiles[0].shape, strict=True)
+    ):
+        number = as_integer(term, "a valid length")
+        if isinstance(number, Const) and isinstance(limit, int):
+            as_constant(number, f"the valid length of axis {axis}", 1, limit)
+        length = b.index(number)
+        outside = b.compute("greater", b.convert(length, UINT64), b.convert(b.index(limit), UINT64))
+        text = (
+            f"sets the valid length of axis {axis} of `{tile.name}` to ",
+            length,
+            f", but it is {tiles[0].describe()}",
+        )
+        b.fault_if(outside, "out-of-bounds", *text)
+        lengths.append(length)
+    for each in tiles:
+        each.set_valid_shape(b, *lengths)
+
+
+@builtin("pl.reinterpret")
+def _reinterpret(
+    b: Builder, tile: Any, dtype: Any = None, shape: Any = None, layout: Any = None
+) -> Tile | TileGroup:
+    """The same bytes with another dtype, shape or layout. A group keeps its cursor."""
+    tiles = _tiles(tile, "the first argument of pl.reinterpret()")
+    old = tiles[0]
+    if dtype is not None and shape is None:
+        raise InvalidArgument("pl.reinterpret() needs `shape` along with `dtype`")
+    if old.is_slice:
+        raise InvalidFormat("a slice of a tile cannot be reinterpreted")
+    if not is_static(shape):
+        raise InvalidShape("a tile's shape must be known at compile time")
+    kind = TileType(
+        old.shape if shape is None else lower(shape),
+        dtype or old.dtype,
+        layout=layout or old.layout,
+        pad=old.pad,
+    )
+    if kind.span > (span := TileType(old.shape, old.dtype).span):
+        raise OutOfRange(f"the new tile takes {kind.span} bytes, and `{tile.name}` has {span}")
+    views = tuple(_view(b, kind, each.address) for each in tiles)
+    return dataclasses.replace(tile, slots=views) if isinstance(tile, TileGroup) else views[0]

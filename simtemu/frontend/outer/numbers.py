@@ -1,0 +1,82 @@
+"""Scalar helpers of outer code."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+from simtemu.errors import InvalidType
+from simtemu.frontend import scalars
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.functions import Unit, builtin
+from simtemu.frontend.terms import (
+    Const,
+    Number,
+    Record,
+    as_computable,
+    as_instance,
+    as_integer,
+    as_number,
+    is_static,
+    lift,
+    scalar,
+)
+from simtemu.ir.types import BOOL, FP32, DType
+
+_NOT_SIMT = Unit.OUTER | Unit.SIMD
+
+
+@builtin("pl.min", _NOT_SIMT)
+def _min(b: Builder, lhs: Any, rhs: Any) -> Number:
+    """The smaller of two scalars."""
+    return scalars.binary(b, scalars.MIN, lhs, rhs)
+
+
+@builtin("pl.max", _NOT_SIMT)
+def _max(b: Builder, lhs: Any, rhs: Any) -> Number:
+    """The larger of two scalars."""
+    return scalars.binary(b, scalars.MAX, lhs, rhs)
+
+
+@builtin("pl.ceildiv", _NOT_SIMT)
+def _ceildiv(b: Builder, lhs: Any, rhs: Any) -> Number:
+    """`(lhs + rhs - 1) // rhs`."""
+    result = as_integer(lhs, "the dividend")
+    for op, operand in ((ast.Add, as_integer(rhs, "the divisor")), (ast.Sub, lift(1)), (ast.FloorDiv, rhs)):
+        result = scalars.binary(b, scalars.OPERATORS[op], result, operand)
+    return result
+
+
+@builtin("pl.const", _NOT_SIMT)
+def _const(b: Builder, value: Any, dtype: Any) -> Number:
+    """A constant of the given dtype."""
+    as_computable(as_instance(dtype, DType, "the second argument of pl.const()"), "a constant")
+    if not isinstance(value, Const):
+        raise InvalidType("pl.const() takes a number known at compile time", "use pl.astype")
+    held = scalars.stored(b, value, dtype)
+    if dtype.is_float and dtype is not FP32:
+        return scalar(held)
+    return Const((float if dtype is FP32 else bool if dtype is BOOL else int)(value.value), dtype)
+
+
+@builtin("pl.astype", _NOT_SIMT)
+def _astype(b: Builder, value: Any, dtype: Any) -> Number:
+    """A scalar converted as C would convert it."""
+    number = as_number(value, "the value of pl.astype()")
+    for each in (number.dtype, as_instance(dtype, DType, "the second argument of pl.astype()")):
+        as_computable(each, "a scalar in pl.astype()")
+    return scalar(b.value(number, dtype))
+
+
+@builtin("pl.constexpr", Unit.ANY)
+def _constexpr(b: Builder, value: Any) -> Any:
+    """Its argument, which must be known at compile time."""
+    if not is_static(value):
+        raise InvalidType("the argument of pl.constexpr() must be known at compile time")
+    return value
+
+
+@builtin("pl.make_tuple")
+def _make_tuple(b: Builder, **fields: Any) -> Record:
+    """A tuple with named fields."""
+    return Record.of(**fields)

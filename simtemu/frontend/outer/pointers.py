@@ -1,0 +1,82 @@
+"""Pointers, and tensors made from them. A view can reach only the bytes of the host's argument."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from simtemu.errors import InvalidShape, InvalidType
+from simtemu.frontend.builder import Builder, Integer
+from simtemu.frontend.functions import builtin
+from simtemu.frontend.tensors import Pointer, Tensor, known, row_major
+from simtemu.frontend.terms import Const, as_instance, as_integer, as_tuple, describe
+from simtemu.ir import nodes as n
+from simtemu.ir.types import INT64, DType
+
+
+def _pointer(term: Any, dtype: Any, role: str) -> Pointer:
+    if not isinstance(term, Pointer | Tensor):
+        raise InvalidType(f"{role} takes a pointer or a tensor, not {describe(term)}")
+    chosen = term.dtype if dtype is None else as_instance(dtype, DType, "`dtype`")
+    return Pointer(term.name, chosen, term.address, term.owned)
+
+
+@builtin("pl.make_ptr")
+def _make_ptr(b: Builder, source: Any, dtype: Any = None) -> Pointer:
+    """The address of a tensor, or a pointer with another dtype."""
+    return _pointer(source, dtype, "pl.make_ptr()")
+
+
+@builtin("pl.addptr")
+def _addptr(b: Builder, ptr: Any, offset: Any) -> Pointer:
+    """A pointer advanced by `offset` elements."""
+    pointer: Pointer = as_instance(ptr, Pointer, "the first argument of pl.addptr()")
+    return pointer.plus(b, offset)
+
+
+def _lengths(b: Builder, term: Any, role: str, lowest: int, count: int | None = None) -> tuple[Integer, ...]:
+    numbers = [as_integer(each, f"each entry of {role}") for each in as_tuple(term, role, count)]
+    if not numbers or any(isinstance(each, Const) and each.value < lowest for each in numbers):
+        raise InvalidShape(f"{role} needs one or more entries, each at least {lowest}")
+    return tuple(int(each.value) if isinstance(each, Const) else b.index(each) for each in numbers)
+
+
+@builtin("pl.make_tensor")
+def _make_tensor(b: Builder, ptr: Any, shape: Any, stride: Any = None, dtype: Any = None) -> Tensor:
+    """A view of a pointer or a tensor. Strides count elements, and are row-major by default."""
+    pointer, lengths = _pointer(ptr, dtype, "pl.make_tensor()"), _lengths(b, shape, "`shape`", 1)
+    strides, size = row_major(b, lengths)
+    if stride is not None and stride != ():
+        strides, size = _lengths(b, stride, "`stride`", 0, len(lengths)), 1
+        for length, step in zip(lengths, strides, strict=True):
+            size = b.add(size, b.multiply(b.add(length, -1), step))
+    size = b.compute("maximum", b.compute("minimum", size, room(b, pointer)), 0)
+    return Tensor(
+        pointer.name, pointer.dtype, n.Space.GM, pointer.address, known(size), lengths, strides, pointer.owned
+    )
+
+
+def room(b: Builder, view: Pointer | Tensor) -> n.Value:
+    """The elements from a view's address to the end of the host's argument, or 0 if it starts outside."""
+    first, end = view.owned
+    size = b.compute("subtract", end, view.address)
+    elements = (
+        b.multiply(size, 2) if view.dtype.bits == 4 else b.compute("floor_divide", size, view.dtype.size)
+    )
+    return b.select(b.compute("greater_equal", view.address, first), b.compute("maximum", elements, 0), 0)
+
+
+def stride_overrides(b: Builder, tensor: Tensor) -> tuple[n.Variable, n.Variable]:
+    """What `pl.set_stride` gave a tensor's last two axes, or -1. They are state, since a loop may set them."""
+    key = stride_overrides, tensor.address, tensor.shape
+    if key not in b.notes:
+        b.notes[key] = tuple(b.state("stride", n.Constant(INT64, -1)) for _ in range(2))
+    overrides: tuple[n.Variable, n.Variable] = b.notes[key]
+    return overrides
+
+
+@builtin("pl.set_stride")
+def _set_stride(b: Builder, tensor: Any, stride: Any) -> None:
+    """Change the row and column strides that later transfers use."""
+    overrides = stride_overrides(b, as_instance(tensor, Tensor, "the first argument of pl.set_stride()"))
+    for variable, step in zip(overrides, _lengths(b, stride, "`stride`", 0, 2), strict=True):
+        b.set(variable, b.index(step))

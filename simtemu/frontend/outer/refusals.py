@@ -1,0 +1,84 @@
+"""The parts of PyPTO Pro that simtemu does not emulate. Each can be imported, and is refused by name."""
+
+from __future__ import annotations
+
+from simtemu.frontend.functions import Builtin, refused
+
+_REDUCTIONS = ["sum", "max", "min", "prod", "argmax", "argmin"]
+_EXPANSIONS = ["expand", *(f"expand_{name}" for name in ["add", "sub", "mul", "div", "max", "min", "expdif"])]
+
+_REFUSED = {
+    "it emulates no cube": [
+        "section_cube",
+        "matmul",
+        "matmul_acc",
+        "matmul_bias",
+        "matmul_mx",
+        "matmul_mx_acc",
+        "gemv",
+        "gemv_acc",
+        "gemv_bias",
+        "insert",
+        "ssbuf_load",
+        "ssbuf_store",
+        "system.bar_m",
+        "system.bar_mte1",
+        "system.bar_fix",
+        "system.set_cross_core",
+        "system.wait_cross_core",
+        "system.set_mm_layout_transform",
+    ],
+    "of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest": [
+        *[
+            "sum",
+            "prod",
+            "argmax",
+            "argmin",
+            "fill_index",
+            "transpose",
+            "gather",
+            "scatter",
+            "quant",
+            "dequant",
+            "partadd",
+            "partmax",
+            "partmin",
+            "partmul",
+            "gatherb",
+            "gathermask",
+            "sort32",
+            "mrgsort",
+            "mrgsort2",
+            "histogram",
+            "set_vec_mask",
+            "set_mask_count",
+            "set_mask_norm",
+            "reset_mask",
+        ],
+        *_EXPANSIONS[1:],
+        *(f"{axis}_{name}" for axis in ("row", "col") for name in _REDUCTIONS + _EXPANSIONS),
+    ],
+    "use plain variables, or pl.make_tuple": ["struct", "struct_array"],
+    "it does not model the device's time": ["get_cycle"],
+}
+for _reason, _names in _REFUSED.items():
+    for _name in _names:
+        refused(f"pl.{_name}", _reason)
+
+
+class _Refused:
+    """A namespace or an enumeration, all of whose members are refused."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, member: str) -> Builtin:
+        if member.startswith("_"):
+            raise AttributeError(member)
+        return refused(f"pl.{self._name}.{member}", "it emulates no cube")
+
+
+OBJECTS = {
+    name: _Refused(name)
+    for name in ["pipeline", "AccPhase", "STPhase", "AccToVecMode", "ReluPreMode", "CrossCoreSyncMode"]
+}

@@ -1,0 +1,54 @@
+"""`cast`, `bitcast`, `rint` and `round`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from simtemu.errors import InvalidType, NotSupported
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.simt.table import operand, rule
+from simtemu.frontend.terms import Scalar, as_instance, as_number, describe, scalar
+from simtemu.ir.conversions import SCALAR_CASTS, advice, mode_name
+from simtemu.ir.enums import RoundMode
+from simtemu.ir.operations import Operation
+from simtemu.ir.types import FP32, INT64, DType
+
+
+@rule("cast")
+def _cast(b: Builder, _: Operation, value: Any, dtype: Any, mode: Any) -> Scalar:
+    number = as_number(value, "the value of pl.simt.cast()")
+    as_instance(dtype, DType, "the second argument of pl.simt.cast()")
+    name = mode_name(as_instance(mode, RoundMode, "`mode`"))
+    if name not in SCALAR_CASTS.get((number.dtype, dtype), ()):
+        raise NotSupported(
+            f"pl.simt.cast() does not support {number.dtype} to {dtype} with {mode.name}",
+            advice(number.dtype, dtype, SCALAR_CASTS),
+        )
+    return scalar(
+        b.apply("casts.cast", dtype, b.value(number), b.ctrl(), written=True, dtype_=dtype, mode=name)
+    )
+
+
+@rule("bitcast")
+def _bitcast(b: Builder, operation: Operation, value: Any, dtype: Any) -> Scalar:
+    number = as_number(value, "the value of pl.simt.bitcast()")
+    as_instance(dtype, DType, "the second argument of pl.simt.bitcast()")
+    message = f"pl.simt.bitcast() does not support {number.dtype} to {dtype}"
+    if number.dtype.bits != dtype.bits:
+        raise InvalidType(f"{message}: their widths differ")
+    if number.dtype.is_float == dtype.is_float or not {number.dtype, dtype} <= set(operation.dtypes):
+        raise NotSupported(
+            message, "it goes between a float and an integer; between integers, use pl.simt.cast"
+        )
+    return scalar(b.apply("casts.bitcast", dtype, b.value(number), written=True, dtype_=dtype))
+
+
+@rule("rint", "round")
+def _whole(b: Builder, operation: Operation, value: Any, dtype: Any) -> Scalar:
+    x, mode = operand(b, operation, value), operation.name.upper()
+    if dtype is None or dtype is x.dtype:
+        return scalar(b.apply("casts.to_whole", x.dtype, x, written=True, mode=mode))
+    if dtype is not INT64 or x.dtype is not FP32:
+        message = f"pl.simt.{operation.name}() does not support {x.dtype} with dtype={describe(dtype)}"
+        raise NotSupported(message, "only FP32 can change type, to pl.DT_INT64")
+    return scalar(b.apply("casts.convert", INT64, x, written=True, dtype_=INT64, mode=mode))

@@ -1,0 +1,239 @@
+"""Cooperative groups. A group within a warp is a mask of lanes, so its methods are votes and shuffles."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from simtemu.errors import InvalidOperation, InvalidType, InvalidVal, NotSupported
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.simt import context, warps
+from simtemu.frontend.simt.table import operand, rule
+from simtemu.frontend.terms import Const, Record, Scalar, Term, as_integer, as_number, describe, scalar
+from simtemu.ir import nodes as n
+from simtemu.ir.operations import OPERATIONS, Operation
+from simtemu.ir.types import BOOL, INT32, UINT32, UINT64
+
+
+@dataclass(frozen=True)
+class Group(Term):
+    def describe(self) -> str:
+        return f"a {type(self).__name__}"
+
+    def attribute(self, b: Builder, name: str) -> Any:
+        if not hasattr(self, f"call_{name}"):
+            methods = ", ".join(each.removeprefix("call_") for each in dir(self) if each.startswith("call_"))
+            raise NotSupported(f"{self.describe()} has no method `{name}`", f"it has {methods}")
+        return super().attribute(b, name)
+
+
+def _threads(b: Builder) -> int:
+    assert b.launch, "groups exist only in SIMT code"
+    return b.launch.threads
+
+
+@dataclass(frozen=True)
+class ThreadBlock(Group):
+    """All the threads of a block."""
+
+    def call_sync(self, b: Builder) -> None:
+        b.emit(n.Barrier("block"))
+
+    def call_thread_rank(self, b: Builder) -> Scalar:
+        return scalar(context.THREAD)
+
+    def call_size(self, b: Builder) -> Scalar:
+        return scalar(n.Constant(UINT32, _threads(b)))
+
+    def call_thread_index(self, b: Builder) -> Record:
+        return context.thread_idx(b)
+
+    def call_group_index(self, b: Builder) -> Record:
+        return context.block_idx(b)
+
+    def call_group_dim(self, b: Builder) -> Record:
+        return context.block_dim(b)
+
+
+@dataclass(frozen=True)
+class GridGroup(Group):
+    """All the threads of a launch."""
+
+    def call_is_valid(self, b: Builder) -> Scalar:
+        return scalar(n.Constant(BOOL, True))
+
+    def call_sync(self, b: Builder) -> None:
+        b.emit(n.Barrier("grid"))
+
+    def call_block_rank(self, b: Builder) -> Scalar:
+        return scalar(b.convert(context.BLOCK, UINT64))
+
+    def call_thread_rank(self, b: Builder) -> Scalar:
+        first = b.multiply(self.call_block_rank(b).value, _threads(b))
+        return scalar(b.add(first, b.convert(context.THREAD, UINT64)))
+
+    def call_num_blocks(self, b: Builder) -> Scalar:
+        x, y, z = context.GRID
+        return scalar(b.convert(b.multiply(b.multiply(x, y), z), UINT64))
+
+    def call_size(self, b: Builder) -> Scalar:
+        return scalar(b.multiply(self.call_num_blocks(b).value, _threads(b)))
+
+    def call_block_index(self, b: Builder) -> Record:
+        return context.block_idx(b)
+
+    def call_group_dim(self, b: Builder) -> Record:
+        return context.grid_dim(b)
+
+
+@dataclass(frozen=True)
+class WarpGroup(Group):
+    """Some lanes of a warp. Every field is a UINT32."""
+
+    members: n.Value
+    rank: n.Value
+    size: n.Value
+    meta_rank: n.Value
+    meta_size: n.Value
+
+    def lane_of(self, b: Builder, rank: n.Value) -> n.Value:
+        return b.apply("warp.nth_set_bit", UINT32, self.members, rank)
+
+    def by_rank(self, b: Builder, votes: n.Value) -> n.Value:
+        return b.apply("warp.squeeze_bits", UINT32, votes, self.members)
+
+    def votes(self, b: Builder, predicate: Any) -> n.Value:
+        flag = operand(b, OPERATIONS["binary_partition"], predicate)
+        return b.compute("bit_and", warps.ballot(b, flag), self.members)
+
+    def read(self, b: Builder, value: Any, rank: n.Value) -> Scalar:
+        return warps.shuffle(b, operand(b, OPERATIONS["warp_shfl"], value), self.lane_of(b, rank))
+
+    def call_sync(self, b: Builder) -> None:
+        b.emit(n.Barrier("group", self.members))
+
+    def call_thread_rank(self, b: Builder) -> Scalar:
+        return scalar(self.rank)
+
+    def call_size(self, b: Builder) -> Scalar:
+        return scalar(self.size)
+
+    def call_meta_group_rank(self, b: Builder) -> Scalar:
+        return scalar(self.meta_rank)
+
+    def call_meta_group_size(self, b: Builder) -> Scalar:
+        return scalar(self.meta_size)
+
+    def call_shfl(self, b: Builder, value: Any, src_rank: Any, /) -> Scalar:
+        return self.read(b, value, b.compute("modulo", _unsigned(b, src_rank, "a rank"), self.size))
+
+    def call_shfl_up(self, b: Builder, value: Any, delta: Any, /) -> Scalar:
+        step = _unsigned(b, delta, "a delta")
+        inside = b.compute("less_equal", step, self.rank)
+        return self.read(b, value, b.select(inside, b.compute("subtract", self.rank, step), self.rank))
+
+    def call_shfl_down(self, b: Builder, value: Any, delta: Any, /) -> Scalar:
+        step = _unsigned(b, delta, "a delta")
+        inside = b.compute("less", step, b.compute("subtract", self.size, self.rank))
+        return self.read(b, value, b.select(inside, b.add(self.rank, step), self.rank))
+
+    def call_ballot(self, b: Builder, predicate: Any, /) -> Scalar:
+        return scalar(self.by_rank(b, self.votes(b, predicate)))
+
+    def call_any(self, b: Builder, predicate: Any, /) -> Scalar:
+        return scalar(b.convert(b.compute("not_equal", self.votes(b, predicate), 0), INT32))
+
+    def call_all(self, b: Builder, predicate: Any, /) -> Scalar:
+        return scalar(b.convert(b.compute("equal", self.votes(b, predicate), self.members), INT32))
+
+
+@dataclass(frozen=True)
+class CoalescedGroup(WarpGroup):
+    """Any lanes of a warp, ranked in lane order."""
+
+
+@dataclass(frozen=True)
+class ThreadBlockTile(WarpGroup):
+    """An aligned run of lanes."""
+
+    def first_lane(self, b: Builder) -> n.Value:
+        return b.compute("subtract", warps.lane(b), self.rank)
+
+    def lane_of(self, b: Builder, rank: n.Value) -> n.Value:
+        return b.add(self.first_lane(b), rank)
+
+    def by_rank(self, b: Builder, votes: n.Value) -> n.Value:
+        return b.compute("shift_right", votes, self.first_lane(b))
+
+    def call_shfl_xor(self, b: Builder, value: Any, lane_mask: Any, /) -> Scalar:
+        source = warps.source_lane(b, "xor", _unsigned(b, lane_mask, "a lane mask"), self.size)
+        return warps.shuffle(b, operand(b, OPERATIONS["warp_shfl"], value), source)
+
+
+def _unsigned(b: Builder, term: Any, role: str) -> n.Value:
+    return b.convert(b.value(as_integer(term, role)), UINT32)
+
+
+def _coalesced(b: Builder, members: n.Value, meta_rank: n.Value, meta_size: n.Value) -> CoalescedGroup:
+    rank = b.apply("warp.count_bits", UINT32, b.compute("bit_and", members, warps.lanes_below(b)))
+    return CoalescedGroup(members, rank, b.apply("warp.count_bits", UINT32, members), meta_rank, meta_size)
+
+
+@rule("this_thread_block")
+def _this_thread_block(b: Builder, _: Operation) -> ThreadBlock:
+    return ThreadBlock()
+
+
+@rule("this_grid")
+def _this_grid(b: Builder, _: Operation) -> GridGroup:
+    if b.grid_rank is None:
+        hint = "under an outer kernel, use pl.system.sync_all() between two launches"
+        raise InvalidOperation('pl.simt.this_grid() needs a @pl.jit(mode="simt") kernel', hint)
+    return GridGroup()
+
+
+@rule("coalesced_threads")
+def _coalesced_threads(b: Builder, _: Operation) -> CoalescedGroup:
+    return _coalesced(b, warps.ballot(b), n.Constant(UINT32, 0), n.Constant(UINT32, 1))
+
+
+@rule("binary_partition")
+def _binary_partition(b: Builder, _: Operation, group: Any, predicate: Any) -> CoalescedGroup:
+    if not isinstance(group, WarpGroup):
+        raise InvalidType(
+            f"binary_partition() splits a ThreadBlockTile or a CoalescedGroup, not {describe(group)}"
+        )
+    yes = group.votes(b, predicate)
+    no = b.compute("bit_xor", group.members, yes)
+    side = b.convert(b.value(as_number(predicate, "the predicate")), BOOL)
+    split = b.compute("bit_and", b.convert(yes, BOOL), b.convert(no, BOOL))
+    meta_rank = b.convert(b.compute("bit_and", split, side), UINT32)
+    return _coalesced(b, b.select(side, yes, no), meta_rank, b.add(b.convert(split, UINT32), 1))
+
+
+@rule("tiled_partition")
+def _tiled_partition(b: Builder, _: Operation, parent: Any, size: Any) -> ThreadBlockTile:
+    if not isinstance(parent, ThreadBlock | ThreadBlockTile):
+        raise InvalidType(
+            f"tiled_partition() splits a ThreadBlock or a ThreadBlockTile, not {describe(parent)}"
+        )
+    number = as_integer(size, "the size of a partition")
+    if isinstance(number, Const) and number.value not in warps.WIDTHS:
+        raise InvalidVal(f"the size of a partition must be 1, 2, 4, 8, 16 or 32, not {number.value}")
+    width = _unsigned(b, number, "")
+    if isinstance(number, Scalar):
+        warps.check_width(b, b.value(number), "the partition size")
+        widest = b.emit(n.Collective(UINT32, "reduce_max", (width,)))
+        if isinstance(parent, ThreadBlock):
+            text = "gives the partition size ", width, ", but another thread gives ", widest
+            b.fault_if(b.compute("not_equal", width, widest), "invalid-operand", *text)
+    parent_rank, parent_size = parent.call_thread_rank(b).value, parent.call_size(b).value
+    text = "partitions ", parent_size, " threads into groups of ", width
+    uneven = b.convert(b.compute("modulo", parent_size, width), BOOL)
+    b.fault_if(uneven, "invalid-operand", *text, hint="the size must divide the parent group's")
+
+    rank = b.compute("bit_and", context.THREAD, b.compute("subtract", width, 1))
+    run = b.compute("shift_right", warps.ALL_LANES, b.compute("subtract", 32, width))
+    members = b.compute("shift_left", run, b.compute("subtract", warps.lane(b), rank))
+    meta = (b.compute("floor_divide", whole, width) for whole in (parent_rank, parent_size))
+    return ThreadBlockTile(members, rank, width, *meta)

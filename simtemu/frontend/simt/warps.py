@@ -1,0 +1,123 @@
+"""Votes, shuffles and reductions, built from the few collectives of `numerics.warp`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from simtemu.errors import InvalidArgument, InvalidType, OutOfRange
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.simt.context import THREAD
+from simtemu.frontend.simt.table import check_dtype, mistyped, operand, rule
+from simtemu.frontend.terms import Const, Scalar, as_number, describe, scalar
+from simtemu.ir import nodes as n
+from simtemu.ir.operations import Operation
+from simtemu.ir.types import BOOL, INT32, UINT32, WARP_SIZE
+
+WIDTHS = (1, 2, 4, 8, 16, 32)
+ALL_LANES = UINT32.highest
+
+
+def lane(b: Builder) -> n.Value:
+    return b.compute("bit_and", THREAD, WARP_SIZE - 1)
+
+
+def lanes_below(b: Builder) -> n.Value:
+    return b.compute("subtract", b.compute("shift_left", 1, lane(b)), 1)
+
+
+def ballot(b: Builder, predicate: n.Value | None = None) -> n.Value:
+    """The bits of the active lanes for which the predicate, if there is one, is not zero."""
+    votes = b.convert(predicate, BOOL) if predicate else n.Constant(BOOL, True)
+    return b.emit(n.Collective(UINT32, "ballot", (votes,)))
+
+
+def shuffle(b: Builder, value: n.Value, source: n.Value) -> Scalar:
+    return scalar(b.emit(n.Collective(value.dtype, "shuffle", (value, source))))
+
+
+def check_width(b: Builder, width: n.Value, role: str) -> None:
+    """Fault unless an integer is a power of two up to 32."""
+    wide = b.index(width)
+    uneven = b.compute("not_equal", b.compute("bit_and", wide, b.add(wide, -1)), 0)
+    outside = b.compute("bit_or", b.compute("less", wide, 1), b.compute("greater", wide, WARP_SIZE))
+    text = f"gives {role} ", width, ", which is not 1, 2, 4, 8, 16 or 32"
+    b.fault_if(b.compute("bit_or", uneven, outside), "invalid-operand", *text)
+
+
+def source_lane(b: Builder, kind: str, control: n.Value, width: n.Value) -> n.Value:
+    """The lane that a shuffle reads, within segments of `width` lanes. All are UINT32."""
+    own = lane(b)
+    last_rank = b.compute("subtract", width, 1)
+    rank = b.compute("bit_and", own, last_rank)
+    first = b.compute("subtract", own, rank)
+    if kind == "up":
+        return b.select(b.compute("less_equal", control, rank), b.compute("subtract", own, control), own)
+    if kind == "down":
+        room = b.compute("subtract", last_rank, rank)
+        return b.select(b.compute("less_equal", control, room), b.add(own, control), own)
+    if kind == "xor":
+        partner = b.compute("bit_xor", own, control)
+        return b.select(b.compute("less_equal", partner, b.add(first, last_rank)), partner, own)
+    return b.add(first, b.compute("bit_and", control, last_rank))
+
+
+@rule("lane_id")
+def _lane_id(b: Builder, _: Operation) -> Scalar:
+    return scalar(b.convert(lane(b), INT32))
+
+
+@rule("lanemask_eq", "lanemask_lt", "lanemask_le", "lanemask_gt", "lanemask_ge")
+def _lanemask(b: Builder, operation: Operation) -> Scalar:
+    relation = operation.name[-2:]
+    own, below = b.compute("shift_left", 1, lane(b)), lanes_below(b)
+    mask = own if relation == "eq" else below if relation in ("lt", "ge") else b.compute("bit_or", below, own)
+    return scalar(b.convert(b.compute("bit_xor", mask, ALL_LANES) if relation[0] == "g" else mask, INT32))
+
+
+@rule("warp_active_mask")
+def _active_mask(b: Builder, _: Operation) -> Scalar:
+    return scalar(ballot(b))
+
+
+@rule("warp_ballot", "warp_any", "warp_all")
+def _vote(b: Builder, operation: Operation, predicate: Any) -> Scalar:
+    number = as_number(predicate, f"the predicate of pl.simt.{operation.name}()")
+    if isinstance(number, Const) and number.dtype.is_integer:
+        number = Const(number.value, INT32)
+    check_dtype(operation, number.dtype, operation.dtypes)
+    votes = ballot(b, b.value(number))
+    if operation.name == "warp_ballot":
+        return scalar(votes)
+    passed = (
+        b.compute("not_equal", votes, 0)
+        if operation.name == "warp_any"
+        else b.compute("equal", votes, ballot(b))
+    )
+    return scalar(b.convert(passed, INT32))
+
+
+@rule("warp_shfl", "warp_shfl_up", "warp_shfl_down", "warp_shfl_xor")
+def _shuffle(b: Builder, operation: Operation, value: Any, control: Any, width: Any) -> Scalar:
+    x, kind = operand(b, operation, value), operation.name.rpartition("_")[2]
+    control_name, _ = operation.fixed
+    for name, term in ((control_name, control), ("width", width)):
+        number = as_number(term, f"`{name}` of pl.simt.{operation.name}()")
+        if isinstance(number, Const) and not number.dtype.is_integer:
+            raise InvalidType(f"`{name}` must be an integer, not {describe(number)}")
+        if isinstance(number, Scalar) and number.dtype not in operation.fixed[name]:
+            raise mistyped(operation, name, number, operation.fixed[name])
+    if not isinstance(width, Const):
+        check_width(b, b.value(width), "the shuffle width")
+    elif width.value not in WIDTHS:
+        raise InvalidArgument(f"`width` must be 1, 2, 4, 8, 16 or 32, not {width.value}")
+    limit = width.value if kind == "xor" and isinstance(width, Const) else WARP_SIZE
+    if isinstance(control, Const) and not 0 <= control.value < limit:
+        raise OutOfRange(f"`{control_name}` must be in 0..{limit - 1}, not {control.value}")
+    return shuffle(b, x, source_lane(b, kind, b.value(control, UINT32), b.value(width, UINT32)))
+
+
+@rule("warp_reduce_add", "warp_reduce_max", "warp_reduce_min")
+def _reduce(b: Builder, operation: Operation, value: Any) -> Scalar:
+    x = operand(b, operation, value)
+    routine: Any = operation.name.removeprefix("warp_")
+    return scalar(b.emit(n.Collective(x.dtype, routine, (x,))))

@@ -1,0 +1,144 @@
+"""A Python function's syntax tree, and the names that it can see."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import inspect
+import linecache
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from types import FrameType, FunctionType
+from typing import Any
+
+from simtemu.errors import InvalidType, Location, NameNotFound, NotSupported, PyptoProError
+
+
+class Source:
+    """Made when a function is decorated, so that a later edit of its file cannot change it."""
+
+    def __init__(self, function: Callable[..., Any], decorating_frame: FrameType | None = None) -> None:
+        unwrapped = inspect.unwrap(function)
+        if not isinstance(unwrapped, FunctionType):
+            raise InvalidType(f"expected a function written with `def`, not {function!r}")
+        self.function = unwrapped
+        self.code = unwrapped.__code__
+        self.name = unwrapped.__name__
+        self.lines = _lines(unwrapped)
+        self.captured = self._capture(decorating_frame)
+
+    def _capture(self, frame: FrameType | None) -> dict[str, Any]:
+        """The decorating frame's locals. Only those that are mentioned, so that no tensor is kept alive."""
+        if frame is None or frame.f_locals is frame.f_globals:
+            return {}
+        spelled = " ".join(text for text in self.function.__annotations__.values() if isinstance(text, str))
+        mentioned = {*self.code.co_names, *self.code.co_freevars, *re.findall(r"\w+", spelled)}
+        return {name: value for name, value in frame.f_locals.items() if name in mentioned}
+
+    def lookup(self, name: str) -> Any:
+        """The Python object that a name which is not the function's own stands for. Raises KeyError."""
+        if name in self.captured:
+            return self.captured[name]
+        if name in self.code.co_freevars and self.function.__closure__:
+            with suppress(ValueError):
+                return self.function.__closure__[self.code.co_freevars.index(name)].cell_contents
+        scope = self.function.__globals__
+        return scope[name] if name in scope else vars(builtins)[name]
+
+    def annotation(self, name: str, constants: Mapping[str, Any]) -> Any:
+        """A parameter's annotation, or with "return" the function's, evaluated if it is a string."""
+        annotation = self.function.__annotations__.get(name)
+        for _ in range(2):  # Quoted, and then quoted again by `from __future__ import annotations`.
+            if not isinstance(annotation, str):
+                break
+            scope = {}
+            for word in re.findall(r"\w+", annotation):
+                with suppress(KeyError):
+                    scope[word] = constants[word] if word in constants else self.lookup(word)
+            try:
+                annotation = eval(annotation, scope)
+            except PyptoProError as error:
+                error.location = error.location or self.parameter_location(name)
+                raise
+            except Exception as error:
+                kind = NameNotFound if isinstance(error, NameError) else InvalidType
+                message = f"cannot evaluate the annotation of `{name}`: {error}"
+                raise kind(message, location=self.parameter_location(name)) from None
+        return annotation
+
+    @cached_property
+    def definition(self) -> ast.FunctionDef:
+        at = Location(self.code.co_filename, self.code.co_firstlineno)
+        if not self.lines:
+            raise NotSupported(
+                f"cannot read the source of `{self.name}`, and kernels are compiled from their source",
+                "put it in a .py file or a notebook cell; `exec`, `python -c` and standard input keep none",
+                at,
+            )
+        found = _definitions("".join(self.lines)).get((self.code.co_name, self.code.co_firstlineno))
+        if found is not None:
+            return found
+        if self.code.co_name == "<lambda>" or inspect.iscoroutinefunction(self.function):
+            raise NotSupported(
+                "a function that a kernel runs must be written with a plain `def`", location=at
+            )
+        raise NotSupported(
+            f"`{self.name}` is no longer at this line: the file has changed since Python loaded it",
+            "reload the module, or start Python again",
+            at,
+        )
+
+    def location(self, node: ast.stmt | ast.expr | ast.arg) -> Location:
+        text = self.lines[node.lineno - 1].rstrip("\r\n")
+        start, end = node.col_offset, node.end_col_offset if node.end_lineno == node.lineno else None
+        if not text.isascii():  # The parser counts bytes.
+            encoded = text.encode()
+            start, end = (len(encoded[:offset].decode(errors="ignore")) for offset in (start, end))
+        return Location(self.code.co_filename, node.lineno, start, end or len(text), text)
+
+    def parameter_location(self, name: str) -> Location:
+        parameters = (node for node in ast.walk(self.definition.args) if isinstance(node, ast.arg))
+        return self.location(next((node for node in parameters if node.arg == name), self.definition))
+
+
+def _lines(function: FunctionType) -> list[str]:
+    filename = function.__code__.co_filename
+    linecache.checkcache(filename)
+    if lines := linecache.getlines(filename, function.__globals__):
+        return lines
+    try:
+        return inspect.findsource(function)[0]  # Newer interpreters keep what was typed at their prompt.
+    except (OSError, TypeError):
+        return []
+
+
+@lru_cache(maxsize=32)
+def _definitions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
+    """A file's functions, by name and by the line of their first decorator."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python has shown them already.
+        try:
+            pending: list[ast.AST] = [ast.parse(text)]
+        except (SyntaxError, ValueError):
+            return {}
+    found = {}
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.FunctionDef):
+            found[node.name, min(part.lineno for part in (node, *node.decorator_list))] = node
+        pending.extend(child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
+    return found
+
+
+def caller_location(frame: FrameType | None) -> Location | None:
+    """The line of host code that called into this package."""
+    while frame and frame.f_globals.get("__name__", "").startswith("simtemu."):
+        frame = frame.f_back
+    if frame is None:
+        return None
+    filename = frame.f_code.co_filename
+    text = linecache.getline(filename, frame.f_lineno, frame.f_globals).rstrip()
+    return Location(filename, frame.f_lineno, len(text) - len(text.lstrip()), len(text), text)

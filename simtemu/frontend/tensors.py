@@ -1,0 +1,136 @@
+"""Tensors and pointers, and access to one element of a tensor or a tile."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from simtemu.errors import InvalidShape, InvalidVal, NotSupported, OutOfRange
+from simtemu.frontend.builder import Builder, Integer
+from simtemu.frontend.functions import Unit
+from simtemu.frontend.terms import Const, Named, Term, as_computable, as_integer, scalar
+from simtemu.ir import nodes as n
+from simtemu.ir.types import INT64, UINT8, DType
+
+
+@dataclass(frozen=True)
+class Array(Named):
+    """A tensor or a tile. `size` is the number of elements that an access may reach from `address`."""
+
+    noun = "a tensor or a tile"
+
+    dtype: DType
+    space: n.Space
+    address: n.Value
+    size: Integer
+    shape: tuple[Integer, ...]
+    strides: tuple[Integer, ...]
+
+    def describe(self) -> str:
+        shape = ", ".join(str(length) if isinstance(length, int) else "?" for length in self.shape)
+        return f"{self.noun} [{shape}] of {self.dtype}"
+
+    def buffer(self, b: Builder) -> n.Buffer:
+        """The elements, or for a 4-bit dtype the bytes."""
+        dtype, size = self.dtype, b.index(self.size)
+        if dtype.bits == 4:
+            dtype, size = UINT8, b.compute("floor_divide", b.add(size, 1), 2)
+        return n.Buffer(self.name, self.space, dtype, self.address, size, tuple(map(b.index, self.shape)))
+
+    def offset(self, b: Builder, indices: tuple[Integer, ...]) -> n.Value:
+        offset = b.index(0)
+        for index, stride in zip(indices, self.strides, strict=True):
+            offset = b.add(offset, b.multiply(b.index(index), stride))
+        return offset
+
+    def element(self, b: Builder, index: Any) -> Element:
+        coordinates = index if isinstance(index, tuple) else (index,)
+        if any(isinstance(coordinate, slice) for coordinate in coordinates):
+            raise NotSupported(f"`{self.name}` cannot be sliced here", "give one integer for each axis")
+        if len(coordinates) != len(self.shape):
+            raise InvalidShape(
+                f"`{self.name}` is {self.describe()}, so it takes {len(self.shape)} "
+                f"{'index' if len(self.shape) == 1 else 'indices'}, not {len(coordinates)}"
+            )
+        if b.unit is not Unit.SIMT:
+            as_computable(self.dtype, "an element in outer code")
+        indices = []
+        for axis, (coordinate, length) in enumerate(zip(coordinates, self.shape, strict=True)):
+            number = as_integer(coordinate, "an index")
+            if isinstance(number, Const) and number.value < 0:
+                raise InvalidVal(f"the index {number.value} is negative", "indices never count from the end")
+            if isinstance(number, Const) and isinstance(length, int) and number.value >= length:
+                raise OutOfRange(
+                    f"the index {number.value} is past axis {axis} of `{self.name}`, which is {length} long"
+                )
+            indices.append(b.index(number))
+        return Element(self.buffer(b), self.offset(b, tuple(indices)), tuple(indices))
+
+    def subscript(self, b: Builder, index: Any) -> Any:
+        return self.element(b, index).load(b)
+
+    def attribute(self, b: Builder, name: str) -> Any:
+        return self.dtype if name == "dtype" else super().attribute(b, name)
+
+
+@dataclass(frozen=True)
+class Element(Term):
+    """A place in an array, not yet read."""
+
+    noun = "an element"
+
+    buffer: n.Buffer
+    offset: n.Value
+    indices: tuple[n.Value, ...] = ()
+
+    def load(self, b: Builder) -> Any:
+        return scalar(b.load(self.buffer, self.offset, self.indices))
+
+    def store(self, b: Builder, value: n.Value) -> None:
+        b.store(self.buffer, self.offset, value, self.indices)
+
+
+@dataclass(frozen=True)
+class Tensor(Array):
+    """`owned` is the first and the last-plus-one address of the host's argument."""
+
+    noun = "a tensor"
+
+    owned: tuple[n.Value, n.Value]
+
+    def attribute(self, b: Builder, name: str) -> Any:
+        if name == "shape":
+            return Shape(Const(each, INT64) if isinstance(each, int) else scalar(each) for each in self.shape)
+        return super().attribute(b, name)
+
+
+class Shape(tuple[Any, ...]):
+    """Unlike other tuples, it takes negative indices."""
+
+
+@dataclass(frozen=True)
+class Pointer(Named):
+    noun = "a pointer"
+
+    dtype: DType
+    address: n.Value
+    owned: tuple[n.Value, n.Value]
+
+    def plus(self, b: Builder, other: Any) -> Pointer:
+        if self.dtype.bits == 4:
+            raise NotSupported(f"a pointer to {self.dtype} cannot be advanced", "make it a pointer to bytes")
+        distance = b.multiply(b.index(as_integer(other, "a pointer's offset")), self.dtype.size)
+        return dataclasses.replace(self, address=b.add(self.address, distance))
+
+
+def row_major(b: Builder, shape: tuple[Integer, ...]) -> tuple[tuple[Integer, ...], Integer]:
+    """The strides of a dense array, and its number of elements."""
+    strides: list[Integer] = [1]
+    for length in reversed(shape):
+        strides.insert(0, known(b.multiply(strides[0], length)))
+    return tuple(strides[1:]), strides[0]
+
+
+def known(value: n.Value) -> Integer:
+    return int(value.value) if isinstance(value, n.Constant) else value

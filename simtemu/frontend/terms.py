@@ -1,0 +1,217 @@
+"""What an expression is while a kernel is compiled.
+
+It is a `Const`, a `Term` that holds run-time values, a tuple of such things, or else any Python object: a
+dtype, a module, a function.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from simtemu.errors import InvalidShape, InvalidType, NotSupported, OutOfRange
+from simtemu.ir import nodes as n
+from simtemu.ir.types import BOOL, FP32, INT64, UINT64, DType
+
+if TYPE_CHECKING:
+    from simtemu.frontend.builder import Builder
+
+
+@dataclass(frozen=True)
+class Const:
+    """A number in Python's arithmetic, exact or double, with its type on the device."""
+
+    value: int | float
+    dtype: DType
+
+    def __post_init__(self) -> None:
+        value, dtype = self.value, self.dtype
+        if dtype.is_integer and not dtype.holds(int(value)):
+            shown = value if abs(value) < 1 << 256 else "a huge number"
+            raise OutOfRange(f"the constant {shown} does not fit {dtype}")
+        if dtype is FP32 and math.isfinite(value) and abs(value) >= 2.0**128 - 2.0**103:
+            raise OutOfRange(f"the constant {value} does not fit FP32", 'for infinity, write float("inf")')
+
+
+@dataclass(frozen=True)
+class Term:
+    """Subclasses are frozen dataclasses, and that is all that control flow needs in order to merge two.
+
+    Fields that hold an `n.Value`, or a tuple with some, become variables. The others must be equal, unless
+    they are declared with `compare=False`.
+    """
+
+    noun: ClassVar[str] = "a value"
+
+    def describe(self) -> str:
+        return self.noun
+
+    def attribute(self, b: Builder, name: str) -> Any:
+        """`term.name`. A method named `call_<name>` is a method for kernels too, and gets the builder."""
+        if method := getattr(self, f"call_{name}", None):
+            return Method(name, method)
+        raise InvalidShape(f"{self.describe()} has no attribute `{name}`")
+
+    def subscript(self, b: Builder, index: Any) -> Any:
+        raise InvalidType(f"{self.describe()} cannot be indexed")
+
+    def plus(self, b: Builder, other: Any) -> Any:
+        raise InvalidType(f"`+` needs scalars, not {self.describe()}")
+
+
+@dataclass(frozen=True)
+class Named(Term):
+    """A term that takes the name it is bound to, for messages."""
+
+    name: str = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Scalar(Term):
+    """`dtype` decides what is accepted. `value` has the carrier: the type that the device computes in."""
+
+    value: n.Value
+    dtype: DType
+
+    def describe(self) -> str:
+        return str(self.dtype)
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    rule: Any
+
+
+class Record(tuple[Any, ...]):
+    """A tuple with named fields, such as a dim3."""
+
+    names: tuple[str, ...]
+
+    @staticmethod
+    def of(**fields: Any) -> Record:
+        record = Record(fields.values())
+        record.names = tuple(fields)
+        return record
+
+
+def like(template: tuple[Any, ...], items: Any) -> tuple[Any, ...]:
+    """A tuple of these items, with the template's field names if it has any."""
+    if isinstance(template, Record):
+        return Record.of(**dict(zip(template.names, items, strict=True)))
+    return tuple(items)
+
+
+Number = Const | Scalar
+
+
+def scalar(value: n.Value) -> Scalar:
+    """A value that carries its own type."""
+    return Scalar(value, value.dtype)
+
+
+def lift(item: Any) -> Any:
+    """A Python object as a term."""
+    if isinstance(item, bool | np.bool_):
+        return Const(bool(item), BOOL)
+    if isinstance(item, int | np.integer):
+        return Const(int(item), UINT64 if item > INT64.highest else INT64)
+    if isinstance(item, float | np.floating):
+        return Const(float(item), FP32)
+    if isinstance(item, list | tuple):
+        names = getattr(item, "_fields", None) or getattr(item, "names", None)
+        return (
+            Record.of(**dict(zip(names, map(lift, item), strict=True))) if names else tuple(map(lift, item))
+        )
+    return item
+
+
+def is_static(term: Any) -> bool:
+    """Whether the compiler knows all of it."""
+    if isinstance(term, slice):
+        term = (term.start, term.stop, term.step)
+    return all(map(is_static, term)) if isinstance(term, tuple) else not isinstance(term, Term | Method)
+
+
+def lower(term: Any) -> Any:
+    """A static term as a Python object."""
+    if isinstance(term, slice):
+        return slice(*lower((term.start, term.stop, term.step)))
+    if isinstance(term, tuple):
+        return tuple(map(lower, term))
+    return term.value if isinstance(term, Const) else term
+
+
+def describe(term: Any) -> str:
+    match term:
+        case Term():
+            return term.describe()
+        case Const():
+            return f"the {term.dtype} constant {term.value}"
+        case tuple():
+            return f"a tuple of {len(term)}"
+        case Method():
+            return f"the method {term.name}"
+        case None:
+            return "None"
+        case DType() | Enum():
+            return repr(term)
+    return f"a Python {type(term).__name__}"
+
+
+# Rules check their arguments with these. `role` says what the argument is for.
+
+
+def as_number(term: Any, role: str) -> Number:
+    if not isinstance(term, Const | Scalar):
+        hint = "index it first" if hasattr(term, "buffer") else None
+        if term is None:
+            hint = "a call with no result must be a statement of its own"
+        raise InvalidType(f"{role} must be a scalar, not {describe(term)}", hint)
+    return term
+
+
+def as_integer(term: Any, role: str) -> Number:
+    if not as_number(term, role).dtype.is_integer:
+        raise InvalidType(f"{role} must be an integer, not {describe(term)}")
+    return as_number(term, role)
+
+
+def as_constant(term: Any, role: str, low: int = INT64.lowest, high: int = INT64.highest) -> int:
+    number = as_integer(term, role)
+    if not isinstance(number, Const):
+        raise InvalidType(f"{role} must be known at compile time")
+    if not low <= number.value <= high:
+        limits = f"at least {low}" if high == INT64.highest else f"in {low}..{high}"
+        raise OutOfRange(f"{role} must be {limits}, not {number.value}")
+    return int(number.value)
+
+
+def as_tuple(term: Any, role: str, length: int | None = None) -> tuple[Any, ...]:
+    if not isinstance(term, tuple):
+        raise InvalidType(f"{role} must be a list, not {describe(term)}")
+    if length is not None and len(term) != length:
+        raise InvalidShape(
+            f"{role} must have {length} {'entry' if length == 1 else 'entries'}, not {len(term)}"
+        )
+    return term
+
+
+def as_instance(term: Any, kind: Any, role: str) -> Any:
+    """An enum member, a dtype, or a term of one class."""
+    if not isinstance(term, kind):
+        wanted = getattr(kind, "noun", None) or ("a dtype" if kind is DType else f"a pl.{kind.__name__}")
+        raise InvalidType(f"{role} must be {wanted}, not {describe(term)}")
+    return term
+
+
+def as_computable(dtype: DType, role: str) -> DType:
+    if dtype.kind == "storage":
+        raise NotSupported(
+            f"{role} cannot be {dtype}, which is for storage only", "convert it with vf.astype"
+        )
+    return dtype

@@ -1,0 +1,141 @@
+"""Tiles: two-dimensional views of the block's unified buffer."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from simtemu.errors import InvalidOperation, InvalidShape, InvalidVal, NotSupported, OutOfRange
+from simtemu.frontend.builder import Builder, Integer
+from simtemu.frontend.functions import Unit
+from simtemu.frontend.tensors import Array, known
+from simtemu.frontend.terms import Const, Term, as_integer, lift, scalar
+from simtemu.ir import nodes as n
+from simtemu.ir.enums import TensorLayout, TilePad
+from simtemu.ir.types import UINT32, UINT64, DType
+
+UB_SIZE = 256 * 1024
+_FOR_TILES = UB_SIZE - 8 * 1024
+_BESIDE_SIMT = _FOR_TILES - 32 * 1024
+
+
+@dataclass(frozen=True)
+class Tile(Array):
+    """The valid shape is run-time state, shared by every name for the tile: `valid_at` is where it is kept."""
+
+    noun = "a tile"
+
+    layout: TensorLayout
+    pad: TilePad
+    valid_at: n.Value
+    is_slice: bool = False
+
+    def _valid(self, b: Builder) -> n.Buffer:
+        return n.Buffer("valid_shape", n.Space.PRIVATE, UINT32, self.valid_at, b.index(2))
+
+    def valid_shape(self, b: Builder) -> tuple[n.Value, n.Value]:
+        with b.using(needed=None):
+            return b.load(self._valid(b), 0), b.load(self._valid(b), 1)
+
+    def set_valid_shape(self, b: Builder, rows: Integer, columns: Integer) -> None:
+        for axis, length in enumerate((rows, columns)):
+            b.store(self._valid(b), axis, b.convert(b.index(length), UINT32))
+
+    def attribute(self, b: Builder, name: str) -> Any:
+        if name == "valid_shape":
+            return tuple(map(scalar, self.valid_shape(b)))
+        if name == "shape":
+            raise InvalidShape("only tensors have `.shape`", "a tile has `.valid_shape`")
+        return super().attribute(b, name)
+
+    def plus(self, b: Builder, other: Any) -> TileAddress:
+        return TileAddress(self, b.index(0)).plus(b, other)
+
+    def subscript(self, b: Builder, index: Any) -> Any:
+        parts = index if isinstance(index, tuple) else (index,)
+        if not any(isinstance(part, slice) for part in parts):
+            return super().subscript(b, index)
+        if b.unit is Unit.SIMT:
+            raise InvalidOperation("SIMT code cannot slice a tile", "index its elements")
+        if b.unit is Unit.SIMD:
+            raise NotSupported(
+                "a vector function cannot slice a tile", "slice it in the kernel, or add an offset"
+            )
+        if len(parts) != 2 or not all(isinstance(part, slice) for part in parts):
+            raise InvalidShape("a slice of a tile has a range for each of its two axes", "tile[r0:r1, c0:c1]")
+        return self._slice(b, parts)
+
+    def _slice(self, b: Builder, parts: tuple[slice, slice]) -> Tile:
+        starts, shape, valid = [], [], []
+        for part, length, in_use in zip(parts, self.shape, self.valid_shape(b), strict=True):
+            if part.step is not None and part.step != lift(1):
+                raise NotSupported("a slice of a tile has step 1")
+            start, stop = _bound(b, part.start, 0), b.compute("minimum", _bound(b, part.stop, length), length)
+            if isinstance(start, n.Constant) and isinstance(stop, n.Constant) and start.value >= stop.value:
+                raise OutOfRange(f"this slice of `{self.name}`, {self.describe()}, is empty")
+            outside = b.compute("greater", b.convert(start, UINT64), b.convert(b.index(length), UINT64))
+            b.fault_if(
+                outside, "out-of-bounds", f"slices `{self.name}` from ", start, f", outside {self.describe()}"
+            )
+            starts.append(start)
+            shape.append(known(b.compute("maximum", b.compute("subtract", stop, start), 0)))
+            end = b.compute("minimum", stop, b.index(in_use))
+            valid.append(b.compute("maximum", b.compute("subtract", end, start), 0))
+        skipped = self.offset(b, tuple(starts))
+        view = dataclasses.replace(
+            self,
+            address=b.add(self.address, byte_count(b, skipped, self.dtype)),
+            size=known(b.compute("maximum", b.compute("subtract", self.size, skipped), 0)),
+            shape=tuple(shape),
+            valid_at=b.private("valid_shape", UINT32, 2).address,
+            is_slice=True,
+        )
+        view.set_valid_shape(b, *valid)
+        return view
+
+
+@dataclass(frozen=True)
+class TileAddress(Term):
+    """`tile + n`, for vector functions. The offset is INT64, and counts elements."""
+
+    noun = "an address in a tile"
+
+    tile: Tile
+    offset: n.Value
+
+    def plus(self, b: Builder, other: Any) -> TileAddress:
+        return TileAddress(self.tile, b.add(self.offset, b.index(as_integer(other, "an offset into a tile"))))
+
+
+def _bound(b: Builder, term: Any, default: Integer) -> n.Value:
+    if term is None:
+        return b.index(default)
+    number = as_integer(term, "the bound of a slice")
+    if isinstance(number, Const) and number.value < 0:
+        raise InvalidVal("the bounds of a slice cannot be negative")
+    return b.index(number)
+
+
+def byte_count(b: Builder, elements: Integer, dtype: DType) -> n.Value:
+    return (
+        b.compute("floor_divide", b.index(elements), 2)
+        if dtype.bits == 4
+        else b.multiply(elements, dtype.size)
+    )
+
+
+def claim(b: Builder, end: int) -> None:
+    """Note that a tile reaches this far into the unified buffer."""
+    if end > b.sizes[n.Space.UB]:
+        b.sizes[n.Space.UB], b.notes[claim] = end, (end, b.at)
+
+
+def check_capacity(b: Builder) -> None:
+    end, at = b.notes.get(claim, (0, None))
+    limit = _BESIDE_SIMT if n.Launch in b.notes else _FOR_TILES
+    if end > limit:
+        hint = "a SIMT launch needs 32 KiB more as its data cache" if limit == _BESIDE_SIMT else None
+        raise OutOfRange(
+            f"this tile ends at byte {end}, but tiles get {limit} bytes of the unified buffer", hint, at
+        )

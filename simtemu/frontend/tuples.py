@@ -1,0 +1,61 @@
+"""Indexing a tuple, at compile time or at run time."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from simtemu.errors import InvalidShape, InvalidType, InvalidVal, NotSupported, OutOfRange
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.merging import Mismatch, choose
+from simtemu.frontend.tensors import Shape
+from simtemu.frontend.terms import Const, Scalar, as_integer, is_static, lower
+from simtemu.ir import nodes as n
+from simtemu.ir.types import BOOL, FP32, INT32, INT64, UINT64
+from simtemu.numerics.lanes import float_bits
+
+
+def subscript(b: Builder, items: tuple[Any, ...], index: Any, name: str) -> Any:
+    if isinstance(index, slice):
+        if not (is_static(items) and is_static(index)):
+            raise NotSupported("a tuple of run-time values cannot be sliced")
+        return items[lower(index)]
+    position = as_integer(index, "the index of a tuple")
+    if isinstance(position, Const):
+        if position.value < 0 and not (isinstance(items, Shape) or is_static(items)):
+            raise InvalidVal(f"the index {position.value} is negative", "indices never count from the end")
+        if not -len(items) <= position.value < len(items):
+            raise OutOfRange(f"the index {position.value} is past `{name}`, which has {len(items)} entries")
+        return items[int(position.value)]
+    if isinstance(items, Shape):
+        raise InvalidShape("the index of `.shape` must be known at compile time")
+    if not items:
+        raise OutOfRange(f"`{name}` is empty")
+
+    offset = b.index(position)
+    if all(isinstance(item, Const) and item.dtype is items[0].dtype for item in items):
+        return _look_up(b, items, offset, name)
+    outside = b.compute("greater_equal", b.convert(offset, UINT64), len(items))
+    if b.needed:
+        outside = b.compute("bit_and", outside, b.needed)
+    b.fault_if(outside, "out-of-bounds", "reads entry ", offset, f" of `{name}`, which has {len(items)}")
+    try:
+        return choose(b, offset, items)
+    except Mismatch:
+        raise InvalidType(
+            f"the entries of `{name}` differ in type, so its index must be a constant"
+        ) from None
+
+
+def _look_up(b: Builder, items: tuple[Const, ...], offset: n.Value, name: str) -> Scalar:
+    dtype = held = items[0].dtype
+    values = [float_bits(item.value, FP32) if dtype is FP32 else int(item.value) for item in items]
+    if dtype is INT64 and INT32.holds(min(values), max(values)):
+        held = INT32
+    signed = held.is_signed and held is not BOOL
+    data = b"".join(value.to_bytes(held.size, "little", signed=signed) for value in values)
+    if (n.Space.TABLE, data) not in b.notes:
+        b.notes[n.Space.TABLE, data] = len(b.table)
+        b.table += data
+    size = b.index(len(items))
+    buffer = n.Buffer(name, n.Space.TABLE, held, b.index(b.notes[n.Space.TABLE, data]), size, (size,))
+    return Scalar(b.convert(b.load(buffer, offset), dtype), dtype)

@@ -1,0 +1,78 @@
+"""The two records that compiled code shares with the host and with itself. Every field is a 64-bit word."""
+
+from enum import IntEnum, auto
+
+DETAIL_WORDS = 64
+"""What a fault can tell the host besides its place: enough for one word from each warp."""
+NO_LIMIT = (1 << 63) - 1
+STOP = -1
+
+
+class Launch(IntEnum):
+    """One for each launch. After it come the arguments' words."""
+
+    BLOCKS = 0
+    GRID_X = auto()
+    GRID_Y = auto()
+    GRID_Z = auto()
+    RUN = auto()
+    """How many blocks a worker takes at a time."""
+    ORDER = auto()
+    """The address of a permutation of the blocks as INT64, or 0."""
+    SEED = auto()
+    """What shuffles the warps, or 0."""
+    LIMIT = auto()
+    """Blocks above it stop. It is NO_LIMIT, the lowest block that faulted, or STOP."""
+    OUTPUT = auto()
+    """The address of the words that `Print` appends to: its node, the block, then each value."""
+    OUTPUT_SIZE = auto()
+    TOOLS = auto()
+    """The address of a word for each tool."""
+    # A cache line further on, since workers write what follows.
+    NEXT = 16
+    FINISHED = auto()
+    ARRIVALS = auto()
+    """At grid barriers, since the launch began."""
+    OUTPUT_USED = auto()
+    LOCK = auto()
+    FAULTED = auto()
+    FAULT_BLOCK = auto()
+    FAULT_NODE = auto()
+    FAULT_THREAD = auto()
+    FAULT_DETAILS = auto()
+    ARGUMENTS = FAULT_DETAILS + DETAIL_WORDS
+
+
+class Context(IntEnum):
+    """One for each running block. After it come its frames, its tools' scratch and its memories."""
+
+    NEXT = 0
+    """The next suspended block of this worker."""
+    ALLOCATION = auto()
+    BLOCK = auto()
+    RESUME = auto()
+    """Where the block goes on, or 0 to start it."""
+    FAULT_NODE = auto()
+    FAULT_THREAD = auto()
+    FAULT_DETAILS = auto()
+    END = FAULT_DETAILS + DETAIL_WORDS
+
+
+class Outcome(IntEnum):
+    FINISHED = 0
+    SUSPENDED = auto()
+    FAULTED = auto()
+
+
+class WarpState(IntEnum):
+    """Flags in the low half of a stopped warp's word, above which stands the node where it stopped.
+
+    The high half is the warp's mask.
+    """
+
+    RETURNED = 1
+    POLLING = 2
+    AT_BARRIER = 4
+    AT_GRID_BARRIER = 8
+    PARTIAL = 16
+    NODE = 32

@@ -1,0 +1,280 @@
+"""Loads, stores and atomics. Each is checked, by one scalar test wherever its offsets have a pattern."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from simtemu.errors import NotSupported
+from simtemu.ir import nodes as n
+from simtemu.ir.types import BOOL, INT64, UINT8, UINT32, WARP_SIZE, DType, integer
+from simtemu.lowering import general_paths
+from simtemu.lowering.facts import Facts, Offsets
+from simtemu.lowering.masks import ALL_LANES
+from simtemu.numerics.atomics import UPDATES
+from simtemu.numerics.code import Cell, Pointer, lowest_bit
+from simtemu.numerics.lanes import Lanes, where
+
+if TYPE_CHECKING:
+    from simtemu.lowering.place import Place
+
+_SHORTEST_RUN = 4
+_WIDEST_WINDOW = 2 * WARP_SIZE
+_NATIVE_ATOMICS = {"add": "add", "sub": "sub", "and": "and", "or": "or", "xor": "xor", "exch": "xchg"}
+
+
+class Access:
+    """Emits one access. Elements move as their bits."""
+
+    def __init__(self, place: Place, node: n.Access) -> None:
+        self.place, self.node, self.code = place, node, place.code
+        buffer = node.buffer
+        if not (place.facts(buffer.address).is_uniform and place.facts(buffer.size).is_uniform):
+            hint = "put the access itself in each arm of the `if`"
+            raise NotSupported(f"`{buffer.name}` may be a different array in each thread", hint, node.at)
+        self.start = place.start_of(buffer)
+        self.size = place.lanes(buffer.size)
+        self.facts: Facts = place.facts(node.offset)
+        self.element: DType = integer(8 * buffer.dtype.size)
+
+    # Checks.
+
+    def in_range(self, first: int, last: int) -> Lanes:
+        """Whether `base + first` to `base + last` are all elements."""
+        size = self.place.facts(self.node.buffer.size).span
+        if self.facts.span.low + first >= 0 and self.facts.span.high + last < size.low:
+            return self.code.lanes(True, BOOL)
+        room = (
+            max(size.low - (last - first), 0)
+            if size.constant is not None
+            else (self.size - (last - first)).max(0).bits
+        )
+        return (self.place.values.stored(self.node.offset) + first).bits < room
+
+    def inside(self) -> Lanes:
+        """The bits of the active lanes that are in range."""
+        offsets = self.place.lanes(self.node.offset).broadcast(WARP_SIZE)
+        return self.place.mask ^ general_paths.outside_lanes(offsets, self.size, self.place.mask)
+
+    def fault_unless(self, fine: Lanes, offset: Lanes) -> None:
+        if fine.known is None:
+            with self.code.when(~fine, likely=False):
+                general_paths.report(self.place.details, offset, self.size)
+                self.place.fault(self.node, self.place.mask)
+
+    def general(self, data: Pointer, storing: bool) -> Lanes:
+        """Take the path that checks each lane. It gives the bits of those out of range."""
+        code, place, facts = self.code, self.place, self.facts
+        offsets: list[Lanes | Pointer]
+        routine: Callable[..., Lanes]
+        if facts.offsets is None:
+            place.staged_offsets.store(place.values.stored(self.node.offset))
+            offsets = [place.staged_offsets]
+            routine, index = general_paths.scattered, facts.held_as
+        else:
+            offsets = [
+                place.values.stored(self.node.offset),
+                code.table(struct.pack(f"={WARP_SIZE}q", *facts.offsets)),
+            ]
+            routine, index = general_paths.walk, INT64
+        arguments = self.start, self.size, *offsets, place.mask, data, place.details
+        return code.call_outlined(
+            routine, (UINT32, 1), *arguments, dtype=self.element, index=index, storing=storing
+        )
+
+    def fault_if_any(self, outside: Lanes) -> None:
+        with self.code.when(outside != 0, likely=False):
+            self.place.fault(self.node, outside)
+
+    def first(self) -> Pointer:
+        return self.start.element(self.place.values.stored(self.node.offset), self.element)
+
+    def typed(self, bits: Lanes) -> Lanes:
+        dtype = self.node.buffer.dtype
+        return bits != 0 if dtype is BOOL else bits.view(dtype)
+
+
+def load(place: Place, node: n.Load) -> tuple[Lanes, Lanes]:
+    """The value, and the bits of the lanes that did read."""
+    access, code = Access(place, node), place.code
+    offsets, uniform = access.facts.offsets, access.facts.is_uniform
+    if uniform and not node.needed:
+        fine = access.in_range(0, node.width - 1)
+        access.fault_unless(fine, place.values.stored(node.offset) + (node.width - 1))
+        return access.typed(access.first().load(access.element, node.width)), place.mask
+
+    if offsets:
+        # Reading for inactive lanes too does no harm, so the mask plays no part.
+        fine = access.in_range(min(offsets), max(offsets))
+        if fine.known:
+            return access.typed(_load_pattern(access, offsets)), place.mask
+
+    result, done = Cell(code, access.element, 1 if uniform else WARP_SIZE), code.cell(place.mask)
+    end = code.label()
+    if offsets:
+        with code.when(fine, likely=True):
+            result.set(_load_pattern(access, offsets))
+            code.jump(end)
+    data = place.staging
+    outside = access.general(data, False)
+    done.set(place.mask ^ outside)
+    result.set(data.load(access.element, result.width))
+    with code.when(outside != 0, likely=False):
+        if node.needed:  # Fault only for a read that Python would have made.
+            outside = outside & place.values.condition(node.needed)
+            code.jump_if(outside == 0, end)
+            general_paths.report(place.details, place.lanes(node.offset)[lowest_bit(outside)], access.size)
+        place.fault(node, outside)
+    code.place(end)
+    return access.typed(result.get()), done.get()
+
+
+def _load_pattern(access: Access, offsets: Offsets) -> Lanes:
+    first, element = access.first(), access.element
+    run, low = general_paths.run_length(offsets), min(offsets)
+    window = max(offsets) - low + 1
+    if window == 1:
+        return first.load(element)
+    if run >= _SHORTEST_RUN:
+        return general_paths.load_runs(first, offsets, run, element)
+    if window <= _WIDEST_WINDOW:
+        # Two loads of a power of two, which overlap rather than read past the window.
+        half = 1 << (window - 1).bit_length() - 1
+        head, tail = (
+            first.element(low + skipped, element).load(element, half) for skipped in (0, window - half)
+        )
+        places = [offset - low for offset in offsets]
+        return head.shuffle([at if at < half else at + 2 * half - window for at in places], tail)
+    data = access.place.staging
+    access.code.call_outlined(
+        general_paths.strided, None, first, data, dtype=element, offsets=offsets, storing=False
+    )
+    return data.load(element, WARP_SIZE)
+
+
+def store(place: Place, node: n.Store) -> None:
+    access, code = Access(place, node), place.code
+    value, offsets = place.lanes(node.value).bits, access.facts.offsets
+    if node.value.width > 1:
+        _store_register(access, node, value)
+        return
+    if access.facts.is_uniform:
+        access.fault_unless(access.in_range(0, 0), place.values.stored(node.offset))
+        # Lanes store in ascending order, so the highest one's value stays.
+        access.first().store(
+            value[31 - place.mask.intrinsic("ctlz", flags=[True])] if value.width > 1 else value
+        )
+        return
+
+    value = value.broadcast(WARP_SIZE)
+    general, end = code.label(), code.label()
+    if offsets:
+        code.jump_if(~access.in_range(min(offsets), max(offsets)), general, likely=False)
+        run = general_paths.run_length(offsets)
+        with code.when(place.mask == ALL_LANES, likely=True):
+            _store_pattern(access, offsets, run, value)
+            code.jump(end)
+        if run == WARP_SIZE and (node.buffer.space is not n.Space.GM or value.dtype.bits >= 32):
+            _store_some(access, value, place.mask.view(BOOL))
+            code.jump(end)
+    code.place(general)
+    data = place.staging
+    data.store(value)
+    access.fault_if_any(access.general(data, True))
+    code.place(end)
+
+
+def _store_pattern(access: Access, offsets: Offsets, run: int, value: Lanes) -> None:
+    first, element, low = access.first(), access.element, min(offsets)
+    if run >= _SHORTEST_RUN:
+        for lane in range(0, WARP_SIZE, run):
+            part = value.shuffle(range(lane, lane + run)) if run < WARP_SIZE else value
+            first.element(offsets[lane], element).store(part)
+    elif sorted(offsets) == list(range(low, low + WARP_SIZE)):
+        first.element(low, element).store(value.shuffle(sorted(range(WARP_SIZE), key=offsets.__getitem__)))
+    else:
+        data = access.place.staging
+        data.store(value)
+        access.code.call_outlined(
+            general_paths.strided, None, first, data, dtype=element, offsets=offsets, storing=True
+        )
+
+
+def _store_some(access: Access, value: Lanes, enabled: Lanes) -> None:
+    first = access.first()
+    if access.node.buffer.space is n.Space.GM:
+        first.store(value, enabled)
+    else:  # No other CPU thread touches a block's own memory, so the other elements can be written back.
+        first.store(where(enabled, value, first.load(value.dtype, value.width)))
+
+
+def _store_register(access: Access, node: n.Store, value: Lanes) -> None:
+    place, code = access.place, access.code
+    enabled = (place.lanes(node.enabled) if node.enabled else code.lanes(True, BOOL)).broadcast(value.width)
+    end = code.label()
+    with code.when(access.in_range(0, value.width - 1), likely=True):
+        _store_some(access, value, enabled)
+        code.jump(end)
+    arguments = (
+        access.start,
+        access.size,
+        place.lanes(node.offset),
+        code.spill(value),
+        code.spill(enabled.to(UINT8)),
+    )
+    options = {"dtype": value.dtype, "width": value.width}
+    access.fault_if_any(
+        code.call_outlined(general_paths.store_enabled, (UINT32, 1), *arguments, place.details, **options)
+    )
+    code.place(end)
+
+
+def atomic(place: Place, node: n.Atomic, result_used: bool) -> Lanes:
+    """Lanes take their turns in ascending order. It gives each one's old element."""
+    access, code = Access(place, node), place.code
+    operands = [place.lanes(value) for value in node.inputs]
+    olds = place.staging
+    summable = node.operation in ("add", "sub") and node.dtype.is_integer
+    if access.facts.is_uniform and summable and not result_used:
+        access.fault_unless(access.in_range(0, 0), place.values.stored(node.offset))
+        _update(node, access.first(), [where(place.mask.view(BOOL), operands[0], 0).reduce("add")])
+        return code.lanes(0, node.dtype)
+
+    offsets = place.lanes(node.offset, access.facts.held_as).broadcast(WARP_SIZE)
+    outside = general_paths.outside_lanes(offsets, access.size, place.mask)
+    places = place.staged_offsets
+    places.store(offsets)
+    with code.when(outside != 0, likely=False):
+        culprit = places.element(lowest_bit(outside), offsets.dtype).load(offsets.dtype)
+        general_paths.report(place.details, culprit.to(INT64), access.size)
+        place.fault(node, outside)
+    spilled = [lanes if lanes.width == 1 else code.spill(lanes) for lanes in operands]
+    with code.each_bit(place.mask) as lane:
+        target = access.start.element(places.element(lane, offsets.dtype).load(offsets.dtype), node.dtype)
+        own = [
+            each if isinstance(each, Lanes) else each.element(lane, node.dtype).load(node.dtype)
+            for each in spilled
+        ]
+        old = _update(node, target, own)
+        if result_used:
+            olds.element(lane, node.dtype).store(old)
+    return olds.load(node.dtype, WARP_SIZE) if result_used else code.lanes(0, node.dtype)
+
+
+def _update(node: n.Atomic, target: Pointer, operands: list[Lanes]) -> Lanes:
+    code, dtype, update = target.code, node.dtype, UPDATES[node.operation]
+    if node.buffer.space is not n.Space.GM:  # One CPU thread runs the whole block.
+        old = target.load(dtype)
+        target.store(update(old, *operands))
+        return old
+    if node.operation in _NATIVE_ATOMICS and (dtype.is_integer or node.operation == "exch"):
+        return target.update_shared(_NATIVE_ATOMICS[node.operation], operands[0].bits).view(dtype)
+    seen = code.cell(target.load_shared(integer(dtype.bits), "seq_cst"))
+    with code.forever() as done:
+        expected = seen.get()
+        new = update(expected.view(dtype), *operands).bits
+        code.jump_if(new == expected, done)
+        seen.set(target.swap_shared(expected, new))
+        code.jump_if(seen.get() == expected, done)
+    return seen.get().view(dtype)

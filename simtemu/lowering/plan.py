@@ -1,0 +1,59 @@
+"""All that is decided about a program before any code is emitted."""
+
+from __future__ import annotations
+
+from simtemu.ir import nodes as n
+from simtemu.lowering.analysis import Analysis
+from simtemu.lowering.lane_loops import LaneLoops
+from simtemu.lowering.structure import Structure
+from simtemu.lowering.waiting import Waiting
+
+_MOST_SPECULATED = 24
+_DEAR = ("floor_divide", "modulo", "divide", "remainder")
+_SHORT_LOOP = 1 << 16
+
+
+class Plan:
+    def __init__(self, program: n.Program, observed: bool, arguments_overlap: bool) -> None:
+        self.program = program
+        self.structure = Structure(program, observed)
+        self.waiting = Waiting(self.structure)
+        self.analysis = Analysis(self.structure, {})
+        self.apart: set[tuple[int, int]] = set()
+        if not observed:
+            loops = LaneLoops(self.analysis, arguments_overlap)
+            chosen = {
+                scope: spread
+                for scope, spread in loops.chosen.items()
+                if not self.waiting.stops_within(scope)
+            }
+            if chosen:
+                self.analysis, self.apart = Analysis(self.structure, chosen), loops.apart
+
+    def is_select(self, node: n.If) -> bool:
+        """Whether computing both arms in every lane is cheaper than finding out which are needed."""
+        if self.structure.observed or self.structure.last[node] - node.number > 8 * _MOST_SPECULATED:
+            return False
+        inside = self.structure.inside(node)
+        if not all(isinstance(each, n.Apply | n.Get | n.Set | n.If) for each in inside):
+            return False
+        return sum(_cost(each) for each in inside if isinstance(each, n.Apply)) <= _MOST_SPECULATED
+
+    def may_run_long(self, loop: n.Loop) -> bool:
+        """Whether a loop must look out for a timeout or Ctrl-C."""
+        if loop.counter is None or any(isinstance(node, n.Loop) for node in self.structure.inside(loop)):
+            return True
+        launch = self.structure.launch_of(loop)
+        start, stop, step = (self.analysis.of(each, launch).each for each in loop.counter.operands())
+        return step.low < 1 or (stop.high - start.low) // step.low > _SHORT_LOOP
+
+
+def _cost(node: n.Apply) -> int:
+    module, name = node.routine.split(".")
+    if module not in ("arithmetic", "casts"):
+        return _MOST_SPECULATED
+    divisor = node.inputs[-1]
+    is_shift = (
+        isinstance(divisor, n.Constant) and node.dtype.is_integer and int(divisor.value).bit_count() == 1
+    )
+    return 8 if name in _DEAR and not is_shift else 1

@@ -1,0 +1,88 @@
+"""Where a warp or a block must give way to others, and which values must outlive that."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+
+from simtemu.ir import nodes as n
+from simtemu.lowering.structure import Structure
+
+
+class Waiting:
+    def __init__(self, structure: Structure) -> None:
+        self.structure = structure
+        program = structure.program
+        self._written = program.written_parameters()
+        self.polling = {node for node in program.nodes if isinstance(node, n.Loop) and self._polls(node)}
+        """Loops that may be waiting for another thread's store."""
+
+        barriers = [node for node in program.nodes if isinstance(node, n.Barrier) and node.scope != "group"]
+        ends = [structure.last[loop] + 0.5 for loop in self.polling]
+        self._warp_stops = sorted([*(node.number for node in barriers), *ends])
+        self._block_stops = sorted([*(node.number for node in barriers if node.scope == "grid"), *ends])
+        self.blocks_wait = bool(self._block_stops)
+        self.saved = self._saved() if self._warp_stops else set()
+        """Values that are kept in a frame, because they are used after a stop."""
+
+    def stops_within(self, node: n.Node) -> bool:
+        """Whether the code that runs a construct, a warp or else the block, may be suspended inside it."""
+        return self._stops(node, node.number, self.structure.last[node] + 0.5)
+
+    def warps_stop_in(self, launch: n.Launch) -> bool:
+        return _between(self._warp_stops, launch.number, self.structure.last[launch] + 0.5)
+
+    def _stops(self, owner: n.Node, start: float, end: float) -> bool:
+        if not self._warp_stops:
+            return False
+        return _between(
+            self._warp_stops if self.structure.launch_of(owner) else self._block_stops, start, end
+        )
+
+    def _saved(self) -> set[n.Value]:
+        structure, saved = self.structure, set()
+        for node in structure.program.nodes:
+            for value in structure.uses(node) if node in structure.live else ():
+                if value.number < 0 or value in saved:
+                    continue
+                # A use within a loop comes round again after all that the loop holds.
+                end: float = node.number
+                for outer in structure.ancestors(node):
+                    if outer.number < value.number:
+                        break
+                    if isinstance(outer, n.Loop | n.Launch):
+                        end = structure.last[outer] + 0.5
+                if self._stops(value, value.number, end):
+                    saved.add(value)
+        return saved
+
+    def _polls(self, loop: n.Loop) -> bool:
+        """Whether the loop's end depends on memory that it reads, and that someone else may write."""
+        structure = self.structure
+        pending: list[n.Node] = list(structure.exits(loop))
+        deciding: set[n.Node] = set()
+        while pending:
+            node = pending.pop()
+            if node in deciding or not structure.contains(loop, node):
+                continue
+            deciding.add(node)
+            pending += structure.sets[node.variable] if isinstance(node, n.Get) else node.operands()
+            if isinstance(node, n.Set | n.Leave):
+                pending += [outer for outer in structure.ancestors(node) if isinstance(outer, n.If)]
+        return any(isinstance(node, n.Access) and self._may_change(node, loop) for node in deciding)
+
+    def _may_change(self, read: n.Access, loop: n.Loop) -> bool:
+        program = self.structure.program
+        if read.buffer.space is not n.Space.GM:
+            return read.buffer.space is n.Space.UB and self.structure.launch_of(loop) is not None
+        if program.parameters_behind(read.buffer) & self._written:
+            return True
+        # Reading one place again and again makes sense only if it is written under another name.
+        moving = (value for value in program.origins([read.offset]) if self.structure.contains(loop, value))
+        return not any(
+            value is loop.counter or getattr(value, "variable", None) in loop.variables for value in moving
+        )
+
+
+def _between(stops: list[float], start: float, end: float) -> bool:
+    index = bisect_right(stops, start)
+    return index < len(stops) and stops[index] <= end

@@ -1,0 +1,173 @@
+"""Runs the warps of a block in turn, and the barriers and polls at which they take turns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from llvmlite import ir
+
+from simtemu.ir import nodes as n
+from simtemu.ir.types import BOOL, INT64, UINT8, UINT32, UINT64, WARP_SIZE
+from simtemu.lowering.frames import word
+from simtemu.lowering.layout import Launch, WarpState
+from simtemu.lowering.masks import ALL_LANES
+from simtemu.lowering.place import Place
+from simtemu.numerics.code import Cell, Pointer
+from simtemu.numerics.lanes import Lanes, where
+
+# Any of them steps through every warp before it comes back, since a block has at most 64.
+_PRIMES = (67, 71, 73, 79, 83, 89, 97, 101, 103, 107, 109, 113, 127, 131, 137, 139)
+
+
+class Warps:
+    """One launch. In each round every warp that can go on runs until it returns or stops."""
+
+    def __init__(self, place: Place, node: n.Launch, grid: GridBarrier) -> None:
+        self.place, self.node, self.grid, self.code = place, node, grid, place.code
+        self.count = -(-node.threads // WARP_SIZE)
+        self.resumptions: dict[int, ir.Block] = {}
+        self.flags = 0
+        """Every way in which a warp of this launch may stop."""
+
+    def run(self, body: Callable[[], None]) -> None:
+        place, code = self.place, self.code
+        if not place.plan.waiting.warps_stop_in(self.node):
+            self._each_warp(body)
+            return
+        self.next_warp = code.label()
+        self.states = place.frames.reserve(8 * self.count)
+        (place.context + self.states).fill(0, 8 * self.count)
+        released = code.cell(code.lanes(True, BOOL))
+        self.state, some, every = Cell(code, UINT32), Cell(code, UINT32), Cell(code, UINT32)
+
+        def resume() -> None:
+            saved = self._saved_state().load(UINT64)
+            self.state.set(saved.to(UINT32))
+            start, dispatch, counted = code.label(), code.label(), code.label()
+            code.jump_if(released.get() | (self.state.get() & WarpState.POLLING != 0), dispatch, likely=True)
+            code.jump(counted)
+            code.place(start)
+            body()
+            self.state.set(WarpState.RETURNED)
+            code.jump(self.next_warp)
+            code.place(dispatch)
+            code.switch(self.state.get(), self.resumptions, start)
+            code.place(self.next_warp)
+            self._saved_state().store(place.mask.to(UINT64) << 32 | self.state.get().to(UINT64))
+            code.place(counted)
+            some.set(some.get() | self.state.get())
+            every.set(every.get() & self.state.get())
+
+        with code.forever() as finished:
+            some.set(0)
+            every.set(ALL_LANES)
+            self._each_warp(resume)
+            code.jump_if(some.get() == WarpState.RETURNED, finished)
+            self._between_rounds(some.get(), every.get(), released)
+
+    def _between_rounds(self, some: Lanes, every: Lanes, released: Cell) -> None:
+        place, code, onward = self.place, self.code, self.code.label()
+        if self.flags & WarpState.POLLING:
+            with code.when(some & (WarpState.POLLING | WarpState.PARTIAL) == WarpState.POLLING):
+                place.frames.suspend_block()
+                released.set(False)
+                code.jump(onward)
+        with code.when((some != every) | (some & WarpState.PARTIAL != 0), likely=False):
+            with code.count(self.count) as warp:
+                place.details.element(warp, INT64).store((place.context + self.states + warp * 8).load(INT64))
+            place.fault(self.node, place.mask)
+        place.notify("on_release", "block")
+        if self.flags & WarpState.AT_GRID_BARRIER:
+            for state in [state for state in self.resumptions if state & WarpState.AT_GRID_BARRIER]:
+                with code.when(some == state):
+                    self.grid.wait(place.plan.program.nodes[state // WarpState.NODE])
+                    released.set(True)
+                    code.jump(onward)
+        released.set(True)
+        code.place(onward)
+
+    def _saved_state(self) -> Pointer:
+        return self.place.context + self.states + self.place.warp * 8
+
+    def _each_warp(self, run: Callable[[], None]) -> None:
+        place, code = self.place, self.code
+        first, step = self._order()
+        upcoming = code.cell(first)
+        place.launch = self.node
+        with code.count(self.count):
+            warp = upcoming.get()
+            upcoming.set(where(warp + step >= self.count, warp + step - self.count, warp + step))
+            place.warp_cell.set(warp)
+            place.active.set(self._whole_warp())
+            run()
+        place.launch = None
+        place.warp_cell.set(0)
+        place.active.set(1)
+
+    def _whole_warp(self) -> Lanes:
+        everyone, missing = self.code.lanes(ALL_LANES, UINT32), -self.node.threads % WARP_SIZE
+        return (
+            where(self.place.warp == self.count - 1, ALL_LANES >> missing, everyone) if missing else everyone
+        )
+
+    def _order(self) -> tuple[Lanes, Lanes]:
+        """The first warp, and the distance to the next one. A seed picks both for each block."""
+        code, seed = self.code, self.place.launch_word(Launch.SEED, UINT64)
+        first, step = code.cell(code.lanes(0, INT64)), code.cell(code.lanes(1, INT64))
+        if self.count > 1:
+            with code.when(seed != 0, likely=False):
+                mixed = ((seed + self.place.block.bits) * 0x9E3779B97F4A7C15 >> 32).to(INT64)
+                first.set((mixed >> 4) % self.count)
+                step.set(
+                    (code.table(bytes(prime % self.count for prime in _PRIMES)) + (mixed & 15))
+                    .load(UINT8)
+                    .to(INT64)
+                )
+        return first.get(), step.get()
+
+    def barrier(self, node: n.Barrier) -> None:
+        flag = WarpState.AT_GRID_BARRIER if node.scope == "grid" else WarpState.AT_BARRIER
+        self._stop(
+            node,
+            flag,
+            where(self.place.mask != self._whole_warp(), self.code.lanes(WarpState.PARTIAL, UINT32), 0),
+        )
+
+    def poll(self, loop: n.Loop) -> None:
+        self._stop(loop, WarpState.POLLING, self.code.lanes(0, UINT32))
+        self.place.active.set((self._saved_state() + 4).load(UINT32))
+
+    def _stop(self, node: n.Node, flag: WarpState, partial: Lanes) -> None:
+        state = node.number * WarpState.NODE | flag
+        self.flags |= flag
+        self.state.set(partial | state)
+        self.code.jump(self.next_warp)
+        self.resumptions[state] = self.code.label()
+        self.code.place(self.resumptions[state])
+
+
+class GridBarrier:
+    """Blocks count their arrivals, and give way to one another until all are there."""
+
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self.goal = place.frames.cell(INT64)
+        if place.plan.waiting.blocks_wait:
+            self.goal.set(0)
+
+    def wait(self, node: n.Node) -> None:
+        place, code = self.place, self.place.code
+        self.goal.set(self.goal.get() + place.launch_word(Launch.BLOCKS))
+        word(place.record, Launch.ARRIVALS).update_shared("add", code.lanes(1, INT64))
+        with code.forever() as passed:
+            # In this order: a block that has finished had arrived first, if it ever did.
+            finished = word(place.record, Launch.FINISHED).load_shared(INT64, "seq_cst")
+            code.jump_if(
+                word(place.record, Launch.ARRIVALS).load_shared(INT64, "seq_cst") >= self.goal.get(), passed
+            )
+            place.details.store(finished)
+            with code.when(finished != 0, likely=False):
+                place.fault(node, place.mask)
+            place.stop_if_asked(node)
+            place.frames.suspend_block()
+        place.notify("on_release", "grid")

@@ -1,0 +1,190 @@
+"""`worker(launch, number)`: what one CPU thread runs. It takes runs of blocks until none is left."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from llvmlite import ir
+
+from simtemu.ir import nodes as n
+from simtemu.ir.types import INT32, INT64, UINT32, UINT64
+from simtemu.lowering.block import Block
+from simtemu.lowering.events import Observer
+from simtemu.lowering.frames import word
+from simtemu.lowering.layout import DETAIL_WORDS, Context, Launch, Outcome
+from simtemu.lowering.place import Place
+from simtemu.lowering.plan import Plan
+from simtemu.numerics import target
+from simtemu.numerics.code import POINTER, Code, Pointer
+from simtemu.numerics.lanes import Lanes, llvm_type
+
+_PATIENCE = 2000
+"""Turns that waiting blocks get after another has faulted, in case one of them faults too."""
+
+
+@dataclass(frozen=True)
+class Lowered:
+    module: ir.Module
+    apart: list[tuple[int, int]]
+    """Pairs of parameters whose memory must not overlap."""
+
+
+def lower(
+    program: n.Program, name: str, observers: Sequence[Observer] = (), arguments_overlap: bool = False
+) -> Lowered:
+    """A module whose one public function, `name`, is the worker."""
+    module = ir.Module(name)
+    plan = Plan(program, bool(observers), arguments_overlap)
+    place = Place(module, plan, observers)
+    Block(place).emit()
+    _Worker(module, name, place).emit()
+    return Lowered(module, sorted(plan.apart))
+
+
+class _Worker:
+    def __init__(self, module: ir.Module, name: str, place: Place) -> None:
+        code = self.code = Code.define(module, name, ir.VoidType(), [POINTER, llvm_type(INT64)])
+        record, number = code.builder.function.args
+        self.record, self.number = Pointer(code, record), Lanes(code, number, INT64)
+        self.block_function, self.context_size = place.function, place.frames.size
+        self.blocks_wait = place.plan.waiting.blocks_wait
+        zero = code.lanes(0, INT64)
+        self.spare, self.suspended, self.finished = code.cell(zero), code.cell(zero), code.cell(zero)
+
+    def field(self, index: Launch) -> Pointer:
+        return word(self.record, index)
+
+    def emit(self) -> None:
+        code = self.code
+        with _default_float_mode(code):
+            self.take_blocks()
+            if self.blocks_wait:
+                self.finish_suspended()
+        self.release(self.spare.get())
+        self.field(Launch.FINISHED).update_shared("add", self.finished.get())
+        code.finish()
+
+    def take_blocks(self) -> None:
+        code = self.code
+        blocks, run, order = (
+            self.field(index).load(INT64) for index in (Launch.BLOCKS, Launch.RUN, Launch.ORDER)
+        )
+        with code.forever() as done:
+            first = self.field(Launch.NEXT).update_shared("add", run, "monotonic")
+            code.jump_if(first >= blocks, done)
+            with code.count(run.min(blocks - first)) as index:
+                block = code.cell(first + index)
+                with code.when(order != 0, likely=False):
+                    block.set(Pointer.at(order).element(block.get(), INT64).load(INT64))
+                with code.when(block.get() <= self.field(Launch.LIMIT).load_shared(INT64), likely=True):
+                    with code.when(self.spare.get() == 0, likely=False):
+                        self.allocate(done)
+                    context = self.spare.get()
+                    self.spare.set(0)
+                    word(Pointer.at(context), Context.BLOCK).store(block.get())
+                    word(Pointer.at(context), Context.RESUME).store(code.lanes(0, INT64))
+                    if self.blocks_wait:
+                        self.resume_each()
+                    self.run(context)
+
+    def finish_suspended(self) -> None:
+        code = self.code
+        turns = code.cell(code.lanes(0, INT64))
+        with code.forever() as done:
+            code.jump_if(self.suspended.get() == 0, done)
+            turns.set(turns.get() + self.field(Launch.FAULTED).load_shared(INT64))
+            with code.when(turns.get() > _PATIENCE), self.each_suspended() as context:
+                self.release(context)
+            self.resume_each()
+            if sys.platform != "win32":  # The block we wait for may need this core.
+                code.call_declared("sched_yield", llvm_type(INT32), [])
+
+    @contextmanager
+    def each_suspended(self) -> Iterator[Lanes]:
+        """Take each block off the list."""
+        code = self.code
+        remaining = code.cell(self.suspended.get())
+        self.suspended.set(0)
+        with code.forever() as done:
+            context = remaining.get()
+            code.jump_if(context == 0, done)
+            remaining.set(word(Pointer.at(context), Context.NEXT).load(INT64))
+            yield context
+
+    def resume_each(self) -> None:
+        with self.each_suspended() as context:
+            self.run(context)
+
+    def run(self, address: Lanes) -> None:
+        """Run a block until it stops. Its context then joins the suspended ones, or becomes the spare."""
+        code, context, end = self.code, Pointer.at(address), self.code.label()
+        block = word(context, Context.BLOCK).load(INT64)
+        arguments = [self.record.value, context.value, block.value, self.number.value]
+        outcome = Lanes(code, code.builder.call(self.block_function, arguments), INT64)
+        finished = (outcome == Outcome.FINISHED).to(INT64)
+        with code.when(outcome == Outcome.FAULTED, likely=False):
+            code.call_outlined(_record_fault, None, self.record, context)
+        if self.blocks_wait:
+            with code.when(outcome == Outcome.SUSPENDED):
+                word(context, Context.NEXT).store(self.suspended.get())
+                self.suspended.set(address)
+                code.jump(end)
+            self.field(Launch.FINISHED).update_shared("add", finished)  # At once, for grid barriers to see.
+            self.release(self.spare.get())
+        else:
+            self.finished.set(self.finished.get() + finished)
+        self.spare.set(address)
+        code.place(end)
+
+    def allocate(self, failed: ir.Block) -> None:
+        code = self.code
+        size = [code.lanes(count, INT64).value for count in (1, self.context_size + 64)]
+        allocation = Pointer(code, code.call_declared("calloc", POINTER, size)).address
+        code.jump_if(allocation == 0, failed, likely=False)
+        self.spare.set((allocation + 63) & -64)
+        word(Pointer.at(self.spare.get()), Context.ALLOCATION).store(allocation)
+
+    def release(self, context: Lanes) -> None:
+        with self.code.when(context != 0):
+            allocation = Pointer.at(word(Pointer.at(context), Context.ALLOCATION).load(INT64))
+            self.code.call_declared("free", ir.VoidType(), [allocation.value])
+
+
+def _record_fault(record: Pointer, context: Pointer) -> None:
+    """Keep the fault of the lowest block, and stop the blocks above it."""
+    code, lock = record.code, word(record, Launch.LOCK)
+    one, block = code.lanes(1, INT64), word(context, Context.BLOCK).load(INT64)
+    with code.forever() as locked:
+        code.jump_if(lock.update_shared("xchg", one) == 0, locked)
+    first = word(record, Launch.FAULTED).update_shared("xchg", one) == 0
+    with code.when(first | (block < word(record, Launch.FAULT_BLOCK).load(INT64))):
+        word(record, Launch.FAULT_BLOCK).store(block)
+        with code.count(2 + DETAIL_WORDS) as index:
+            copied = word(context, Context.FAULT_NODE).element(index, INT64).load(INT64)
+            word(record, Launch.FAULT_NODE).element(index, INT64).store(copied)
+    word(record, Launch.LIMIT).update_shared("min", block)
+    lock.update_shared("xchg", one.like(0))
+
+
+@contextmanager
+def _default_float_mode(code: Code) -> Iterator[None]:
+    """Round to nearest and keep subnormals, whatever a library has set on this thread."""
+    machine = target.description()[0].partition("-")[0]
+    if machine == "x86_64":
+        saved = code.scratch(4)
+        code.call_declared("llvm.x86.sse.stmxcsr", ir.VoidType(), [saved.value])
+        code.call_declared(
+            "llvm.x86.sse.ldmxcsr", ir.VoidType(), [code.spill(code.lanes(0x1F80, UINT32)).value]
+        )
+        yield
+        code.call_declared("llvm.x86.sse.ldmxcsr", ir.VoidType(), [saved.value])
+    elif machine in ("aarch64", "arm64"):
+        mode = code.call_declared("llvm.aarch64.get.fpcr", llvm_type(UINT64), [])
+        code.call_declared("llvm.aarch64.set.fpcr", ir.VoidType(), [code.lanes(0, UINT64).value])
+        yield
+        code.call_declared("llvm.aarch64.set.fpcr", ir.VoidType(), [mode])
+    else:
+        yield

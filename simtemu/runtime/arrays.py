@@ -1,0 +1,54 @@
+"""NumPy arrays and torch tensors, as raw memory with a dtype's name."""
+
+from __future__ import annotations
+
+import sys
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from simtemu.ir import types as t
+from simtemu.ir.types import DType
+
+# The names that NumPy, ml_dtypes and torch share. The first is the dtype's own, and the rest pass as raw bits.
+STORAGE: dict[DType, tuple[str, ...]] = {
+    t.BOOL: ("bool",),
+    t.INT8: ("int8",),
+    t.INT16: ("int16", "uint16"),
+    t.INT32: ("int32",),
+    t.INT64: ("int64",),
+    t.UINT8: ("uint8",),
+    t.UINT16: ("uint16", "int16"),
+    t.UINT32: ("uint32", "int32"),
+    t.UINT64: ("uint64",),
+    t.FP16: ("float16",),
+    t.BF16: ("bfloat16",),
+    t.FP32: ("float32",),
+    t.FP8E4M3FN: ("float8_e4m3fn", "uint8"),
+    t.FP8E5M2: ("float8_e5m2", "uint8"),
+    t.FP8E8M0: ("float8_e8m0fnu", "uint8"),
+    t.HF8: ("uint8", "hifloat8"),
+    t.FP4E2M1: ("uint8", "float4_e2m1fn_x2"),
+    **dict.fromkeys((t.FP4E1M2, t.FP4, t.HF4, t.INT4, t.UINT4), ("uint8",)),
+}
+
+
+@cache
+def numpy_dtype(dtype: DType) -> np.dtype[Any]:
+    """How an array holds one value to an element. A format that NumPy lacks is held as its uint8 codes."""
+    name = "float4_e2m1fn" if dtype is t.FP4E2M1 else STORAGE[dtype][0]
+    if name in np.sctypeDict:
+        return np.dtype(name)
+    import ml_dtypes
+
+    return np.dtype(getattr(ml_dtypes, name))
+
+
+def storage_name(dtype: Any) -> str:
+    return dtype.name if isinstance(dtype, np.dtype) else str(dtype).removeprefix("torch.")
+
+
+def is_torch_tensor(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)

@@ -1,0 +1,189 @@
+"""Checks the host's arguments against a kernel's annotations, and packs them into words.
+
+This runs at every launch, so what depends only on a dtype and a shape is worked out once.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import struct
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from simtemu.errors import InvalidShape, InvalidType, InvalidVal
+from simtemu.frontend import annotations
+from simtemu.frontend.kernel import Parameter
+from simtemu.frontend.source import Source
+from simtemu.ir.enums import Extent
+from simtemu.ir.types import BOOL, FP32, INT64, DType
+from simtemu.runtime.arrays import STORAGE, is_torch_tensor, storage_name
+
+_REMEMBERED_SHAPES = 256
+_double, _word = struct.Struct("d").pack, struct.Struct("q").unpack
+
+
+class Binder:
+    """One parameter. `bind` appends its words, and gives what the kernel is compiled for."""
+
+    def __init__(self, name: str, annotation: Any) -> None:
+        self.name = name
+        self.annotation = annotation
+        self.parameter = Parameter(name, annotation)
+
+    def bind(self, value: Any, words: list[int]) -> Parameter:
+        raise NotImplementedError
+
+
+def binder_for(
+    source: Source, name: str, constants: Mapping[str, Any], datatype: DType | None, simt: bool
+) -> Binder:
+    annotation = source.annotation(name, constants)
+    if isinstance(annotation, annotations.Tensor):
+        annotation.check_layout()
+        if simt and Extent.DYNAMIC in annotation.shape:
+            raise InvalidType(
+                f"`{name}` has a DYNAMIC axis, which a SIMT kernel cannot take", "use pl.STATIC"
+            )
+        return TensorBinder(name, dataclasses.replace(annotation, dtype=datatype or annotation.dtype))
+    if isinstance(annotation, DType):
+        if not (annotation.is_integer or annotation in (FP32, BOOL)):
+            raise InvalidType(
+                f"the scalar `{name}` cannot be {annotation}", "pass it as pl.DT_FP32, and cast it"
+            )
+        return ScalarBinder(name, annotation)
+    is_tiling = isinstance(annotation, type) and dataclasses.is_dataclass(annotation)
+    if simt and (is_tiling or isinstance(annotation, annotations.Ptr)):
+        raise InvalidType(f"`{name}` must be a tensor or a scalar: a SIMT kernel takes nothing else")
+    if isinstance(annotation, annotations.Ptr):
+        return MemoryBinder(name, annotation)
+    if is_tiling and annotation not in (annotations.Tensor, annotations.Ptr, annotations.Tile):
+        return TilingBinder(name, annotations.TilingData.of(annotation))
+    problem = "has no annotation" if annotation is None else f"cannot be annotated {annotation!r}"
+    raise InvalidType(
+        f"the parameter `{name}` {problem}", "use pl.Tensor[[rows, columns], dtype], or a dtype for a scalar"
+    )
+
+
+def _scalar_word(name: str, dtype: DType, value: Any) -> int:
+    if dtype is FP32:
+        if isinstance(value, float | np.floating):
+            return _word(_double(value))[0]  # type: ignore[no-any-return]
+    elif isinstance(value, bool | np.bool_) or (dtype is not BOOL and isinstance(value, int | np.integer)):
+        return INT64.wrap(int(value))
+    wanted = "a float" if dtype is FP32 else "a bool" if dtype is BOOL else "an int"
+    hint = f"write {float(value)}" if dtype is FP32 and type(value) is int and abs(value) < 1 << 53 else None
+    raise InvalidType(f"`{name}` is {dtype}, so it takes {wanted}, not {_kind(value)}", hint)
+
+
+def _kind(value: Any) -> str:
+    return "None" if value is None else f"a value of type {type(value).__name__}"
+
+
+class ScalarBinder(Binder):
+    def bind(self, value: Any, words: list[int]) -> Parameter:
+        words.append(_scalar_word(self.name, self.annotation, value))
+        return self.parameter
+
+
+class TilingBinder(Binder):
+    def bind(self, value: Any, words: list[int]) -> Parameter:
+        if not isinstance(value, self.annotation.record):
+            raise InvalidType(f"`{self.name}` takes a {self.annotation.record.__name__}, not {_kind(value)}")
+        for field, dtype, length in self.annotation.fields:
+            name, items = f"{self.name}.{field}", getattr(value, field)
+            if length and not (isinstance(items, list | tuple | np.ndarray) and len(items) == length):
+                raise InvalidShape(f"`{name}` takes a list of {length} values")
+            for item in items if length else [items]:
+                words.append(
+                    _scalar_word(name, dtype, float(item) if dtype is FP32 and type(item) is int else item)
+                )
+        return self.parameter
+
+
+class MemoryBinder(Binder):
+    """Passes an address and a size in bytes."""
+
+    def bind(self, value: Any, words: list[int]) -> Parameter:
+        if isinstance(value, np.ndarray):
+            flags = value.flags
+            address, dense, native = value.ctypes.data, flags.c_contiguous, value.dtype.isnative
+            if not native or value.dtype.hasobject:
+                raise InvalidType(
+                    f"`{self.name}` holds {value.dtype}, which is not plain data in native byte order"
+                )
+        elif is_torch_tensor(value):
+            if not value.is_cpu or value.is_sparse or "strided" not in str(value.layout) or value.is_neg():
+                raise InvalidType(f"`{self.name}` must be an ordinary dense tensor in CPU memory")
+            address, dense = value.data_ptr(), value.is_contiguous()
+        elif value is None:
+            words += (0, 0)
+            return self.describe(None, words)
+        else:
+            raise InvalidType(f"`{self.name}` takes a NumPy array or a torch tensor, not {_kind(value)}")
+        if not dense:
+            hint = "pass np.ascontiguousarray(x) or x.contiguous(); the device gets only an address"
+            raise InvalidVal(f"`{self.name}` is not contiguous", hint)
+        if address % value.itemsize:
+            raise InvalidVal(f"`{self.name}` starts at an address that is not a multiple of its element size")
+        words += (address, value.nbytes)
+        return self.describe(value, words)
+
+    def describe(self, value: Any, words: list[int]) -> Parameter:
+        return self.parameter
+
+
+class TensorBinder(MemoryBinder):
+    """Also passes the length of each DYNAMIC axis."""
+
+    def __init__(self, name: str, annotation: annotations.Tensor) -> None:
+        super().__init__(name, annotation)
+        self._seen: dict[Any, tuple[Parameter, list[int]]] = {}
+        self._parameters: dict[Any, Parameter] = {}
+
+    def describe(self, value: Any, words: list[int]) -> Parameter:
+        key = None if value is None else (value.dtype, value.shape)
+        found = self._seen.get(key)
+        if found is None:
+            if len(self._seen) >= _REMEMBERED_SHAPES:
+                self._seen.clear()
+            found = self._seen[key] = self._check(value)
+        words += found[1]
+        return found[0]
+
+    def _check(self, value: Any) -> tuple[Parameter, list[int]]:
+        declared = self.annotation.shape
+        open_ended = declared[-1:] == (...,)
+        declared = declared[:-1] if open_ended else declared
+        if value is None:
+            lengths = [length if isinstance(length, int) else 1 for length in declared] or [1]
+        else:
+            lengths = self._lengths(value)
+        if open_ended or value is None:
+            declared += (Extent.STATIC,) * (len(lengths) - len(declared))
+        pairs = list(zip(declared, lengths, strict=False))
+        if len(declared) != len(lengths) or any(
+            isinstance(ours, int) and ours != theirs for ours, theirs in pairs
+        ):
+            shown = ", ".join(
+                "..." if each is ... else getattr(each, "name", str(each)) for each in self.annotation.shape
+            )
+            raise InvalidType(
+                f"`{self.name}` is declared with shape [{shown}], but the argument's is {lengths}"
+            )
+        if 0 in lengths:
+            raise InvalidShape(f"`{self.name}` has an empty axis: its shape is {lengths}")
+        shape = tuple(None if ours is Extent.DYNAMIC else theirs for ours, theirs in pairs)
+        parameter = Parameter(self.name, self.annotation, shape, value is None)
+        dynamic = [theirs for ours, theirs in pairs if ours is Extent.DYNAMIC]
+        return self._parameters.setdefault((shape, value is None), parameter), dynamic
+
+    def _lengths(self, value: Any) -> list[int]:
+        dtype, given, lengths = self.annotation.dtype, storage_name(value.dtype), list(value.shape)
+        if given not in STORAGE[dtype]:
+            hint = f"convert it to {' or '.join(STORAGE[dtype])}"
+            raise InvalidType(f"`{self.name}` is declared as {dtype}, but the argument holds {given}", hint)
+        if dtype.bits == 4 and lengths:
+            lengths[-1] *= 2
+        return lengths

@@ -1,0 +1,119 @@
+"""Turns the fault record that a block left into an exception."""
+
+from __future__ import annotations
+
+from array import array
+from itertools import groupby
+
+from simtemu.errors import KernelFault, describe
+from simtemu.ir import nodes as n
+from simtemu.ir.types import WARP_SIZE
+from simtemu.lowering.layout import DETAIL_WORDS, STOP, Launch, WarpState
+from simtemu.runtime.output import formatted
+
+_BARRIER_HINT = (
+    "every thread must reach the same barrier equally often: move it out of the branch, or return after it"
+)
+
+
+def explain(program: n.Program, record: array[int], timeout: float | None) -> Exception:
+    if not record[Launch.FAULTED]:
+        if record[Launch.LIMIT] != STOP:
+            return MemoryError(f"no memory for a block of `{program.name}`")
+        block = record[Launch.FINISHED]
+        message = f"`{program.name}` had finished {block} of {record[Launch.BLOCKS]} blocks after {timeout} s"
+        return KernelFault("timeout", message, program.at, block, None)
+
+    node, block, thread = _place(program, record)
+    details = record[Launch.FAULT_DETAILS : Launch.FAULT_DETAILS + DETAIL_WORDS]
+    who, hint = _who(block, thread), None
+    if isinstance(node, n.Launch):
+        return _barrier_divergence(program, node, block, details)
+    if isinstance(node, n.Access):
+        kind, message = "out-of-bounds", f"{who} {_overrun(node, *details[:2])}"
+        hint = _overrun_hint(node, details[1])
+    elif isinstance(node, n.Fault):
+        kind, message, hint = node.kind, f"{who} {formatted(node.text, details)}", node.hint
+    elif isinstance(node, n.Barrier) and details[0]:
+        kind, message = (
+            "barrier-divergence",
+            f"block {block} waits for blocks that finished without coming here",
+        )
+        hint = "every block must reach a grid barrier equally often"
+    else:
+        kind, message = "timeout", f"{who} was still {_activity(node)} after {timeout} s"
+        hint = "if it is only slow, raise simtemu.options(timeout=...)"
+    return KernelFault(kind, message, node.at, block, thread, hint)
+
+
+def interruption(program: n.Program, record: array[int]) -> str:
+    if record[Launch.FAULTED]:
+        node, block, thread = _place(program, record)
+        if isinstance(node, n.Loop | n.Barrier):
+            return describe(f"{_who(block, thread)} was {_activity(node)}", node.at)
+    return describe(f"`{program.name}` was running", program.at)
+
+
+def _place(program: n.Program, record: array[int]) -> tuple[n.Node, int, int | None]:
+    node = program.nodes[record[Launch.FAULT_NODE]]
+    in_simt = any(node in n.walk(each.body) for each in program.nodes if isinstance(each, n.Launch))
+    return node, record[Launch.FAULT_BLOCK], record[Launch.FAULT_THREAD] if in_simt else None
+
+
+def _who(block: int, thread: int | None) -> str:
+    return f"block {block}" if thread is None else f"thread {thread} of block {block}"
+
+
+def _activity(node: n.Node) -> str:
+    return "in this loop" if isinstance(node, n.Loop) else "waiting here"
+
+
+def _overrun(node: n.Access, offset: int, size: int) -> str:
+    buffer = node.buffer
+    verb = {n.Load: "reads", n.Store: "writes", n.Atomic: "updates"}[type(node)]
+    if len(buffer.shape) == 1:
+        return f"{verb} {buffer.name}[{offset}], but `{buffer.name}` has {size} elements"
+    extents = [str(length.value) if isinstance(length, n.Constant) else "?" for length in buffer.shape]
+    shape = f", as [{', '.join(extents)}]" if extents else ""
+    return f"{verb} `{buffer.name}` at flat offset {offset}, but it has {size} elements{shape}"
+
+
+def _overrun_hint(node: n.Access, size: int) -> str:
+    if size == 0:
+        return "the host passed None for it, or it is a view outside the host's tensor"
+    return "guard the access with an `if`; on the device it would touch other memory without a word"
+
+
+def _barrier_divergence(program: n.Program, launch: n.Launch, block: int, details: array[int]) -> KernelFault:
+    warps = [(word & 0xFFFFFFFF, word >> 32) for word in details[: -(-launch.threads // WARP_SIZE)]]
+    waiting = WarpState.AT_BARRIER | WarpState.AT_GRID_BARRIER
+    first = next(state // WarpState.NODE for state, _ in warps if state & waiting)
+    missing, elsewhere = [], set()
+    for thread in range(launch.threads):
+        state, mask = warps[thread // WARP_SIZE]
+        here = state & waiting and state // WarpState.NODE == first
+        if not (here and mask >> thread % WARP_SIZE & 1):
+            missing.append(thread)
+            elsewhere |= (
+                {program.nodes[state // WarpState.NODE].at.line} if state & waiting and not here else set()
+            )
+    subject = (
+        f"thread {missing[0]} of block {block} does"
+        if len(missing) == 1
+        else f"threads {_ranges(missing)} of block {block} do"
+    )
+    message = f"{subject} not reach this barrier, where {launch.threads - len(missing)} others wait"
+    if elsewhere:
+        message += f"; some wait at another, at line {', '.join(map(str, sorted(elsewhere)))}"
+    return KernelFault(
+        "barrier-divergence", message, program.nodes[first].at, block, missing[0], _BARRIER_HINT
+    )
+
+
+def _ranges(numbers: list[int], most: int = 8) -> str:
+    runs = [
+        [number for _, number in run]
+        for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    ]
+    shown = [str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs[:most]]
+    return ", ".join(shown) + (f" and {sum(map(len, runs[most:]))} more" if runs[most:] else "")

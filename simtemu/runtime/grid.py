@@ -1,0 +1,36 @@
+"""The parallel grid. It is compiled once, and calls each kernel's worker function by address."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, prange, types
+from numba.extending import intrinsic
+
+
+@intrinsic
+def _call(_: Any, worker: Any, launch: Any, number: Any) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list[ir.Value]) -> None:
+        word = ir.IntType(64)
+        function = builder.inttoptr(arguments[0], ir.FunctionType(ir.VoidType(), [word, word]).as_pointer())
+        builder.call(function, arguments[1:])
+
+    return types.void(types.int64, types.int64, types.int64), emit
+
+
+def _run_grid(worker: int, launch: int, workers: int) -> None:
+    for number in prange(workers):
+        _call(worker, launch, number)
+
+
+def _compiled(cache: bool) -> Any:
+    return njit(types.void(types.int64, types.int64, types.int64), parallel=True, nogil=True, cache=cache)(
+        _run_grid
+    )
+
+
+try:
+    run_grid = _compiled(cache=True)
+except Exception:  # Numba's own cache has no folder, or is damaged.
+    run_grid = _compiled(cache=False)

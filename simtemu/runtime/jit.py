@@ -1,0 +1,109 @@
+"""Compiles a module with Numba's target machine and loads it into Numba's JIT, through the compile cache.
+
+All use of Numba's private API is here. The modules are vector code already, so they skip the typing,
+wrappers and loop vectoriser of Numba's Python pipeline, which would take most of the time.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import llvmlite
+import numba
+from llvmlite import binding, ir
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+
+import simtemu.errors
+from simtemu.numerics import target
+from simtemu.numerics.code import EXTERNAL_PREFIX
+from simtemu.runtime import cache as disk
+
+
+class Native(NamedTuple):
+    address: int
+    notes: Any
+    """What the builder gave beside the module, after a trip through JSON."""
+
+
+Build = Callable[[str], tuple[ir.Module, Any]]
+_loaded: dict[str, Native] = {}
+
+
+def load(description: str, build: Build) -> Native:
+    """The function that `build(name)` defines under that name. Equal descriptions must mean equal code."""
+    key = hashlib.sha256(f"{_versions()}\n{description}".encode(errors="backslashreplace")).hexdigest()[:40]
+    with global_compiler_lock:
+        if key not in _loaded:
+            _loaded[key] = _load(key, build)
+        return _loaded[key]
+
+
+def _load(key: str, build: Build) -> Native:
+    name, codegen = f"simtemu_{key}", cpu_target.target_context.codegen()
+    try:
+        machine, engine = codegen._tm, codegen._engine._ee
+    except AttributeError:
+        return _load_uncached(codegen, name, build)
+    entry = disk.read(key)
+    if entry is None:
+        module, notes = build(name)
+        header = json.dumps({"externals": _externals(module), "notes": notes}).encode()
+        entry = header + b"\n" + machine.emit_object(optimized(module, machine))
+        disk.write(key, entry)
+    header, _, code = entry.partition(b"\n")
+    fields = json.loads(header)
+    _resolve(fields["externals"])
+    engine.add_object_file(binding.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return Native(engine.get_function_address(name), fields["notes"])
+
+
+def _load_uncached(codegen: Any, name: str, build: Build) -> Native:
+    """The slow way round, for a Numba whose internals have moved."""
+    module, notes = build(name)
+    _resolve(_externals(module))
+    library = codegen.create_library(name)
+    library.add_ir_module(module)
+    return Native(library.get_pointer_to_function(name), json.loads(json.dumps(notes)))
+
+
+def optimized(module: ir.Module, machine: binding.TargetMachine) -> binding.ModuleRef:
+    module.triple, module.data_layout = target.description()[0], str(machine.target_data)
+    parsed = binding.parse_assembly(str(module))
+    parsed.verify()
+    options = binding.create_pipeline_tuning_options(speed_level=int(os.environ.get("SIMTEMU_O", 1)))
+    options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+    builder = binding.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(parsed, builder)
+    return parsed
+
+
+def _externals(module: ir.Module) -> list[str]:
+    return [name for name in module.globals if name.startswith(EXTERNAL_PREFIX)]
+
+
+def _resolve(symbols: list[str]) -> None:
+    for symbol in symbols:
+        home, name = symbol.removeprefix(EXTERNAL_PREFIX).split(":", 1)
+        binding.add_symbol(symbol, import_module(home).address(name))
+
+
+@cache
+def _versions() -> str:
+    """All that decides the machine code besides a description, down to an edit of this package."""
+    root = os.path.dirname(simtemu.errors.__file__)
+    stamps = []
+    for folder, subfolders, files in os.walk(root):
+        subfolders[:] = sorted(each for each in subfolders if each != "__pycache__")
+        for file in sorted(files):
+            if file.endswith(".py"):
+                status = os.stat(os.path.join(folder, file))
+                stamps.append((file, status.st_size, status.st_mtime_ns))
+    return repr((numba.__version__, llvmlite.__version__, numba.config.OPT, target.description(), stamps))

@@ -1,0 +1,233 @@
+"""What `@pl.jit` makes: `kernel[...](arguments)` checks, compiles once for each signature, and launches."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import math
+import sys
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simtemu.errors import (
+    InvalidArgument,
+    InvalidOperation,
+    InvalidShape,
+    InvalidType,
+    InvalidVal,
+    NotSupported,
+    OutOfRange,
+    PyptoProError,
+    RuntimeFailure,
+)
+from simtemu.frontend.kernel import Parameter, check
+from simtemu.frontend.source import Source, caller_location
+from simtemu.ir import nodes as n
+from simtemu.ir.enums import NpuArch
+from simtemu.ir.types import MAX_BLOCKS
+from simtemu.runtime import options
+from simtemu.runtime.binding import Binder, MemoryBinder, TilingBinder, binder_for
+from simtemu.runtime.launcher import Executable, deep_recursion
+from simtemu.runtime.specialization import DataTypes, TilingKey
+
+Dim3 = tuple[int, int, int]
+
+
+class Bracket(NamedTuple):
+    """What stands between a launch's square brackets."""
+
+    grid: Dim3
+    block: Dim3 | None = None
+    constants: tuple[tuple[str, Any], ...] = ()
+
+
+class _Compiled(NamedTuple):
+    executable: Executable
+    written: list[int]
+    needs_a_core_per_block: bool
+
+
+class Kernel:
+    is_kernel = True
+
+    def __init__(
+        self,
+        source: Source,
+        max_threads: int | None,
+        arch: NpuArch,
+        tiling_key: TilingKey | None,
+        datatype: DataTypes | None,
+    ) -> None:
+        functools.update_wrapper(self, source.function)
+        self._source = source
+        self._max_threads = max_threads
+        """Set if the kernel's own body is SIMT code."""
+        self._arch = arch
+        self._selectors = [each for each in (tiling_key, datatype) if each]
+        self._datatype = datatype
+        self._signature = inspect.signature(source.function)
+        self._binders: dict[Any, list[Binder]] = {}
+        self._compiled: dict[Any, _Compiled] = {}
+
+    def __repr__(self) -> str:
+        return f"<kernel {self._source.name}>"
+
+    def __getitem__(self, items: Any) -> Callable[..., None]:
+        try:
+            bracket = self._bracket(items if type(items) is tuple else (items,))
+        except PyptoProError as error:
+            raise _at_caller(error) from None
+        return functools.partial(self._launch, bracket)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> None:
+        name = self._source.name
+        if self._max_threads:
+            raise _at_caller(
+                InvalidOperation(f"`{name}` needs a grid and a block", f"{name}[grid, block](...)")
+            )
+        if self._selectors:
+            raise _at_caller(NotSupported(f"`{name}` is specialised, so it needs a bracket", self._usage()))
+        self._launch(Bracket((options.current().default_blocks, 1, 1)), *args, **kwargs)
+
+    # The bracket.
+
+    def _usage(self) -> str:
+        name = self._source.name
+        if self._max_threads:
+            return f"write {name}[grid, block](...) or {name}[stream, grid, block](...)"
+        if self._selectors:
+            return f"write {name}[stream, blocks{', {...}' * len(self._selectors)}](...)"
+        return f"write {name}[blocks](...) or {name}[stream, blocks](...)"
+
+    def _bracket(self, items: tuple[Any, ...]) -> Bracket:
+        after_stream = 2 if self._max_threads else 1 + len(self._selectors)
+        if len(items) == after_stream + 1:
+            stream, items = items[0], items[1:]
+            if stream is not None and not isinstance(stream, options.Stream):
+                raise InvalidType(f"a stream is None or a torch.npu.Stream, not {stream!r}", self._usage())
+        elif len(items) != after_stream or self._selectors:
+            raise InvalidArgument(f"the bracket cannot have {len(items)} items", self._usage())
+        if self._max_threads:
+            return Bracket(_dim3(items[0], "grid", MAX_BLOCKS), _dim3(items[1], "block", self._max_threads))
+        if not _is_count(items[0]):
+            raise InvalidType(f"the number of blocks must be a positive int, not {items[0]!r}", self._usage())
+        chosen = zip(self._selectors, items[1:], strict=True)
+        constants = tuple(item for selector, choice in chosen for item in selector.constants(choice).items())
+        return Bracket((int(items[0]), 1, 1), None, constants)
+
+    # The launch.
+
+    def _launch(self, bracket: Bracket, /, *args: Any, **kwargs: Any) -> None:
+        try:
+            compiled, words = self._prepare(bracket, args, kwargs)
+            compiled.executable.launch(bracket.grid, words)
+        except PyptoProError as error:
+            raise _at_caller(error) from None
+
+    def _prepare(
+        self, bracket: Bracket, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[_Compiled, list[int]]:
+        """Do all but generate code and run it."""
+        grid, block, constants = bracket
+        binders = self._binders.get(constants) or self._make_binders(constants)
+        if kwargs or len(args) != len(binders):
+            args = self._in_order(args, kwargs)
+        words: list[int] = []
+        parameters = [binder.bind(value, words) for binder, value in zip(binders, args, strict=True)]
+        rank = 3 if grid[2] > 1 else 2 if grid[1] > 1 else 1
+        key = (block, rank, constants, *parameters)
+        compiled = self._compiled.get(key)
+        if compiled is None:
+            compiled = self._compiled[key] = self._check(binders, parameters, bracket, rank)
+        for index in compiled.written:
+            if isinstance(args[index], np.ndarray) and not args[index].flags.writeable:
+                raise InvalidVal(f"`{binders[index].name}` is read-only, but the kernel writes to it")
+        if compiled.needs_a_core_per_block and math.prod(grid) > min(
+            options.current().vector_cores, MAX_BLOCKS
+        ):
+            raise RuntimeFailure(
+                f"`{self._source.name}` needs a vector core for each of its {math.prod(grid)} blocks, "
+                f"and the chip has {options.current().vector_cores}",
+                "launch fewer blocks and loop in each, or set simtemu.options(vector_cores=...)",
+            )
+        return compiled, words
+
+    def _in_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        try:
+            bound = self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            parameters = ", ".join(self._signature.parameters)
+            raise InvalidType(f"{self._source.name}({parameters}): {error}") from None
+        bound.apply_defaults()
+        return tuple(bound.arguments.values())
+
+    def _make_binders(self, constants: tuple[tuple[str, Any], ...]) -> list[Binder]:
+        source, named, binders = self._source, dict(constants), []
+        if self._arch is not NpuArch.DAV_3510:
+            raise NotSupported(
+                f"`{source.name}` is for {self._arch.name}, and simtemu emulates only the Ascend 950"
+            )
+        for position, (name, parameter) in enumerate(self._signature.parameters.items(), 1):
+            datatype = named.get(self._datatype.names.get(name, "")) if self._datatype else None
+            try:
+                if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                    raise InvalidType("a kernel cannot take `*` or `**` parameters")
+                binders.append(binder_for(source, name, named, datatype, bool(self._max_threads)))
+                if isinstance(binders[-1], TilingBinder) and position < len(self._signature.parameters):
+                    raise InvalidType(f"the tiling data `{name}` must be the last parameter")
+            except PyptoProError as error:
+                error.location = error.location or source.parameter_location(name)
+                raise
+        return self._binders.setdefault(constants, binders)
+
+    def _check(
+        self, binders: list[Binder], parameters: list[Parameter], bracket: Bracket, rank: int
+    ) -> _Compiled:
+        with deep_recursion():
+            program, first_words = check(
+                self._source,
+                parameters,
+                dict(bracket.constants),
+                bracket.block,
+                rank if bracket.block else None,
+            )
+        memories = [index for index, binder in enumerate(binders) if isinstance(binder, MemoryBinder)]
+        executable = Executable(
+            program, {index: (binders[index].name, first_words[index]) for index in memories}
+        )
+        meets = any(isinstance(node, n.Barrier) and node.scope == "grid" for node in program.nodes)
+        return _Compiled(executable, sorted(program.written_parameters()), meets or not bracket.block)
+
+
+def _is_count(value: Any) -> bool:
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
+        return False
+    return int(value) > 0
+
+
+def _dim3(value: Any, role: str, limit: int) -> Dim3:
+    if type(value) is int and 0 < value <= limit:
+        return value, 1, 1
+    axes = value if isinstance(value, tuple | list) else [value]
+    if not (1 <= len(axes) <= 3 and all(map(_is_count, axes))):
+        raise InvalidShape(f"a {role} is a positive int, or a tuple of 1 to 3 of them, not {value!r}")
+    x, y, z = (*map(int, axes), 1, 1)[:3]
+    if x * y * z > limit:
+        unit, hint = ("blocks", "loop in each block") if role == "grid" else ("threads", "raise max_threads")
+        raise OutOfRange(f"a {role} of {x * y * z} {unit} is over the limit of {limit}", hint)
+    return x, y, z
+
+
+def _at_caller(error: PyptoProError) -> PyptoProError:
+    """Point an error at the host's line, unless it has one. Our own frames would tell the user nothing."""
+    error.location = error.location or caller_location(sys._getframe(1))
+    return error.with_traceback(None)
+
+
+def typed_program(launch: Any, *args: Any, **kwargs: Any) -> n.Program:
+    """What `launch(*args)` would run, where `launch` is `kernel[...]`. Only the front end is used."""
+    kernel: Kernel = launch.func.__self__
+    return kernel._prepare(launch.args[0], args, kwargs)[0].executable.program

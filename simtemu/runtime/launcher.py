@@ -1,0 +1,206 @@
+"""Runs a typed program over a grid, and turns what it leaves behind into output and exceptions."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import signal
+import sys
+import threading
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from simtemu.ir import nodes as n
+from simtemu.ir.printer import show
+from simtemu.lowering.layout import NO_LIMIT, STOP, Launch
+from simtemu.runtime import faults, interrupts, jit, options, output
+from simtemu.runtime.tooling import Memory, Run, Tool
+
+_RUNS_PER_WORKER = 32
+_Worker = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)
+_BLANK = array("q", [0] * Launch.ARGUMENTS)
+_BLANK[Launch.LIMIT] = NO_LIMIT
+# Plain ints, because looking up enum members would be a fifth of a small launch.
+_RUN, _FINISHED, _FAULTED = int(Launch.RUN), int(Launch.FINISHED), int(Launch.FAULTED)
+
+
+class Variant(NamedTuple):
+    """A program as it is compiled for some tools."""
+
+    address: int
+    worker: Callable[[int, int], None]
+    apart: list[tuple[int, int]]
+
+
+class Executable:
+    def __init__(self, program: n.Program, addresses: dict[int, tuple[str, int]]) -> None:
+        self.program = program
+        self.addresses = addresses
+        """For each tensor or pointer parameter: its name, and the word with its address. Its size follows."""
+        self.prints = any(isinstance(node, n.Print) for node in program.nodes)
+        self.loops = any(isinstance(node, n.Loop) for node in program.nodes)
+        self._variants: dict[Any, Variant] = {}
+
+    @cached_property
+    def _text(self) -> str:
+        return show(self.program)
+
+    def variant(self, tools: Sequence[Tool], overlapping: bool) -> Variant:
+        key = (overlapping, *[tool.key for tool in tools])
+        if key not in self._variants:
+            observers = [tool.observer(self.program) for tool in tools]
+
+            def build(name: str) -> tuple[Any, Any]:
+                from simtemu.lowering.worker import lower  # Not needed when the cache has the code.
+
+                lowered = lower(self.program, name, observers, overlapping)
+                return lowered.module, lowered.apart
+
+            with deep_recursion():
+                native = jit.load(f"{key} {[observer.key for observer in observers]}\n{self._text}", build)
+            apart = [(self.addresses[a][1], self.addresses[b][1]) for a, b in native.notes]
+            self._variants[key] = Variant(native.address, _Worker(native.address), apart)
+        return self._variants[key]
+
+    def launch(self, grid: tuple[int, int, int], words: list[int], observed: bool = True) -> None:
+        settings = options.current()
+        tools = (*options.everywhere, *settings.tools) if observed else ()
+        variant = self.variant(tools, False)
+        for a, b in variant.apart:
+            if words[a] < words[b] + words[b + 1] and words[b] < words[a] + words[a + 1]:
+                variant = self.variant(tools, True)
+                break
+
+        blocks = grid[0] * grid[1] * grid[2]
+        workers = min(settings.workers or blocks, blocks, numba.config.NUMBA_NUM_THREADS)
+        record = _BLANK + array("q", words)
+        record[0], (record[1], record[2], record[3]) = blocks, grid
+        record[_RUN] = blocks // (workers * _RUNS_PER_WORKER) or 1
+        if tools or self.prints or settings.timeout or settings.schedule_seed is not None:
+            if any(tool.needs_one_worker(self.program) for tool in tools):
+                workers = 1
+            with ExitStack() as stack:
+                self._equip(stack, record, Run(self.program, blocks, workers, self._memories(words)), tools)
+                interrupted = _execute(variant, record, workers, self.loops or blocks > 1)
+        else:
+            interrupted = _execute(variant, record, workers, self.loops or blocks > 1)
+
+        if interrupted:
+            _pass_on_interrupt(faults.interruption(self.program, record))
+        if record[_FAULTED] or record[_FINISHED] < blocks:
+            raise faults.explain(self.program, record, settings.timeout)
+
+    def _memories(self, words: list[int]) -> list[Memory]:
+        return [Memory(index, name, words[at], words[at + 1]) for index, (name, at) in self.addresses.items()]
+
+    def _equip(self, stack: ExitStack, record: array[int], run: Run, tools: Sequence[Tool]) -> None:
+        """Give the launch all that a plain one does without. It lasts until the stack closes."""
+        settings = options.current()
+
+        def lend(field: Launch, words: np.ndarray[Any, Any]) -> None:
+            record[field] = words.ctypes.data
+            stack.callback(words.__len__)  # Keeps it alive.
+
+        if tools:
+            lend(Launch.TOOLS, np.array([stack.enter_context(tool.watch(run)) for tool in tools], np.int64))
+        if settings.schedule_seed is not None:
+            generator = np.random.default_rng(settings.schedule_seed % (1 << 64))
+            record[Launch.SEED] = int(generator.integers(1, 1 << 62))
+            lend(Launch.ORDER, generator.permutation(run.blocks).astype(np.int64))
+        if self.prints:
+            stack.enter_context(output.collected(self.program, record))
+        if settings.timeout:
+            seconds = min(settings.timeout, threading.TIMEOUT_MAX)
+            timer = threading.Timer(seconds, record.__setitem__, (Launch.LIMIT, STOP))
+            timer.daemon = True
+            timer.start()
+            stack.callback(timer.cancel)
+
+
+def _execute(variant: Variant, record: array[int], workers: int, may_take_long: bool) -> bool:
+    """Run every block, and say whether Ctrl-C cut that short."""
+    launch = record.buffer_info()[0]
+    parallel = workers > 1 and _threads_are_usable() and _grid_lock.acquire(blocking=False)
+    try:
+        run_grid = _grid() if parallel else None
+        watch = interrupts.watcher() if may_take_long and threading.get_ident() == _main_thread else None
+        if watch:
+            watch(launch)
+        try:
+            if run_grid:
+                run_grid(variant.address, launch, workers)
+            else:
+                variant.worker(launch, 0)
+        finally:
+            interrupted = bool(watch and watch(0))
+    finally:
+        if parallel:
+            _grid_lock.release()
+    return interrupted
+
+
+def _pass_on_interrupt(message: str) -> None:
+    handler = signal.getsignal(signal.SIGINT)
+    if callable(handler) and handler is not signal.default_int_handler:
+        handler(signal.SIGINT, None)
+    raise KeyboardInterrupt(message)  # The launch did not finish, so it cannot return.
+
+
+# Numba's workqueue layer aborts if two threads launch at once, and GNU OpenMP does not survive a fork.
+# Such launches run on the calling thread alone.
+_grid_lock = threading.Lock()
+_main_thread = threading.main_thread().ident
+_forked = False
+
+
+def _after_fork() -> None:
+    global _forked, _main_thread
+    _forked, _main_thread = True, threading.get_ident()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def _threads_are_usable() -> bool:
+    return not (_forked or _imported_after_fork() or numba.config.DISABLE_JIT)
+
+
+@cache
+def _imported_after_fork() -> bool:
+    module = sys.modules.get("multiprocessing")
+    return bool(module and module.parent_process() and module.get_start_method(allow_none=True) == "fork")
+
+
+@cache
+def _grid() -> Callable[[int, int, int], None]:
+    # Starting Numba's threads resets OpenMP's thread count, which is also torch's.
+    torch = sys.modules.get("torch")
+    torch_threads = torch and torch.get_num_threads()
+    from simtemu.runtime.grid import run_grid
+
+    run_grid(0, 0, 0)
+    if torch:
+        torch.set_num_threads(torch_threads)
+    return run_grid  # type: ignore[no-any-return]
+
+
+@contextmanager
+def deep_recursion() -> Iterator[None]:
+    """Room for the compiler to recurse as deep as its own limits let a kernel nest."""
+    with _recursion_lock:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + 8000)
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(limit)
+
+
+_recursion_lock = threading.RLock()

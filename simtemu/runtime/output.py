@@ -1,0 +1,65 @@
+"""What kernels print. Workers append raw values to one buffer, and the host formats them afterwards."""
+
+from __future__ import annotations
+
+import sys
+from array import array
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from simtemu.ir import nodes as n
+from simtemu.ir.types import BOOL, DType
+from simtemu.lowering.layout import Launch
+from simtemu.runtime.arrays import numpy_dtype
+
+MAX_WORDS = 1 << 21
+"""A message takes two words, and one more for each value."""
+
+
+def _decoded(bits: int, dtype: DType) -> Any:
+    if dtype is BOOL:
+        return bool(bits)
+    if dtype.is_integer:
+        return dtype.wrap(bits)
+    return np.array(bits, f"u{dtype.size}").view(numpy_dtype(dtype))[()]
+
+
+def formatted(text: n.Text, words: Iterable[int]) -> str:
+    values, parts = iter(words), []
+    for part in text:
+        if isinstance(part, str):
+            parts.append(part)
+            continue
+        value = _decoded(next(values), part.value.dtype)
+        number = value if isinstance(value, int) else float(value)
+        if part.format.startswith("%"):
+            parts.append(part.format % number)
+        else:
+            parts.append(format(number, part.format) if part.format else str(value))
+    return "".join(parts)
+
+
+@contextmanager
+def collected(program: n.Program, record: array[int]) -> Iterator[None]:
+    """Give a launch its buffer, and then write what it printed, in block order."""
+    buffer = np.zeros(MAX_WORDS, np.int64)
+    record[Launch.OUTPUT], record[Launch.OUTPUT_SIZE] = buffer.ctypes.data, MAX_WORDS
+    yield
+    words, messages, at = buffer[: record[Launch.OUTPUT_USED]].tolist(), [], 0
+    # Whether a block above a faulting one ran at all is up to the schedule.
+    last_block = record[Launch.FAULT_BLOCK] if record[Launch.FAULTED] else record[Launch.BLOCKS]
+    while at < len(words) and isinstance(node := program.nodes[words[at]], n.Print):
+        end = at + 2 + len(list(node.operands()))
+        if words[at + 1] <= last_block:
+            messages.append((words[at + 1], formatted(node.text, words[at + 2 : end])))
+        at = end
+    messages.sort(key=itemgetter(0))
+    sys.stdout.write("".join(text for _, text in messages))
+    if record[Launch.OUTPUT_USED] > MAX_WORDS:
+        sys.stdout.write(
+            f"\n[simtemu: output cut after {len(messages):,} messages; print from fewer threads]\n"
+        )

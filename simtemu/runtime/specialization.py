@@ -1,0 +1,77 @@
+"""Compile-time constants that a launch picks: tiling keys and `datatype` names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from simtemu.errors import InvalidArgument, InvalidType, InvalidVal, OutOfRange
+from simtemu.ir.types import DType
+
+
+class TilingKeyField:
+    """One field of a tiling key: a compile-time integer that is one of `values`, and fits `bits` bits."""
+
+    def __init__(self, bits: int, values: Sequence[int]) -> None:
+        if not isinstance(values, list | tuple | range) or not all(
+            isinstance(each, int) for each in (bits, *values)
+        ):
+            raise InvalidType("TilingKeyField takes an int and a list of ints")
+        if not 1 <= bits <= 64 or not 1 <= len(values) <= 1 << bits:
+            raise OutOfRange(f"a TilingKeyField of {bits} bits cannot have {len(values)} values")
+        if len(set(values)) < len(values):
+            raise InvalidVal(f"the values of a TilingKeyField must differ: {list(values)}")
+        self.bits = bits
+        self.values = list(values)
+
+
+class TilingKey:
+    def __init__(self, declared: Any) -> None:
+        if not isinstance(declared, type):
+            raise InvalidType(f"`tiling_key` takes a class of TilingKeyField attributes, not {declared!r}")
+        self.declared = declared
+        members = {name: item for base in reversed(declared.__mro__) for name, item in vars(base).items()}
+        self.fields = {name: item for name, item in members.items() if isinstance(item, TilingKeyField)}
+        if not self.fields:
+            raise InvalidVal(f"the tiling key {declared.__name__} has no TilingKeyField")
+        if sum(field.bits for field in self.fields.values()) > 64:
+            raise OutOfRange(f"the fields of the tiling key {declared.__name__} take over 64 bits")
+
+    def constants(self, chosen: Any) -> dict[str, Any]:
+        _check_names(chosen, self.fields, "the tiling key")
+        for name, field in self.fields.items():
+            if not isinstance(chosen[name], int) or chosen[name] not in field.values:
+                raise InvalidVal(f"the tiling key's `{name}` is one of {field.values}, not {chosen[name]!r}")
+        constants = {name: int(chosen[name]) for name in self.fields}
+        if hasattr(self.declared, "is_valid") and not self.declared().is_valid(tuple(constants.values())):
+            raise InvalidVal(f"{self.declared.__name__}.is_valid() rejects {constants}")
+        return constants
+
+
+class DataTypes:
+    def __init__(self, declared: Any, parameters: Sequence[str]) -> None:
+        if not (isinstance(declared, Mapping) and all(isinstance(name, str) for name in declared.values())):
+            raise InvalidType(f"`datatype` maps parameters to names, as in {{'x': 'T'}}, not {declared!r}")
+        if unknown := [name for name in declared if name not in parameters]:
+            raise InvalidArgument(f"`datatype` names {unknown[0]!r}, which is not a parameter")
+        self.names = dict(declared)
+
+    def constants(self, chosen: Any) -> dict[str, Any]:
+        _check_names(chosen, self.names, "the datatype dictionary")
+        constants: dict[str, Any] = {}
+        for parameter, name in self.names.items():
+            dtype = chosen[parameter]
+            if not isinstance(dtype, DType):
+                raise InvalidType(f"the datatype of `{parameter}` must be a dtype, not {dtype!r}")
+            if constants.setdefault(name, dtype) is not dtype:
+                raise InvalidVal(
+                    f"the parameters that share `{name}` disagree: {constants[name]} and {dtype}"
+                )
+        return constants
+
+
+def _check_names(chosen: Any, expected: Mapping[str, Any], role: str) -> None:
+    if not isinstance(chosen, Mapping):
+        raise InvalidType(f"{role} must be a dict, not {chosen!r}")
+    if chosen.keys() != expected.keys():
+        raise InvalidArgument(f"{role} must have exactly {list(expected)}, not {list(chosen)}")
