@@ -15,7 +15,7 @@ from simtemu.errors import (
     Location,
     NotSupported,
 )
-from simtemu.frontend import annotations
+from simtemu.frontend import parameters as declared
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.merging import Binding
 from simtemu.frontend.source import Source
@@ -74,17 +74,17 @@ def _family(dtype: DType) -> str:
 def _check_annotation(annotation: Any, term: Any, role: str, at: Location | None = None) -> None:
     if isinstance(annotation, type):
         annotation = _PYTHON_TYPES.get(annotation, annotation)
-    kinds = {annotations.Tensor: Tensor, annotations.Tile: Tile}
+    kinds = {declared.Tensor: Tensor, declared.Tile: Tile}
     if isinstance(annotation, DType):
         wanted, fits = (
             _family(annotation),
             isinstance(term, Number) and _family(term.dtype) == _family(annotation),
         )
-    elif isinstance(annotation, annotations.Tensor | annotations.Tile):
+    elif isinstance(annotation, declared.Tensor | declared.Tile):
         kind = kinds[type(annotation)]
         wanted = f"{kind.noun} of {annotation.dtype}"
         fits = isinstance(term, kind) and _family(term.dtype) == _family(annotation.dtype)
-    elif isinstance(annotation, annotations.Ptr):
+    elif isinstance(annotation, declared.Ptr):
         wanted, fits = "a pointer", False
     else:
         return

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from simtemu.errors import PortabilityWarning, PyptoProError, describe
-from simtemu.frontend import annotations, boundary
+from simtemu.frontend import boundary
+from simtemu.frontend import parameters as declared
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.calls import inline, run_threads
 from simtemu.frontend.source import Source
@@ -19,7 +20,7 @@ from simtemu.frontend.tiles import check_capacity
 from simtemu.ir import nodes as n
 from simtemu.ir.types import FP32, FP64, INT64, DType
 
-Annotation = annotations.Tensor | annotations.Ptr | annotations.TilingData | DType
+Annotation = declared.Tensor | declared.Ptr | declared.TilingData | DType
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class Parameter:
 
     @property
     def words(self) -> int:
-        if isinstance(self.annotation, annotations.TilingData):
+        if isinstance(self.annotation, declared.TilingData):
             return sum(length or 1 for _, _, length in self.annotation.fields)
         return 1 if isinstance(self.annotation, DType) else 2 + self.shape.count(None)
 
@@ -79,7 +80,7 @@ def _term(b: Builder, position: int, parameter: Parameter, words: Iterator[int])
     name, annotation = parameter.name, parameter.annotation
     if isinstance(annotation, DType):
         return _scalar(b, annotation, next(words))
-    if isinstance(annotation, annotations.TilingData):
+    if isinstance(annotation, declared.TilingData):
         fields = {}
         for field, dtype, length in annotation.fields:
             first, *_ = itertools.islice(words, length or 1)
@@ -87,7 +88,7 @@ def _term(b: Builder, position: int, parameter: Parameter, words: Iterator[int])
         return _Tiling(name, tuple(fields), tuple(fields.values()))
     address = n.Argument(INT64, next(words), position)
     owned = address, b.add(address, n.Argument(INT64, next(words)))
-    if isinstance(annotation, annotations.Ptr):
+    if isinstance(annotation, declared.Ptr):
         return Pointer(name, annotation.dtype, address, owned)
     shape = tuple(n.Argument(INT64, next(words)) if length is None else length for length in parameter.shape)
     strides, size = row_major(b, shape)

@@ -127,8 +127,9 @@ def byte_count(b: Builder, elements: Integer, dtype: DType) -> n.Value:
 
 def claim(b: Builder, end: int) -> None:
     """Note that a tile reaches this far into the unified buffer."""
-    if end > b.sizes[n.Space.UB]:
-        b.sizes[n.Space.UB], b.notes[claim] = end, (end, b.at)
+    b.sizes[n.Space.UB] = max(b.sizes[n.Space.UB], end)
+    if end > b.notes.get(claim, (0,))[0]:
+        b.notes[claim] = end, b.at
 
 
 def check_capacity(b: Builder) -> None:

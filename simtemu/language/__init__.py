@@ -8,7 +8,7 @@ import types as _types
 import typing as _typing
 
 from simtemu.frontend import outer as _outer
-from simtemu.frontend.annotations import Ptr, Tensor, Tile
+from simtemu.frontend.parameters import Ptr, Tensor, Tile
 from simtemu.frontend.functions import namespace as _namespace
 from simtemu.frontend.outer.allocation import TileType
 from simtemu.ir import enums as _enums

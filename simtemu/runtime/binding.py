@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from simtemu.errors import InvalidShape, InvalidType, InvalidVal
-from simtemu.frontend import annotations
+from simtemu.frontend import parameters as declared
 from simtemu.frontend.kernel import Parameter
 from simtemu.frontend.source import Source
 from simtemu.ir.enums import Extent
@@ -40,7 +40,7 @@ def binder_for(
     source: Source, name: str, constants: Mapping[str, Any], datatype: DType | None, simt: bool
 ) -> Binder:
     annotation = source.annotation(name, constants)
-    if isinstance(annotation, annotations.Tensor):
+    if isinstance(annotation, declared.Tensor):
         annotation.check_layout()
         if simt and Extent.DYNAMIC in annotation.shape:
             raise InvalidType(
@@ -54,12 +54,12 @@ def binder_for(
             )
         return ScalarBinder(name, annotation)
     is_tiling = isinstance(annotation, type) and dataclasses.is_dataclass(annotation)
-    if simt and (is_tiling or isinstance(annotation, annotations.Ptr)):
+    if simt and (is_tiling or isinstance(annotation, declared.Ptr)):
         raise InvalidType(f"`{name}` must be a tensor or a scalar: a SIMT kernel takes nothing else")
-    if isinstance(annotation, annotations.Ptr):
+    if isinstance(annotation, declared.Ptr):
         return MemoryBinder(name, annotation)
-    if is_tiling and annotation not in (annotations.Tensor, annotations.Ptr, annotations.Tile):
-        return TilingBinder(name, annotations.TilingData.of(annotation))
+    if is_tiling and annotation not in (declared.Tensor, declared.Ptr, declared.Tile):
+        return TilingBinder(name, declared.TilingData.of(annotation))
     problem = "has no annotation" if annotation is None else f"cannot be annotated {annotation!r}"
     raise InvalidType(
         f"the parameter `{name}` {problem}", "use pl.Tensor[[rows, columns], dtype], or a dtype for a scalar"
@@ -137,7 +137,7 @@ class MemoryBinder(Binder):
 class TensorBinder(MemoryBinder):
     """Also passes the length of each DYNAMIC axis."""
 
-    def __init__(self, name: str, annotation: annotations.Tensor) -> None:
+    def __init__(self, name: str, annotation: declared.Tensor) -> None:
         super().__init__(name, annotation)
         self._seen: dict[Any, tuple[Parameter, list[int]]] = {}
         self._parameters: dict[Any, Parameter] = {}
@@ -153,17 +153,17 @@ class TensorBinder(MemoryBinder):
         return found[0]
 
     def _check(self, value: Any) -> tuple[Parameter, list[int]]:
-        declared = self.annotation.shape
-        open_ended = declared[-1:] == (...,)
-        declared = declared[:-1] if open_ended else declared
+        axes = self.annotation.shape
+        open_ended = axes[-1:] == (...,)
+        axes = axes[:-1] if open_ended else axes
         if value is None:
-            lengths = [length if isinstance(length, int) else 1 for length in declared] or [1]
+            lengths = [length if isinstance(length, int) else 1 for length in axes] or [1]
         else:
             lengths = self._lengths(value)
         if open_ended or value is None:
-            declared += (Extent.STATIC,) * (len(lengths) - len(declared))
-        pairs = list(zip(declared, lengths, strict=False))
-        if len(declared) != len(lengths) or any(
+            axes += (Extent.STATIC,) * (len(lengths) - len(axes))
+        pairs = list(zip(axes, lengths, strict=False))
+        if len(axes) != len(lengths) or any(
             isinstance(ours, int) and ours != theirs for ours, theirs in pairs
         ):
             shown = ", ".join(
