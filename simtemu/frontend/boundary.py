@@ -32,7 +32,11 @@ def check_plain_parameters(source: Source, signature: inspect.Signature) -> None
     for each in signature.parameters.values():
         if each.default is not each.empty or each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
             message = "the parameters of a SIMT function take no defaults, `*` or `**`"
-            raise NotSupported(message, location=source.parameter_location(each.name))
+            raise NotSupported(
+                message,
+                "pass every argument, or use an undecorated function",
+                location=source.parameter_location(each.name),
+            )
 
 
 def passed(b: Builder, source: Source, name: str, term: Any) -> Any:
@@ -58,13 +62,19 @@ def check_array(array: Array, role: str) -> None:
             f"{role} has an axis whose length is not constant", "declare it pl.STATIC"
         )
     if not array.shape:
-        raise InvalidShape(f"{role} needs at least one axis")
+        raise InvalidShape(f"{role} needs at least one axis", "give it the shape [1]")
     if array.dtype.bits == 4:
-        raise InvalidType(f"{role} holds {array.dtype}, and SIMT code needs elements of 8 bits or more")
+        raise InvalidType(
+            f"{role} holds {array.dtype}, and SIMT code needs elements of 8 bits or more",
+            "view it as pl.DT_UINT8, and unpack the halves with shifts",
+        )
     if isinstance(array, Tile) and array.is_slice:
         raise InvalidOperation(f"{role} is a slice of a tile", "pass the whole tile, and an offset")
     if isinstance(array, Tile) and array.layout is not TensorLayout.ND:
-        raise InvalidFormat(f"{role} is a {array.layout.name} tile, and SIMT code takes only ND")
+        raise InvalidFormat(
+            f"{role} is a {array.layout.name} tile, and SIMT code takes only ND",
+            "view it as ND with pl.reinterpret",
+        )
 
 
 def _family(dtype: DType) -> str:
@@ -74,14 +84,13 @@ def _family(dtype: DType) -> str:
 def _check_annotation(annotation: Any, term: Any, role: str, at: Location | None = None) -> None:
     if isinstance(annotation, type):
         annotation = _PYTHON_TYPES.get(annotation, annotation)
-    kinds = {declared.Tensor: Tensor, declared.Tile: Tile}
     if isinstance(annotation, DType):
         wanted, fits = (
             _family(annotation),
             isinstance(term, Number) and _family(term.dtype) == _family(annotation),
         )
     elif isinstance(annotation, declared.Tensor | declared.Tile):
-        kind = kinds[type(annotation)]
+        kind: type[Array] = Tensor if isinstance(annotation, declared.Tensor) else Tile
         wanted = f"{kind.noun} of {annotation.dtype}"
         fits = isinstance(term, kind) and _family(term.dtype) == _family(annotation.dtype)
     elif isinstance(annotation, declared.Ptr):
@@ -89,7 +98,11 @@ def _check_annotation(annotation: Any, term: Any, role: str, at: Location | None
     else:
         return
     if not fits:
-        raise InvalidVal(f"{role} is {describe(term)}, but is annotated as {wanted}", location=at)
+        raise InvalidVal(
+            f"{role} is {describe(term)}, but is annotated as {wanted}",
+            "annotations never convert: cast the value, or change the annotation",
+            location=at,
+        )
 
 
 def one_scalar(b: Builder, source: Source, results: list[Binding]) -> list[Binding]:

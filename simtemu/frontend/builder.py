@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -20,7 +20,7 @@ MAX_NESTING = 300
 N = TypeVar("N", bound=n.Node)
 Integer = n.Value | int
 
-_FOLDED = {
+_FOLDED: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
@@ -44,6 +44,8 @@ class Builder:
         """Within `and` and `or`: whether Python would evaluate this operand."""
         self.target: Any = None
         """What the name that is being assigned held before, for rules that read it."""
+        self.vector_caller: n.Body = []
+        """In a vector function: the outer code that made the outermost call. Its last node is that call."""
         self.argument_texts: list[str] = []
         """The source of the positional arguments of the rule that is being called."""
         self.notes: dict[Any, Any] = {}

@@ -51,7 +51,9 @@ class Function(Statements):
         if any(isinstance(arg, ast.Starred) for arg in node.args) or any(not k.arg for k in node.keywords):
             if self.is_python(node) and not isinstance(self.expression(node.func), Builtin | DeviceFunction):
                 return self.evaluate(node)
-            raise InvalidArgument("calls in a kernel cannot unpack `*` or `**` arguments")
+            raise InvalidArgument(
+                "calls in a kernel cannot unpack `*` or `**` arguments", "write each argument out"
+            )
         threads = None
         if isinstance(node.func, ast.Subscript):
             owner, index = self.expression(node.func.value), self.expression(node.func.slice)
@@ -96,9 +98,14 @@ class Function(Statements):
         if callee is print:
             return _call_rule(name, python_print, b, args, kwargs)
         if not callable(callee):
-            raise InvalidType(f"{describe(callee)} cannot be called")
+            raise InvalidType(
+                f"{describe(callee)} cannot be called", "check that no variable hides the function's name"
+            )
         if getattr(callee, "is_kernel", False):
-            raise NotSupported(f"`{name}` is a kernel, and only the host can launch one")
+            raise NotSupported(
+                f"`{name}` is a kernel, and only the host can launch one",
+                "put the shared code in an undecorated function",
+            )
         if isinstance(callee, FunctionType) and not (static and _is_library(callee)):
             return self.call_python(callee, args, kwargs, static)
         if static:
@@ -168,7 +175,9 @@ def inline(b: Builder, source: Source, arguments: dict[str, Any], returns: Retur
     if any(each.code is source.code and each.function is source.function for each in stack):
         raise (NotSupported if returns else InvalidOperation)(f"`{source.name}` calls itself", "use a loop")
     if len(stack) >= MAX_CALL_DEPTH:
-        raise NotSupported(f"calls are nested over {MAX_CALL_DEPTH} deep")
+        raise NotSupported(
+            f"calls are nested over {MAX_CALL_DEPTH} deep", "flatten the innermost helpers into one"
+        )
     function, caller = Function(b, source, {}), b.at
     end = function.exits["return"] = Exit(b.emit(n.Scope("return")))
     stack.append(source)
@@ -216,10 +225,11 @@ def call_device_function(
     name = function.__name__
     if function.unit is Unit.SIMD:
         if b.unit is Unit.SIMT:
-            raise NotSupported(f"SIMT code cannot call the vector function `{name}`")
-        calls = b.notes.get(Unit.SIMD, 0) + (b.unit is Unit.OUTER)
-        b.notes[Unit.SIMD] = calls
-        with b.using(unit=Unit.SIMD):
+            raise NotSupported(
+                f"SIMT code cannot call the vector function `{name}`",
+                "call it from the outer kernel, before or after the launch",
+            )
+        with b.using(unit=Unit.SIMD, vector_caller=b.body if b.unit is Unit.OUTER else b.vector_caller):
             return inline(b, function.source, _arguments(b, function, args, kwargs))
     if b.unit is not Unit.SIMT:
         hint = (
@@ -235,21 +245,27 @@ def call_device_function(
 
 def launch(b: Builder, function: Any, threads: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
     if b.unit is not Unit.OUTER:
-        raise NotSupported("launches do not nest: only an outer kernel can launch a SIMT function")
+        raise NotSupported(
+            "launches do not nest: only an outer kernel can launch a SIMT function",
+            "call a SIMT function that has no max_threads",
+        )
     if not (isinstance(function, DeviceFunction) and function.max_threads):
         shown = f"`{function.__name__}`" if isinstance(function, DeviceFunction) else describe(function)
         hint = 'declare it with @pl.vector_function(mode="simt", max_threads=...)'
         raise InvalidVal(f"{shown} cannot be launched", hint)
     axes = threads if isinstance(threads, tuple) else (threads,)
     if not 1 <= len(axes) <= 3 or not all(isinstance(axis, Const) and axis.dtype.is_integer for axis in axes):
-        raise InvalidShape("a block's shape is 1 to 3 integers that are known at compile time")
-    shape = (*lower(axes), 1, 1)[:3]
+        raise InvalidShape(
+            "a block's shape is 1 to 3 integers that are known at compile time",
+            "write it as f[256](...) or f[16, 16](...), from constants",
+        )
+    x, y, z = shape = (*lower(axes), 1, 1)[:3]
     if min(shape) < 1 or math.prod(shape) > function.max_threads:
         raise OutOfRange(
             f"`{function.__name__}` takes 1 to {function.max_threads} threads, not {' x '.join(map(str, lower(axes)))}",
             "raise its max_threads, up to 2048",
         )
-    run_threads(b, function.source, shape, _arguments(b, function, args, kwargs))
+    run_threads(b, function.source, (x, y, z), _arguments(b, function, args, kwargs))
 
 
 def run_threads(b: Builder, source: Source, shape: tuple[int, int, int], arguments: dict[str, Any]) -> None:

@@ -29,7 +29,7 @@ class Formatted(Term):
 def text_of(b: Builder, term: Any, spec: Any = "") -> list[str | n.Field]:
     """How `print` or an f-string shows a term."""
     if not isinstance(spec, str):
-        raise InvalidType("a format must be known at compile time")
+        raise InvalidType("a format must be known at compile time", 'write the format out, as in f"{x:.3f}"')
     try:
         if is_static(term):
             return [format(lower(term), spec)]
@@ -37,7 +37,10 @@ def text_of(b: Builder, term: Any, spec: Any = "") -> list[str | n.Field]:
             format(0 if term.dtype.is_integer or term.dtype is BOOL else 0.0, spec)
             return [n.Field(term.value, spec)]
     except (TypeError, ValueError) as error:
-        raise InvalidVal(f"cannot format {describe(term)} with {spec!r}: {error}") from None
+        raise InvalidVal(
+            f"cannot format {describe(term)} with {spec!r}: {error}",
+            "integers take formats such as d and x, and floats such as .3f",
+        ) from None
     if isinstance(term, tuple):
         items = [part for item in term for part in (", ", *text_of(b, item))]
         return ["(", *items[1:], ")"]
@@ -54,19 +57,25 @@ def only_here(b: Builder, what: str) -> None:
 def python_print(b: Builder, *items: Any, sep: Any = " ", end: Any = "\n", flush: Any = False) -> None:
     only_here(b, "print()")
     if not (isinstance(sep, str) and isinstance(end, str)):
-        raise InvalidType("`sep` and `end` must be constant strings")
+        raise InvalidType("`sep` and `end` must be constant strings", "write them as string literals")
     parts = [part for item in items for part in (sep, *text_of(b, item))]
     b.emit(n.Print((*parts[1:], end)))
 
 
 def _c_text(b: Builder, name: str, template: Any, arguments: tuple[Any, ...]) -> list[str | n.Field]:
     if not isinstance(template, str):
-        raise InvalidType(f"the format of {name}() must be a constant string, not {describe(template)}")
+        raise InvalidType(
+            f"the format of {name}() must be a constant string, not {describe(template)}",
+            "pass run-time values after the format",
+        )
     parts: list[Any] = _CONVERSION.split(template)
     if unknown := [spec for spec in parts[1::2] if spec[-1] not in "diuxfp"]:
         raise InvalidVal(f"{name}() has no conversion {unknown[0]!r}", "it has %d, %i, %u, %x, %f and %p")
     if len(parts) // 2 != len(arguments):
-        raise InvalidArgument(f"the format takes {len(parts) // 2} values, but {name}() got {len(arguments)}")
+        raise InvalidArgument(
+            f"the format takes {len(parts) // 2} values, but {name}() got {len(arguments)}",
+            "give one value for each %",
+        )
     parts[1::2] = [_c_field(b, spec, term) for spec, term in zip(parts[1::2], arguments, strict=True)]
     return parts
 
@@ -75,7 +84,9 @@ def _c_field(b: Builder, spec: str, term: Any) -> n.Field:
     letter = spec[-1]
     if letter == "p":
         if not isinstance(term, Pointer | Array):
-            raise InvalidType(f"{spec} takes a pointer, not {describe(term)}")
+            raise InvalidType(
+                f"{spec} takes a pointer, not {describe(term)}", "use %d, %u or %f for a number"
+            )
         return n.Field(term.address, "%#x")
     number = as_number(term, f"the value for {spec}")
     dtype = number.dtype
@@ -92,7 +103,9 @@ def _prefix(b: Builder, name: str, loc: Any) -> str:
     if b.unit is not Unit.OUTER:
         only_here(b, f"{name}()")
     if not isinstance(loc, Const | bool):
-        raise InvalidType(f"`loc` must be True or False, not {describe(loc)}")
+        raise InvalidType(
+            f"`loc` must be True or False, not {describe(loc)}", "leave it out, or write loc=True"
+        )
     return f"[{b.at}] " if lower(loc) else ""
 
 

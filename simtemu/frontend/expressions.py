@@ -25,7 +25,7 @@ from simtemu.frontend import scalars, tuples
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.debugging import Formatted, text_of
 from simtemu.frontend.functions import DeviceFunction
-from simtemu.frontend.merging import MERGE_HINT, Binding, Names, merge, settled
+from simtemu.frontend.merging import Binding, Names, merge, settled
 from simtemu.frontend.ranges import Range
 from simtemu.frontend.scalars import OPERATORS
 from simtemu.frontend.source import Source
@@ -74,9 +74,7 @@ class Expressions(ABC):
     def visit_Name(self, node: ast.Name) -> Any:
         if binding := self.names.get(node.id):
             if binding.problem:
-                raise NameNotFound(
-                    binding.problem, MERGE_HINT if ", but not" not in binding.problem else None
-                )
+                raise NameNotFound(binding.problem, binding.remedy)
             return settled(self.b, binding)
         return lift(self.captured(node.id))
 
@@ -90,7 +88,8 @@ class Expressions(ABC):
                 return import_module("simtemu.frontend.vector").Vf
             close = difflib.get_close_matches(name, [*self.names, *self.source.function.__globals__], 1)
             raise NameNotFound(
-                f"`{name}` is not defined", f"did you mean `{close[0]}`?" if close else None
+                f"`{name}` is not defined",
+                f"did you mean `{close[0]}`?" if close else "assign it first, or pass it as an argument",
             ) from None
 
     def is_python(self, node: ast.expr) -> bool:
@@ -101,7 +100,10 @@ class Expressions(ABC):
     def evaluate(self, node: ast.expr) -> Any:
         """Leave an expression to Python."""
         if not self.is_python(node):
-            raise NotSupported(f"this kind of expression ({type(node).__name__}) cannot use run-time values")
+            raise NotSupported(
+                f"this kind of expression ({type(node).__name__}) cannot use run-time values",
+                "write it as a loop over pl.range, or as separate statements",
+            )
         parts = [part for part in ast.walk(node) if isinstance(part, ast.Name | ast.arg)]
         own = {part.arg if isinstance(part, ast.arg) else part.id for part in parts if not _is_read(part)}
         scope = {}
@@ -130,7 +132,7 @@ class Expressions(ABC):
         spelled = ast.unparse(node.value)
         known = owner.names if isinstance(owner, Record) else dir(lower(owner))
         close = difflib.get_close_matches(node.attr, known, 1)
-        hint = f"did you mean `{close[0]}`?" if close else None
+        hint = f"did you mean `{close[0]}`?" if close else f"see dir({spelled})"
         if isinstance(owner, ModuleType) and owner.__name__.startswith("simtemu."):
             raise NotSupported(f"{spelled}.{node.attr} does not exist, or is not supported by simtemu", hint)
         raise InvalidShape(f"`{spelled}` has no attribute `{node.attr}`", hint)
@@ -145,7 +147,7 @@ class Expressions(ABC):
     visit_List = visit_Tuple
 
     def visit_Starred(self, node: ast.Starred) -> Any:
-        raise NotSupported("`*` cannot unpack here")
+        raise NotSupported("`*` cannot unpack here", "write each item out")
 
     def visit_Slice(self, node: ast.Slice) -> slice:
         return slice(*(part and self.expression(part) for part in (node.lower, node.upper, node.step)))
@@ -159,9 +161,12 @@ class Expressions(ABC):
         if isinstance(owner, tuple):
             return tuples.subscript(self.b, owner, index, ast.unparse(node.value))
         if isinstance(owner, DeviceFunction):
-            raise InvalidVal(f"`{owner.__name__}[...]` launches nothing without its arguments")
+            raise InvalidVal(
+                f"`{owner.__name__}[...]` launches nothing without its arguments",
+                "add the parentheses and the arguments",
+            )
         if not is_static(index) or isinstance(owner, Const):
-            hint = None if isinstance(owner, Const) else "a lookup table is a list or a tuple"
+            hint = "a lookup table is a list or a tuple"
             raise InvalidType(f"{describe(owner)} cannot be indexed at run time", hint)
         return by_python(lambda: owner[lower(index)])
 
@@ -202,7 +207,7 @@ class Expressions(ABC):
         if isinstance(op, ast.Pow):
             raise NotSupported("`**` works on constants only", "multiply, shift, or use pl.simt.pow")
         if type(op) not in OPERATORS:
-            raise NotSupported("`@` is not an operator of the kernel language")
+            raise NotSupported("`@` is not an operator of the kernel language", "write the product as a loop")
         if static and not (isinstance(left, Const) and isinstance(right, Const)):
             return by_python(OPERATORS[type(op)].fold, lower(left), lower(right))
         return scalars.binary(self.b, OPERATORS[type(op)], left, right)
@@ -226,7 +231,10 @@ class Expressions(ABC):
         if is_static((container, item)):
             return by_python(lambda: lower(item) in lower(container))
         if not isinstance(container, tuple):
-            raise InvalidType(f"`in` needs a tuple, a list or pl.range, not {describe(container)}")
+            raise InvalidType(
+                f"`in` needs a tuple, a list or pl.range, not {describe(container)}",
+                "compare the values one by one",
+            )
         found: n.Value = n.Constant(BOOL, False)
         for candidate in container:
             equal = scalars.binary(self.b, OPERATORS[ast.Eq], item, candidate)
@@ -293,12 +301,15 @@ def by_python(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
             NameError: NameNotFound,
         }
         kind = next((ours for theirs, ours in kinds.items() if isinstance(error, theirs)), InvalidVal)
-        raise kind(f"Python cannot evaluate this: {type(error).__name__}: {error}") from None
+        raise kind(
+            f"Python cannot evaluate this: {type(error).__name__}: {error}",
+            "it uses only constants, so Python runs it at compile time",
+        ) from None
 
 
 def _power(base: Any, exponent: Any) -> Any:
     if isinstance(base, int) and isinstance(exponent, int) and abs(base) > 1 and exponent > 4096:
-        raise OutOfRange(f"{base} ** {exponent} fits no integer type")
+        raise OutOfRange(f"{base} ** {exponent} fits no integer type", "make the base a float")
     return base**exponent
 
 

@@ -87,7 +87,10 @@ class Builtin:
                 'move it into a @pl.vector_function(mode="simt") function, and launch that',
             )
         if self.units is Unit.SIMD:
-            raise InvalidOperation(f"{self.name}() can only be used in a bare @pl.vector_function")
+            raise InvalidOperation(
+                f"{self.name}() can only be used in a bare @pl.vector_function",
+                "move it into such a function, and call that from the kernel",
+            )
         if unit is Unit.SIMT:
             hint = _IN_SIMT_CODE.get(self.__name__, "only pl.simt.* and pl.range are allowed here")
             raise NotSupported(f"{self.name}() is not supported in SIMT code", hint)

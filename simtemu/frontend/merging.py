@@ -13,6 +13,7 @@ from simtemu.frontend.terms import Const, Number, Scalar, Term, describe, like
 from simtemu.ir import nodes as n
 
 Construct = n.If | n.Scope
+MERGE_HINT = "give it one type on every path, with pl.simt.cast"
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Binding:
     """A portability warning, for when the name is read."""
     problem: str | None = None
     """Why the name cannot be read."""
+    remedy: str = MERGE_HINT
 
 
 Names = dict[str, Binding]
@@ -167,7 +169,7 @@ def merge_names(b: Builder, construct: Construct, paths: Sequence[Path], before:
         bindings = [path.names[name] for path in paths if name in path.names]
         if len(bindings) < len(paths):
             problem = f"`{name}` is assigned at line {bindings[0].at.line}, but not on every path to here"
-            names[name] = Binding(None, bindings[0].at, problem=problem)
+            names[name] = Binding(None, bindings[0].at, problem=problem, remedy="assign it before the branch")
         elif all(binding is before.get(name) for binding in bindings):
             names[name] = bindings[0]
         else:
@@ -176,13 +178,10 @@ def merge_names(b: Builder, construct: Construct, paths: Sequence[Path], before:
     return names
 
 
-MERGE_HINT = "give it one type on every path, with pl.simt.cast"
-
-
 def settled(b: Builder, binding: Binding) -> Any:
     """The term of a binding that is needed now."""
     if binding.problem:
-        raise InvalidVal(binding.problem, MERGE_HINT)
+        raise InvalidVal(binding.problem, binding.remedy)
     if binding.doubt:
         b.warn(f"{binding.doubt}; newer PyPTO Pro refuses this", MERGE_HINT, binding.at)
     return binding.term

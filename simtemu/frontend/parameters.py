@@ -20,7 +20,10 @@ _ROW_MAJOR = (TensorLayout.ND, TensorLayout.NCHW, TensorLayout.NCDHW)
 
 def _dtype(dtype: Any, owner: str) -> DType:
     if not isinstance(dtype, DType):
-        raise InvalidType(f"{owner} needs a dtype such as pl.DT_FP32, not {dtype!r}")
+        raise InvalidType(
+            f"{owner} needs a dtype such as pl.DT_FP32, not {dtype!r}",
+            "NumPy's and torch's dtypes do not serve here",
+        )
     return dtype
 
 
@@ -53,7 +56,10 @@ class Tensor:
         shape, dtype, options = _shaped(item, "pl.Tensor")
         for option in options:
             if not isinstance(option, TensorLayout | Direction):
-                raise InvalidType(f"pl.Tensor takes a layout and pl.Input or pl.Output, not {option!r}")
+                raise InvalidType(
+                    f"pl.Tensor takes a layout and pl.Input or pl.Output, not {option!r}",
+                    "for example pl.Tensor[[64], pl.DT_FP32, pl.Output]",
+                )
         return cls(shape, dtype, *[option for option in options if isinstance(option, TensorLayout)][:1])
 
     def check_layout(self) -> None:
@@ -107,7 +113,8 @@ class TilingData:
             length = _length(record, parsed[2]) if parsed[2] else None
             if parsed[2] and not (isinstance(length, int) and 1 <= length <= 2048):
                 raise OutOfRange(
-                    f"the tiling field `{field.name}` must have 1 to 2048 elements, not {parsed[2]}"
+                    f"the tiling field `{field.name}` must have 1 to 2048 elements, not {parsed[2]}",
+                    "pass a longer array as a tensor",
                 )
             fields.append((field.name, {"int": INT64, "float": FP32, "bool": BOOL}[parsed[1]], length))
         return TilingData(record, tuple(fields))
@@ -119,4 +126,7 @@ def _length(record: type, spelled: str) -> Any:
             spelled, dict(vars(sys.modules[record.__module__])) if record.__module__ in sys.modules else {}
         )
     except Exception as error:
-        raise InvalidType(f"cannot evaluate the length `{spelled}` in {record.__name__}: {error}") from None
+        raise InvalidType(
+            f"cannot evaluate the length `{spelled}` in {record.__name__}: {error}",
+            "write a number, or a module-level constant",
+        ) from None

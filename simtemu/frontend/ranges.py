@@ -44,10 +44,16 @@ class Range(Term):
 def _range(b: Builder, *bounds: Any) -> Range:
     """`pl.range(stop)` or `pl.range(start, stop[, step])`: the INT64 values of a `for` loop, going upward."""
     if not 1 <= len(bounds) <= 3:
-        raise InvalidArgument(f"pl.range() takes 1 to 3 arguments, not {len(bounds)}")
+        raise InvalidArgument(
+            f"pl.range() takes 1 to 3 arguments, not {len(bounds)}",
+            "write pl.range(stop) or pl.range(start, stop, step)",
+        )
     for bound in bounds:
         if not (isinstance(bound, Number) and bound.dtype.is_integer):
-            raise InvalidVal(f"the arguments of pl.range() must be integers, not {describe(bound)}")
+            raise InvalidVal(
+                f"the arguments of pl.range() must be integers, not {describe(bound)}",
+                "use `//` rather than `/`, or pl.simt.cast",
+            )
     start, stop, step = (lift(0), bounds[0], lift(1)) if len(bounds) == 1 else (*bounds, lift(1))[:3]
     if isinstance(step, Const) and step.value < 1:
         hint = "loops only count upward: to go down, use `last - i` in the body"

@@ -69,7 +69,9 @@ def binary(b: Builder, op: Operator, left: Any, right: Any) -> Number:
     if op.kind in ("bitwise", "shift") and common.is_float:
         raise InvalidType(f"`{op.symbol}` needs integers, not {x.dtype} and {y.dtype}", "see pl.simt.bitcast")
     if op.kind == "division" and isinstance(y, Const) and y.value == 0:
-        raise InvalidVal(f"the divisor of `{op.symbol}` is the constant zero")
+        raise InvalidVal(
+            f"the divisor of `{op.symbol}` is the constant zero", 'for infinity, write float("inf")'
+        )
     result = BOOL if op.kind == "comparison" else common
     if isinstance(x, Const) and isinstance(y, Const):
         return _fold(op, x, y, result)
@@ -93,9 +95,11 @@ def binary(b: Builder, op: Operator, left: Any, right: Any) -> Number:
 
 def _fold(op: Operator, x: Const, y: Const, dtype: DType) -> Const:
     if op.kind == "shift" and y.value < 0:
-        raise InvalidVal(f"the shift count {y.value} is negative")
+        raise InvalidVal(f"the shift count {y.value} is negative", "shift the other way")
     if op.symbol == "<<" and y.value > 64 and x.value:
-        raise OutOfRange(f"{x.value} << {y.value} does not fit {dtype}")
+        raise OutOfRange(
+            f"{x.value} << {y.value} does not fit {dtype}", "literals are INT64; `2 ** 63` is a UINT64"
+        )
     value = op.fold(x.value, y.value)
     return Const(float(value) if dtype.is_float else value if dtype is BOOL else int(value), dtype)
 
@@ -111,7 +115,10 @@ def unary(b: Builder, op: ast.unaryop, term: Any) -> Number:
     negating = isinstance(op, ast.USub)
     x = _operand(term, "-" if negating else "~")
     if x.dtype.is_float and not negating:
-        raise InvalidType(f"`~` needs an integer, not {x.dtype}")
+        raise InvalidType(
+            f"`~` needs an integer, not {x.dtype}",
+            "use `not` for a flag, or pl.simt.bitcast for a float's bits",
+        )
     dtype = INT64 if x.dtype is BOOL else x.dtype
     if isinstance(x, Const):
         value = -x.value if negating else ~int(x.value)
@@ -124,7 +131,10 @@ def unary(b: Builder, op: ast.unaryop, term: Any) -> Number:
 def absolute(b: Builder, term: Any) -> Number:
     x = _operand(term, "abs()")
     if not (x.dtype.is_signed or x.dtype.is_float):
-        raise NotSupported(f"abs() takes a signed integer or a float, not {x.dtype}")
+        raise NotSupported(
+            f"abs() takes a signed integer or a float, not {x.dtype}",
+            "it cannot be negative, so leave abs() out",
+        )
     return scalar(b.apply("arithmetic.absolute", x.dtype, b.value(x), written=True))
 
 

@@ -23,7 +23,10 @@ class Source:
     def __init__(self, function: Callable[..., Any], decorating_frame: FrameType | None = None) -> None:
         unwrapped = inspect.unwrap(function)
         if not isinstance(unwrapped, FunctionType):
-            raise InvalidType(f"expected a function written with `def`, not {function!r}")
+            raise InvalidType(
+                f"expected a function written with `def`, not {function!r}",
+                "put the decorator directly above a `def`",
+            )
         self.function = unwrapped
         self.code = unwrapped.__code__
         self.name = unwrapped.__name__
@@ -66,7 +69,11 @@ class Source:
             except Exception as error:
                 kind = NameNotFound if isinstance(error, NameError) else InvalidType
                 message = f"cannot evaluate the annotation of `{name}`: {error}"
-                raise kind(message, location=self.parameter_location(name)) from None
+                raise kind(
+                    message,
+                    "it can use module globals, and the locals around the decorator",
+                    location=self.parameter_location(name),
+                ) from None
         return annotation
 
     @cached_property
@@ -83,7 +90,9 @@ class Source:
             return found
         if self.code.co_name == "<lambda>" or inspect.iscoroutinefunction(self.function):
             raise NotSupported(
-                "a function that a kernel runs must be written with a plain `def`", location=at
+                "a function that a kernel runs must be written with a plain `def`",
+                "rewrite it with `def`",
+                location=at,
             )
         raise NotSupported(
             f"`{self.name}` is no longer at this line: the file has changed since Python loaded it",
@@ -128,7 +137,7 @@ def _definitions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
     while pending:
         node = pending.pop()
         if isinstance(node, ast.FunctionDef):
-            found[node.name, min(part.lineno for part in (node, *node.decorator_list))] = node
+            found[node.name, min([node.lineno, *(part.lineno for part in node.decorator_list)])] = node
         pending.extend(child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
     return found
 

@@ -16,7 +16,7 @@ from simtemu.frontend.ranges import Range
 from simtemu.frontend.scalars import stored
 from simtemu.frontend.source import Source
 from simtemu.frontend.tensors import Array, Element
-from simtemu.frontend.terms import Const, Named, Number, Record, Term, describe, scalar
+from simtemu.frontend.terms import Const, Named, Number, Record, Scalar, Term, describe, scalar
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL
 
@@ -63,7 +63,7 @@ class Statements(Expressions):
 
     def refuse(self, node: ast.stmt) -> None:
         word = self.b.at.text[self.b.at.column :].split()[0].rstrip(":")
-        raise InvalidType(f"kernels have no `{word}` statement")
+        raise InvalidType(f"kernels have no `{word}` statement", "do this on the host, outside the kernel")
 
     def run_Pass(self, node: ast.Pass) -> None:
         pass
@@ -74,7 +74,9 @@ class Statements(Expressions):
     def run_With(self, node: ast.With) -> None:
         for item in node.items:
             if item.optional_vars or not isinstance(self.expression(item.context_expr), Section):
-                raise InvalidType("`with` takes only `pl.section_vector()`")
+                raise InvalidType(
+                    "`with` takes only `pl.section_vector()`", "do the rest on the host, outside the kernel"
+                )
         self.block(node.body)
 
     def run_Assert(self, node: ast.Assert) -> None:
@@ -94,7 +96,10 @@ class Statements(Expressions):
 
     def run_AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value is None:
-            raise InvalidType("a name cannot be declared without a value")
+            raise InvalidType(
+                "a name cannot be declared without a value",
+                "give it a first value, which also gives it its type",
+            )
         self.assign_from(node.target, node.value)
 
     def assign_from(self, target: ast.expr, value: ast.expr) -> None:
@@ -128,9 +133,11 @@ class Statements(Expressions):
     def unpack(self, target: ast.Tuple | ast.List, term: Any) -> None:
         names = [self.name_of(item) for item in target.elts]
         if not isinstance(term, tuple):
-            raise InvalidType(f"cannot unpack {describe(term)}")
+            raise InvalidType(f"cannot unpack {describe(term)}", "only a tuple, a list or `.shape` unpacks")
         if len(term) != len(names):
-            raise InvalidShape(f"cannot unpack {len(term)} values into {len(names)} names")
+            raise InvalidShape(
+                f"cannot unpack {len(term)} values into {len(names)} names", "give one name for each value"
+            )
         for name, item in zip(names, term, strict=True):
             self.bind(name, item)
 
@@ -147,15 +154,19 @@ class Statements(Expressions):
             for field_name, item in zip(term.names, term, strict=True):
                 self.mark(f"{name}.{field_name}", item)
 
-    def shown(self, term: Any) -> n.Value:
+    def shown(self, term: Scalar) -> n.Value:
         """A scalar as a trace shows it: in its own type, unless its carrier holds more than that would."""
-        return term.value if term.value.dtype.bits > term.dtype.bits else self.b.value(term)  # type: ignore[no-any-return]
+        return term.value if term.value.dtype.bits > term.dtype.bits else self.b.value(term)
 
     def element(self, target: ast.Subscript) -> Element:
         with self.at(target):
             owner = self.expression(target.value)
             if not isinstance(owner, Array):
-                hint = "a thread has no arrays of its own: use a tile" if isinstance(owner, tuple) else None
+                hint = (
+                    "a thread has no arrays of its own: use a tile"
+                    if isinstance(owner, tuple)
+                    else "index a tensor or a tile"
+                )
                 raise InvalidType(f"cannot store into {describe(owner)}", hint)
             return owner.element(self.b, self.expression(target.slice))
 
@@ -201,16 +212,22 @@ class Statements(Expressions):
         span = self.expression(node.iter)
         if not isinstance(span, Range):
             with self.at(node.iter):
-                raise NotSupported(f"a `for` loop runs over pl.range(...), not over {describe(span)}")
+                raise NotSupported(
+                    f"a `for` loop runs over pl.range(...), not over {describe(span)}",
+                    "write `for i in pl.range(n)`, and index with i",
+                )
         self.name_of(node.target)
-        self.loop(node, n.Counter(*map(self.b.index, (span.start, span.stop, span.step))))
+        start, stop, step = map(self.b.index, (span.start, span.stop, span.step))
+        self.loop(node, n.Counter(start, stop, step))
 
     def run_While(self, node: ast.While) -> None:
         self.loop(node, None)
 
     def loop(self, node: ast.For | ast.While, counter: n.Counter | None) -> None:
         if node.orelse:
-            raise NotSupported("loops have no `else`")
+            raise NotSupported(
+                "loops have no `else`", "set a flag before `break`, and test it after the loop"
+            )
         b, before, outer_exits = self.b, self.names, self.exits
         assigned = {
             part.id: None
@@ -240,7 +257,7 @@ class Statements(Expressions):
         after.close(b)
         for name in assigned.keys() - usable:
             problem = f"`{name}` is first assigned in the loop at line {node.lineno}, but not before it"
-            self.names[name] = Binding(None, b.at, problem=problem)
+            self.names[name] = Binding(None, b.at, problem=problem, remedy="assign it before the loop")
 
     def test(self, node: ast.For | ast.While, counter: n.Counter | None) -> None:
         b = self.b

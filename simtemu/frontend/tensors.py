@@ -51,7 +51,8 @@ class Array(Named):
         if len(coordinates) != len(self.shape):
             raise InvalidShape(
                 f"`{self.name}` is {self.describe()}, so it takes {len(self.shape)} "
-                f"{'index' if len(self.shape) == 1 else 'indices'}, not {len(coordinates)}"
+                f"{'index' if len(self.shape) == 1 else 'indices'}, not {len(coordinates)}",
+                "give one integer for each axis",
             )
         if b.unit is not Unit.SIMT:
             as_computable(self.dtype, "an element in outer code")
@@ -62,7 +63,8 @@ class Array(Named):
                 raise InvalidVal(f"the index {number.value} is negative", "indices never count from the end")
             if isinstance(number, Const) and isinstance(length, int) and number.value >= length:
                 raise OutOfRange(
-                    f"the index {number.value} is past axis {axis} of `{self.name}`, which is {length} long"
+                    f"the index {number.value} is past axis {axis} of `{self.name}`, which is {length} long",
+                    "indices count from 0",
                 )
             indices.append(b.index(number))
         return Element(self.buffer(b), self.offset(b, tuple(indices)), tuple(indices))

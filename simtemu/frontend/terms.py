@@ -32,7 +32,10 @@ class Const:
         value, dtype = self.value, self.dtype
         if dtype.is_integer and not dtype.holds(int(value)):
             shown = value if abs(value) < 1 << 256 else "a huge number"
-            raise OutOfRange(f"the constant {shown} does not fit {dtype}")
+            raise OutOfRange(
+                f"the constant {shown} does not fit {dtype}",
+                "constants fold exactly, and the result must fit its type",
+            )
         if dtype is FP32 and math.isfinite(value) and abs(value) >= 2.0**128 - 2.0**103:
             raise OutOfRange(f"the constant {value} does not fit FP32", 'for infinity, write float("inf")')
 
@@ -54,13 +57,18 @@ class Term:
         """`term.name`. A method named `call_<name>` is a method for kernels too, and gets the builder."""
         if method := getattr(self, f"call_{name}", None):
             return Method(name, method)
-        raise InvalidShape(f"{self.describe()} has no attribute `{name}`")
+        raise InvalidShape(
+            f"{self.describe()} has no attribute `{name}`",
+            "tensors have `.shape`, and tiles have `.valid_shape`",
+        )
 
     def subscript(self, b: Builder, index: Any) -> Any:
-        raise InvalidType(f"{self.describe()} cannot be indexed")
+        raise InvalidType(
+            f"{self.describe()} cannot be indexed", "only tensors, tiles, tile groups and tuples can"
+        )
 
     def plus(self, b: Builder, other: Any) -> Any:
-        raise InvalidType(f"`+` needs scalars, not {self.describe()}")
+        raise InvalidType(f"`+` needs scalars, not {self.describe()}", "index it first")
 
 
 @dataclass(frozen=True)
@@ -168,7 +176,7 @@ def describe(term: Any) -> str:
 
 def as_number(term: Any, role: str) -> Number:
     if not isinstance(term, Const | Scalar):
-        hint = "index it first" if hasattr(term, "buffer") else None
+        hint = "index it first" if hasattr(term, "buffer") else "pass one number"
         if term is None:
             hint = "a call with no result must be a statement of its own"
         raise InvalidType(f"{role} must be a scalar, not {describe(term)}", hint)
@@ -177,26 +185,31 @@ def as_number(term: Any, role: str) -> Number:
 
 def as_integer(term: Any, role: str) -> Number:
     if not as_number(term, role).dtype.is_integer:
-        raise InvalidType(f"{role} must be an integer, not {describe(term)}")
+        raise InvalidType(
+            f"{role} must be an integer, not {describe(term)}", "use `//` rather than `/`, or cast it"
+        )
     return as_number(term, role)
 
 
 def as_constant(term: Any, role: str, low: int = INT64.lowest, high: int = INT64.highest) -> int:
     number = as_integer(term, role)
     if not isinstance(number, Const):
-        raise InvalidType(f"{role} must be known at compile time")
+        raise InvalidType(
+            f"{role} must be known at compile time", "use a literal, a captured Python int, or a static shape"
+        )
     if not low <= number.value <= high:
         limits = f"at least {low}" if high == INT64.highest else f"in {low}..{high}"
-        raise OutOfRange(f"{role} must be {limits}, not {number.value}")
+        raise OutOfRange(f"{role} must be {limits}, not {number.value}", "change the constant")
     return int(number.value)
 
 
 def as_tuple(term: Any, role: str, length: int | None = None) -> tuple[Any, ...]:
     if not isinstance(term, tuple):
-        raise InvalidType(f"{role} must be a list, not {describe(term)}")
+        raise InvalidType(f"{role} must be a list, not {describe(term)}", "put it in square brackets")
     if length is not None and len(term) != length:
         raise InvalidShape(
-            f"{role} must have {length} {'entry' if length == 1 else 'entries'}, not {len(term)}"
+            f"{role} must have {length} {'entry' if length == 1 else 'entries'}, not {len(term)}",
+            "give one for each axis",
         )
     return term
 
@@ -205,7 +218,9 @@ def as_instance(term: Any, kind: Any, role: str) -> Any:
     """An enum member, a dtype, or a term of one class."""
     if not isinstance(term, kind):
         wanted = getattr(kind, "noun", None) or ("a dtype" if kind is DType else f"a pl.{kind.__name__}")
-        raise InvalidType(f"{role} must be {wanted}, not {describe(term)}")
+        raise InvalidType(
+            f"{role} must be {wanted}, not {describe(term)}", "check the order of the arguments"
+        )
     return term
 
 

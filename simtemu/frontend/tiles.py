@@ -70,10 +70,13 @@ class Tile(Array):
         starts, shape, valid = [], [], []
         for part, length, in_use in zip(parts, self.shape, self.valid_shape(b), strict=True):
             if part.step is not None and part.step != lift(1):
-                raise NotSupported("a slice of a tile has step 1")
+                raise NotSupported("a slice of a tile has step 1", "leave the step out")
             start, stop = _bound(b, part.start, 0), b.compute("minimum", _bound(b, part.stop, length), length)
             if isinstance(start, n.Constant) and isinstance(stop, n.Constant) and start.value >= stop.value:
-                raise OutOfRange(f"this slice of `{self.name}`, {self.describe()}, is empty")
+                raise OutOfRange(
+                    f"this slice of `{self.name}`, {self.describe()}, is empty",
+                    "its start must be below its stop",
+                )
             outside = b.compute("greater", b.convert(start, UINT64), b.convert(b.index(length), UINT64))
             b.fault_if(
                 outside, "out-of-bounds", f"slices `{self.name}` from ", start, f", outside {self.describe()}"
@@ -113,7 +116,7 @@ def _bound(b: Builder, term: Any, default: Integer) -> n.Value:
         return b.index(default)
     number = as_integer(term, "the bound of a slice")
     if isinstance(number, Const) and number.value < 0:
-        raise InvalidVal("the bounds of a slice cannot be negative")
+        raise InvalidVal("the bounds of a slice cannot be negative", "bounds never count from the end")
     return b.index(number)
 
 
@@ -136,7 +139,11 @@ def check_capacity(b: Builder) -> None:
     end, at = b.notes.get(claim, (0, None))
     limit = _BESIDE_SIMT if n.Launch in b.notes else _FOR_TILES
     if end > limit:
-        hint = "a SIMT launch needs 32 KiB more as its data cache" if limit == _BESIDE_SIMT else None
+        hint = (
+            "a SIMT launch needs 32 KiB more as its data cache"
+            if limit == _BESIDE_SIMT
+            else "use smaller tiles"
+        )
         raise OutOfRange(
             f"this tile ends at byte {end}, but tiles get {limit} bytes of the unified buffer", hint, at
         )

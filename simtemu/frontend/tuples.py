@@ -17,19 +17,24 @@ from simtemu.numerics.lanes import float_bits
 def subscript(b: Builder, items: tuple[Any, ...], index: Any, name: str) -> Any:
     if isinstance(index, slice):
         if not (is_static(items) and is_static(index)):
-            raise NotSupported("a tuple of run-time values cannot be sliced")
+            raise NotSupported("a tuple of run-time values cannot be sliced", "index its items one by one")
         return items[lower(index)]
     position = as_integer(index, "the index of a tuple")
     if isinstance(position, Const):
         if position.value < 0 and not (isinstance(items, Shape) or is_static(items)):
             raise InvalidVal(f"the index {position.value} is negative", "indices never count from the end")
         if not -len(items) <= position.value < len(items):
-            raise OutOfRange(f"the index {position.value} is past `{name}`, which has {len(items)} entries")
+            raise OutOfRange(
+                f"the index {position.value} is past `{name}`, which has {len(items)} entries",
+                "indices count from 0",
+            )
         return items[int(position.value)]
     if isinstance(items, Shape):
-        raise InvalidShape("the index of `.shape` must be known at compile time")
+        raise InvalidShape(
+            "the index of `.shape` must be known at compile time", "unpack the shape, and choose with `if`"
+        )
     if not items:
-        raise OutOfRange(f"`{name}` is empty")
+        raise OutOfRange(f"`{name}` is empty", "a lookup table needs at least one entry")
 
     offset = b.index(position)
     if all(isinstance(item, Const) and item.dtype is items[0].dtype for item in items):
@@ -42,7 +47,8 @@ def subscript(b: Builder, items: tuple[Any, ...], index: Any, name: str) -> Any:
         return choose(b, offset, items)
     except Mismatch:
         raise InvalidType(
-            f"the entries of `{name}` differ in type, so its index must be a constant"
+            f"the entries of `{name}` differ in type, so its index must be a constant",
+            "give them all one type, as in [1.0, 2.5]",
         ) from None
 
 

@@ -8,9 +8,9 @@ import types as _types
 import typing as _typing
 
 from simtemu.frontend import outer as _outer
-from simtemu.frontend.parameters import Ptr, Tensor, Tile
 from simtemu.frontend.functions import namespace as _namespace
 from simtemu.frontend.outer.allocation import TileType
+from simtemu.frontend.parameters import Ptr, Tensor, Tile
 from simtemu.ir import enums as _enums
 from simtemu.ir import types as _dtypes
 from simtemu.ir import vector_enums as _vector_enums

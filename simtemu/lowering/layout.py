@@ -39,7 +39,7 @@ class Launch(IntEnum):
     FAULT_BLOCK = auto()
     FAULT_NODE = auto()
     FAULT_THREAD = auto()
-    FAULT_DETAILS = auto()
+    FAULT_DETAILS = 25
     ARGUMENTS = FAULT_DETAILS + DETAIL_WORDS
 
 
@@ -54,7 +54,7 @@ class Context(IntEnum):
     """Where the block goes on, or 0 to start it."""
     FAULT_NODE = auto()
     FAULT_THREAD = auto()
-    FAULT_DETAILS = auto()
+    FAULT_DETAILS = 6
     END = FAULT_DETAILS + DETAIL_WORDS
 
 

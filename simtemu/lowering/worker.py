@@ -10,15 +10,15 @@ from dataclasses import dataclass
 from llvmlite import ir
 
 from simtemu.ir import nodes as n
-from simtemu.ir.types import INT32, INT64, UINT32, UINT64
+from simtemu.ir.types import INT32, INT64
 from simtemu.lowering.block import Block
 from simtemu.lowering.events import Observer
 from simtemu.lowering.frames import word
 from simtemu.lowering.layout import DETAIL_WORDS, Context, Launch, Outcome
 from simtemu.lowering.place import Place
 from simtemu.lowering.plan import Plan
-from simtemu.numerics import target
 from simtemu.numerics.code import POINTER, Code, Pointer
+from simtemu.numerics.float_mode import default_float_mode
 from simtemu.numerics.lanes import Lanes, llvm_type
 
 _PATIENCE = 2000
@@ -59,7 +59,7 @@ class _Worker:
 
     def emit(self) -> None:
         code = self.code
-        with _default_float_mode(code):
+        with default_float_mode(code):
             self.take_blocks()
             if self.blocks_wait:
                 self.finish_suspended()
@@ -167,24 +167,3 @@ def _record_fault(record: Pointer, context: Pointer) -> None:
             word(record, Launch.FAULT_NODE).element(index, INT64).store(copied)
     word(record, Launch.LIMIT).update_shared("min", block)
     lock.update_shared("xchg", one.like(0))
-
-
-@contextmanager
-def _default_float_mode(code: Code) -> Iterator[None]:
-    """Round to nearest and keep subnormals, whatever a library has set on this thread."""
-    machine = target.description()[0].partition("-")[0]
-    if machine == "x86_64":
-        saved = code.scratch(4)
-        code.call_declared("llvm.x86.sse.stmxcsr", ir.VoidType(), [saved.value])
-        code.call_declared(
-            "llvm.x86.sse.ldmxcsr", ir.VoidType(), [code.spill(code.lanes(0x1F80, UINT32)).value]
-        )
-        yield
-        code.call_declared("llvm.x86.sse.ldmxcsr", ir.VoidType(), [saved.value])
-    elif machine in ("aarch64", "arm64"):
-        mode = code.call_declared("llvm.aarch64.get.fpcr", llvm_type(UINT64), [])
-        code.call_declared("llvm.aarch64.set.fpcr", ir.VoidType(), [code.lanes(0, UINT64).value])
-        yield
-        code.call_declared("llvm.aarch64.set.fpcr", ir.VoidType(), [mode])
-    else:
-        yield

@@ -84,7 +84,7 @@ def ctrl_bit(ctrl: Lanes, position: int) -> Lanes:
     return (ctrl >> position) & 1 != 0
 
 
-def saturates(ctrl: Lanes, requested: bool) -> Lanes:
+def saturates(ctrl: Lanes, requested: Flag) -> Lanes:
     """Whether a narrowing float conversion saturates, given what its instruction asks for."""
     return where(ctrl_bit(ctrl, control.OVERRIDE), ~ctrl_bit(ctrl, control.FLOATS_OVERFLOW), requested)
 

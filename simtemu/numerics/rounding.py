@@ -9,7 +9,7 @@ from llvmlite import ir
 
 from simtemu.ir.types import BF16, FP16, FP32, INT32, UINT32, DType, integer
 from simtemu.numerics import target
-from simtemu.numerics.formats import FORMATS
+from simtemu.numerics.formats import FORMATS, FloatFormat
 from simtemu.numerics.lanes import Lanes, llvm_type, where
 
 Flag = Lanes | bool
@@ -28,6 +28,8 @@ def narrow(
     negative, magnitude = bits < 0, bits & (source.sign - 1)
     if dtype is FP16 and x.dtype is FP32 and mode == "RINT" and target.has("f16c"):
         code = _f16c(x).to(INT32) & (format.sign - 1)
+    elif mode == "RINT" and x.dtype is FP32 and dtype is not BF16:
+        code = _to_nearest(magnitude, x.dtype, format)
     else:
         # Below the format's smallest normal exponent, one more bit is dropped for each step down.
         smallest_normal = source.bias - format.bias + 1
@@ -45,6 +47,17 @@ def narrow(
     code = code | ((bits >> (x.dtype.bits - 1)) & format.sign)
     nan = where(saturate, where(keep_nan, bits.like(format.nan), 0), format.nan)
     return where(magnitude >= source.first_nan, nan, code).to(integer(8 * dtype.size)).view(dtype)
+
+
+def _to_nearest(magnitude: Lanes, dtype: DType, format: FloatFormat) -> Lanes:
+    """The commonest case, with no shift that differs by lane: one float addition rounds a subnormal result."""
+    source = FORMATS[dtype]
+    dropped = source.mantissa_bits - format.mantissa_bits
+    rebased = magnitude - ((source.bias - format.bias) << source.mantissa_bits)
+    normal = _shift_rounding(rebased, rebased.like(dropped), rebased < 0, "RINT")
+    anchor = magnitude.code.lanes(2.0 ** (1 - format.bias + dropped), dtype)
+    subnormal = (magnitude.view(dtype) + anchor).view(magnitude.dtype) - anchor.view(magnitude.dtype)
+    return where(rebased < 1 << source.mantissa_bits, subnormal, normal)
 
 
 def _shift_rounding(value: Lanes, dropped: Lanes, negative: Lanes, mode: str) -> Lanes:

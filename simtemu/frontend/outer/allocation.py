@@ -59,17 +59,25 @@ class TileType:
 
     def __post_init__(self) -> None:
         if not _are_ints(self.shape) or min(self.shape) < 1:
-            raise InvalidShape(f"a tile's shape is two positive ints, not {self.shape!r}")
+            raise InvalidShape(
+                f"a tile's shape is two positive ints, not {self.shape!r}",
+                "write shape=[rows, columns], from constants",
+            )
         valid = (-1, -1) if self.valid_shape is None else self.valid_shape
         if not _are_ints(valid) or not all(
             used == -1 or 1 <= used <= length for used, length in zip(valid, self.shape, strict=True)
         ):
-            raise InvalidShape(f"the valid shape {valid!r} does not fit the shape {list(self.shape)}")
+            raise InvalidShape(
+                f"the valid shape {valid!r} does not fit the shape {list(self.shape)}",
+                "each valid length is 1 to the tile's, or -1",
+            )
         as_instance(self.dtype, DType, "a tile's dtype")
         as_instance(self.target_memory, MemorySpace, "`target_memory`")
         pad = self.pad if isinstance(self.pad, TilePad) else dict(enumerate(TilePad)).get(self.pad or 0)
         if pad is None:
-            raise InvalidVal(f"`pad` is a pl.TilePad, or 0 to 3, not {self.pad!r}")
+            raise InvalidVal(
+                f"`pad` is a pl.TilePad, or 0 to 3, not {self.pad!r}", "for example pad=pl.TilePad.zero"
+            )
         layout = as_instance(self.layout or TensorLayout.ND, TensorLayout, "`layout`")
         vars(self).update(shape=tuple(self.shape), valid_shape=tuple(valid), layout=layout, pad=pad)
 
@@ -118,7 +126,7 @@ def _view(b: Builder, kind: TileType, address: n.Value) -> Tile:
 
 def _tile_at(b: Builder, kind: TileType, start: int, size: int = 0) -> Tile:
     if start % ALIGNMENT:
-        raise InvalidVal(f"a tile's address must be a multiple of {ALIGNMENT}, not {start}")
+        raise InvalidVal(f"a tile's address must be a multiple of {ALIGNMENT}, not {start}", "round it up")
     tile = _view(b, kind, b.index(start))
     claim(b, start + max(kind.span, size))
     return tile
@@ -178,15 +186,23 @@ def _depth(mutex_ids: Any, depth: Any) -> int:
     stated = None if depth is None else as_constant(depth, "`depth`", 1, _DEEPEST)
     if mutex_ids is None or mutex_ids in ("auto", ()):
         if stated is None:
-            raise InvalidArgument("pl.make_tile_group() needs `depth` unless `mutex_ids` lists the slots")
+            raise InvalidArgument(
+                "pl.make_tile_group() needs `depth` unless `mutex_ids` lists the slots",
+                "add depth=1 for a single tile",
+            )
         return stated
     slots = [ids if isinstance(ids, tuple) else (ids,) for ids in as_tuple(mutex_ids, "`mutex_ids`")]
     for ids in slots:
         numbers = {as_constant(each, "a mutex id", 0, _MUTEXES - 1) for each in ids}
         if not len(numbers) == len(ids) == len(slots[0]):
-            raise InvalidVal("each slot needs the same number of mutex ids, all different")
+            raise InvalidVal(
+                "each slot needs the same number of mutex ids, all different",
+                "for example mutex_ids=[[0, 1], [2, 3]]",
+            )
     if stated not in (None, len(slots)):
-        raise InvalidVal(f"`depth` is {stated}, but `mutex_ids` lists {len(slots)} slots")
+        raise InvalidVal(
+            f"`depth` is {stated}, but `mutex_ids` lists {len(slots)} slots", "leave `depth` out"
+        )
     return len(slots)
 
 
@@ -218,7 +234,10 @@ def _make_tile_group(
 
 def _tiles(term: Any, role: str) -> tuple[Tile, ...]:
     if not isinstance(term, Tile | TileGroup):
-        raise InvalidType(f"{role} must be a tile or a tile group, not {describe(term)}")
+        raise InvalidType(
+            f"{role} must be a tile or a tile group, not {describe(term)}",
+            "make one with pl.make_tile or pl.make_tile_group",
+        )
     return term.slots if isinstance(term, TileGroup) else (term,)
 
 
@@ -254,11 +273,17 @@ def _reinterpret(
     tiles = _tiles(tile, "the first argument of pl.reinterpret()")
     old = tiles[0]
     if dtype is not None and shape is None:
-        raise InvalidArgument("pl.reinterpret() needs `shape` along with `dtype`")
+        raise InvalidArgument(
+            "pl.reinterpret() needs `shape` along with `dtype`", "give the shape in elements of the new dtype"
+        )
     if old.is_slice:
-        raise InvalidFormat("a slice of a tile cannot be reinterpreted")
+        raise InvalidFormat(
+            "a slice of a tile cannot be reinterpreted", "reinterpret the whole tile, and slice that"
+        )
     if not is_static(shape):
-        raise InvalidShape("a tile's shape must be known at compile time")
+        raise InvalidShape(
+            "a tile's shape must be known at compile time", "use pl.set_validshape for a run-time size"
+        )
     kind = TileType(
         old.shape if shape is None else lower(shape),
         dtype or old.dtype,
@@ -266,6 +291,8 @@ def _reinterpret(
         pad=old.pad,
     )
     if kind.span > (span := TileType(old.shape, old.dtype).span):
-        raise OutOfRange(f"the new tile takes {kind.span} bytes, and `{tile.name}` has {span}")
+        raise OutOfRange(
+            f"the new tile takes {kind.span} bytes, and `{tile.name}` has {span}", "make the shape smaller"
+        )
     views = tuple(_view(b, kind, each.address) for each in tiles)
     return dataclasses.replace(tile, slots=views) if isinstance(tile, TileGroup) else views[0]

@@ -68,7 +68,10 @@ def _flag(b: Builder, *, set_pipe: Any, wait_pipe: Any, event_id: Any) -> None:
     """Order `wait_pipe` after `set_pipe`: `sync_src` raises a flag, and `sync_dst` waits for it."""
     pipes = {as_instance(set_pipe, PipeType, "`set_pipe`"), as_instance(wait_pipe, PipeType, "`wait_pipe`")}
     if len(pipes) == 1 or PipeType.ALL in pipes:
-        raise InvalidVal("a flag goes between two different pipes, and neither can be ALL")
+        raise InvalidVal(
+            "a flag goes between two different pipes, and neither can be ALL",
+            "to order all pipes, use pl.system.bar_all()",
+        )
     _check_id(event_id, "`event_id`", 15)
 
 
@@ -84,14 +87,10 @@ def _pipe_barrier(b: Builder) -> None:
     """Finish earlier work on a pipe, or on all of them, before later work starts."""
 
 
-for _name, _rule in {
-    "sync_src": _flag,
-    "sync_dst": _flag,
-    "mutex_lock": _mutex,
-    "mutex_unlock": _mutex,
-}.items():
-    Builtin(f"pl.system.{_name}", _rule, Unit.OUTER)
+for _name in ("sync_src", "sync_dst"):
+    Builtin(f"pl.system.{_name}", _flag, Unit.OUTER)
 for _name in ("mutex_lock", "mutex_unlock"):
+    Builtin(f"pl.system.{_name}", _mutex, Unit.OUTER)
     Builtin(f"pl.mutex.{_name}", _mutex, Unit.OUTER)
 for _name in ("bar_mte2", "bar_mte3", "bar_all"):
     Builtin(f"pl.system.{_name}", _pipe_barrier, Unit.OUTER)
@@ -103,7 +102,9 @@ def _sync_all(
 ) -> None:
     """Wait for every block of the launch."""
     if as_instance(core_type, SyncCoreType, "`core_type`") is SyncCoreType.AIC_ONLY:
-        raise NotSupported("a barrier of the cube cores (AIC_ONLY) is not supported by simtemu")
+        raise NotSupported(
+            "a barrier of the cube cores (AIC_ONLY) is not supported by simtemu", "it emulates no cube"
+        )
     b.emit(n.Barrier("grid"))
 
 

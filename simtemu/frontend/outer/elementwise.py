@@ -146,7 +146,10 @@ def _define(
 def _define_row(name: str, roles: list[str], dtypes: tuple[DType, ...], formula: Formula, doc: str) -> None:
     def rule(b: Builder, given: dict[str, Any]) -> None:
         if given.get("dim") is not None:
-            raise NotSupported(f"the reduction pl.{name}(..., dim=) is not supported by simtemu")
+            raise NotSupported(
+                f"the reduction pl.{name}(..., dim=) is not supported by simtemu",
+                "reduce in a SIMT function or with vf.reduce_max",
+            )
         out = as_instance(given["out"], Tile, f"the destination of pl.{name}()")
         _check_dtype(name, out.dtype, dtypes)
         _compute(b, out, out.dtype, {role: given[role] for role in roles if role != "tmp"}, formula)
@@ -186,7 +189,7 @@ def _define_comparison(name: str, relation: str) -> None:
 
 def _mask_region(b: Builder, mask: Tile, extent: Pair) -> Region:
     if mask.dtype is not UINT8:
-        raise InvalidType(f"a mask tile holds UINT8, not {mask.dtype}")
+        raise InvalidType(f"a mask tile holds UINT8, not {mask.dtype}", "declare it with dtype=pl.DT_UINT8")
     for axis, count in enumerate((extent[0], b.compute("floor_divide", b.add(extent[1], 7), 8))):
         check_window(b, mask.name, axis, 0, count, mask.shape[axis], "uses")
     return Region.of(b, mask)
@@ -220,7 +223,9 @@ def _cast(b: Builder, out: Any, operands: dict[str, Any], formula: Formula, mode
             )
         name = name if name in SMALL_FLOAT_CASTS[source, dtype] else SMALL_FLOAT_CASTS[source, dtype][0]
     elif name == "ODD" and (source, dtype) != (FP32, FP16):
-        raise NotSupported(f"pl.cast() does not support {source} to {dtype} with CAST_ODD")
+        raise NotSupported(
+            f"pl.cast() does not support {source} to {dtype} with CAST_ODD", "CAST_ODD is for FP32 to FP16"
+        )
 
     def converted(b: Builder, *inputs: n.Value) -> n.Value:
         return b.apply("casts.tile_cast", dtype, formula(b, *inputs), b.ctrl(), dtype_=dtype, mode=name)
@@ -239,7 +244,10 @@ def _define_with_cast(name: str, formula: Formula) -> None:
         builder: Builder, out: Any, a: Any, b: Any, *, target_type: Any, mode: Any = RoundMode.CAST_ROUND
     ) -> None:
         if as_instance(out, Tile, f"the destination of pl.{name}_cast()").dtype is not target_type:
-            raise InvalidType(f"`target_type` is {describe(target_type)}, but `{out.name}` holds {out.dtype}")
+            raise InvalidType(
+                f"`target_type` is {describe(target_type)}, but `{out.name}` holds {out.dtype}",
+                "make them the same",
+            )
         _check_dtype(f"{name}_cast", as_instance(a, Tile, "`a`").dtype, _NUMBERS)
         _cast(builder, out, {"a": a, "b": b}, formula, mode)
 

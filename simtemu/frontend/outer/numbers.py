@@ -72,7 +72,10 @@ def _astype(b: Builder, value: Any, dtype: Any) -> Number:
 def _constexpr(b: Builder, value: Any) -> Any:
     """Its argument, which must be known at compile time."""
     if not is_static(value):
-        raise InvalidType("the argument of pl.constexpr() must be known at compile time")
+        raise InvalidType(
+            "the argument of pl.constexpr() must be known at compile time",
+            "remove pl.constexpr for a run-time condition",
+        )
     return value
 
 

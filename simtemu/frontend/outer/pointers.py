@@ -15,7 +15,10 @@ from simtemu.ir.types import INT64, DType
 
 def _pointer(term: Any, dtype: Any, role: str) -> Pointer:
     if not isinstance(term, Pointer | Tensor):
-        raise InvalidType(f"{role} takes a pointer or a tensor, not {describe(term)}")
+        raise InvalidType(
+            f"{role} takes a pointer or a tensor, not {describe(term)}",
+            "tiles live in the unified buffer: see pl.reinterpret",
+        )
     chosen = term.dtype if dtype is None else as_instance(dtype, DType, "`dtype`")
     return Pointer(term.name, chosen, term.address, term.owned)
 
@@ -36,7 +39,9 @@ def _addptr(b: Builder, ptr: Any, offset: Any) -> Pointer:
 def _lengths(b: Builder, term: Any, role: str, lowest: int, count: int | None = None) -> tuple[Integer, ...]:
     numbers = [as_integer(each, f"each entry of {role}") for each in as_tuple(term, role, count)]
     if not numbers or any(isinstance(each, Const) and each.value < lowest for each in numbers):
-        raise InvalidShape(f"{role} needs one or more entries, each at least {lowest}")
+        raise InvalidShape(
+            f"{role} needs one or more entries, each at least {lowest}", "for example [rows, columns]"
+        )
     return tuple(int(each.value) if isinstance(each, Const) else b.index(each) for each in numbers)
 
 

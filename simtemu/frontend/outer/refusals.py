@@ -4,65 +4,28 @@ from __future__ import annotations
 
 from simtemu.frontend.functions import Builtin, refused
 
-_REDUCTIONS = ["sum", "max", "min", "prod", "argmax", "argmin"]
-_EXPANSIONS = ["expand", *(f"expand_{name}" for name in ["add", "sub", "mul", "div", "max", "min", "expdif"])]
+_REDUCTIONS = "sum prod argmax argmin"
+_EXPANSIONS = "expand_add expand_sub expand_mul expand_div expand_max expand_min expand_expdif"
+_ALONG_AN_AXIS = " ".join(
+    f"row_{name} col_{name}" for name in f"{_REDUCTIONS} max min expand {_EXPANSIONS}".split()
+)
 
 _REFUSED = {
-    "it emulates no cube": [
-        "section_cube",
-        "matmul",
-        "matmul_acc",
-        "matmul_bias",
-        "matmul_mx",
-        "matmul_mx_acc",
-        "gemv",
-        "gemv_acc",
-        "gemv_bias",
-        "insert",
-        "ssbuf_load",
-        "ssbuf_store",
-        "system.bar_m",
-        "system.bar_mte1",
-        "system.bar_fix",
-        "system.set_cross_core",
-        "system.wait_cross_core",
-        "system.set_mm_layout_transform",
-    ],
-    "of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest": [
-        *[
-            "sum",
-            "prod",
-            "argmax",
-            "argmin",
-            "fill_index",
-            "transpose",
-            "gather",
-            "scatter",
-            "quant",
-            "dequant",
-            "partadd",
-            "partmax",
-            "partmin",
-            "partmul",
-            "gatherb",
-            "gathermask",
-            "sort32",
-            "mrgsort",
-            "mrgsort2",
-            "histogram",
-            "set_vec_mask",
-            "set_mask_count",
-            "set_mask_norm",
-            "reset_mask",
-        ],
-        *_EXPANSIONS[1:],
-        *(f"{axis}_{name}" for axis in ("row", "col") for name in _REDUCTIONS + _EXPANSIONS),
-    ],
-    "use plain variables, or pl.make_tuple": ["struct", "struct_array"],
-    "it does not model the device's time": ["get_cycle"],
+    "it emulates no cube": """
+        section_cube matmul matmul_acc matmul_bias matmul_mx matmul_mx_acc gemv gemv_acc gemv_bias insert
+        ssbuf_load ssbuf_store system.bar_m system.bar_mte1 system.bar_fix system.set_cross_core
+        system.wait_cross_core system.set_mm_layout_transform
+    """,
+    "of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest": f"""
+        {_REDUCTIONS} {_EXPANSIONS} fill_index transpose gather scatter quant dequant partadd partmax partmin
+        partmul gatherb gathermask sort32 mrgsort mrgsort2 histogram set_vec_mask set_mask_count
+        set_mask_norm reset_mask {_ALONG_AN_AXIS}
+    """,
+    "use plain variables, or pl.make_tuple": "struct struct_array",
+    "it does not model the device's time": "get_cycle",
 }
 for _reason, _names in _REFUSED.items():
-    for _name in _names:
+    for _name in _names.split():
         refused(f"pl.{_name}", _reason)
 
 

@@ -32,7 +32,9 @@ from simtemu.ir.types import UINT8, DType
 def _refuse_cube(options: dict[str, Any]) -> None:
     for keyword, value in options.items():
         if keyword not in ("relu_pre_mode", "scale", "phase", "acc_to_vec_mode"):
-            raise InvalidArgument(f"this function has no keyword `{keyword}`")
+            raise InvalidArgument(
+                f"this function has no keyword `{keyword}`", "see its signature with help()"
+            )
         if value is not None:
             raise NotSupported(f"the keyword `{keyword}` is not supported by simtemu", "it emulates no cube")
 
@@ -69,7 +71,7 @@ def _window(
     for axis, term in enumerate(as_tuple(offsets, f"the offsets into `{tensor.name}`", len(tensor.shape))):
         number = as_integer(term, "an offset")
         if isinstance(number, Const) and number.value < 0:
-            raise InvalidVal(f"the offset {number.value} is negative")
+            raise InvalidVal(f"the offset {number.value} is negative", "offsets never count from the end")
         mapped = axes.index(axis) if axis in axes else None
         starts.append(
             b.multiply(b.index(number), tile.shape[mapped] if in_tiles and mapped is not None else 1)
@@ -153,7 +155,9 @@ def _store(b: Builder, tensor: Any, tile: Any, offsets: Any, order: Any, atomic:
     there, here, extent = _window(b, tensor, tile, offsets, order, storing=True, in_tiles=in_tiles)
     adding = as_instance(atomic, AtomicType, "`atomic`") is AtomicType.AtomicAdd
     if adding and not (tensor.dtype.is_integer or tensor.dtype.is_float):
-        raise NotSupported(f"an atomic store cannot add {tensor.dtype}")
+        raise NotSupported(
+            f"an atomic store cannot add {tensor.dtype}", "accumulate in FP32 or an integer type"
+        )
     with each_element(b, extent, tile.layout) as at:
         value = here.retyped(there.buffer.dtype).load(b, at)
         if adding:
@@ -306,7 +310,10 @@ def dump_data(
     """Print a tensor or a tile, or the window of it that `offsets` and `shapes` give."""
     array: Array = as_instance(data, Array, "the first argument of pl.dump_data()")
     if (offsets is None) != (shapes is None):
-        raise InvalidArgument("pl.dump_data() takes both `offsets` and `shapes`, or neither")
+        raise InvalidArgument(
+            "pl.dump_data() takes both `offsets` and `shapes`, or neither",
+            "a window needs its start and its size",
+        )
     rank = len(array.shape)
     starts: list[Integer] = [0] * rank
     counts = list(valid_extent(b, array) if isinstance(array, Tile) else array.shape)

@@ -33,7 +33,10 @@ def _atomic(b: Builder, operation: Operation, target: Any, offset: Any, *operand
     for name, term in zip(operation.parameters.split(", ")[2:], operands, strict=True):
         number = as_number(term, f"`{name}` of {called}()")
         if isinstance(number, Const) and number.dtype.is_float and dtype.is_integer:
-            raise InvalidType(f"{called}() needs an integer for `{name}`, since the elements are {dtype}")
+            raise InvalidType(
+                f"{called}() needs an integer for `{name}`, since the elements are {dtype}",
+                "write an integer constant",
+            )
         if isinstance(number, Scalar) and number.dtype is not dtype:
             raise mistyped(operation, name, number, (dtype,))
         inputs.append(stored(b, number, dtype))

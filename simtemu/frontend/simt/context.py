@@ -86,6 +86,11 @@ def _fence(b: Builder, operation: Operation) -> None:
 @rule("nop")
 def _nop(b: Builder, _: Operation, cycles: Any) -> None:
     if not (isinstance(cycles, Const) and cycles.dtype.is_integer):
-        raise InvalidType(f"pl.simt.nop() takes an integer known at compile time, not {describe(cycles)}")
+        raise InvalidType(
+            f"pl.simt.nop() takes an integer known at compile time, not {describe(cycles)}", "write a literal"
+        )
     if not 0 <= cycles.value <= INT32.highest:
-        raise InvalidVal(f"pl.simt.nop() takes 0 to {INT32.highest} cycles, not {cycles.value}")
+        raise InvalidVal(
+            f"pl.simt.nop() takes 0 to {INT32.highest} cycles, not {cycles.value}",
+            "it has no effect on results, so any small number serves",
+        )

@@ -35,7 +35,7 @@ def _bitcast(b: Builder, operation: Operation, value: Any, dtype: Any) -> Scalar
     as_instance(dtype, DType, "the second argument of pl.simt.bitcast()")
     message = f"pl.simt.bitcast() does not support {number.dtype} to {dtype}"
     if number.dtype.bits != dtype.bits:
-        raise InvalidType(f"{message}: their widths differ")
+        raise InvalidType(f"{message}: their widths differ", "convert with pl.simt.cast first")
     if number.dtype.is_float == dtype.is_float or not {number.dtype, dtype} <= set(operation.dtypes):
         raise NotSupported(
             message, "it goes between a float and an integer; between integers, use pl.simt.cast"

@@ -201,7 +201,8 @@ def _coalesced_threads(b: Builder, _: Operation) -> CoalescedGroup:
 def _binary_partition(b: Builder, _: Operation, group: Any, predicate: Any) -> CoalescedGroup:
     if not isinstance(group, WarpGroup):
         raise InvalidType(
-            f"binary_partition() splits a ThreadBlockTile or a CoalescedGroup, not {describe(group)}"
+            f"binary_partition() splits a ThreadBlockTile or a CoalescedGroup, not {describe(group)}",
+            "start from pl.simt.coalesced_threads() or pl.simt.tiled_partition()",
         )
     yes = group.votes(b, predicate)
     no = b.compute("bit_xor", group.members, yes)
@@ -215,11 +216,15 @@ def _binary_partition(b: Builder, _: Operation, group: Any, predicate: Any) -> C
 def _tiled_partition(b: Builder, _: Operation, parent: Any, size: Any) -> ThreadBlockTile:
     if not isinstance(parent, ThreadBlock | ThreadBlockTile):
         raise InvalidType(
-            f"tiled_partition() splits a ThreadBlock or a ThreadBlockTile, not {describe(parent)}"
+            f"tiled_partition() splits a ThreadBlock or a ThreadBlockTile, not {describe(parent)}",
+            "start from pl.simt.this_thread_block()",
         )
     number = as_integer(size, "the size of a partition")
     if isinstance(number, Const) and number.value not in warps.WIDTHS:
-        raise InvalidVal(f"the size of a partition must be 1, 2, 4, 8, 16 or 32, not {number.value}")
+        raise InvalidVal(
+            f"the size of a partition must be 1, 2, 4, 8, 16 or 32, not {number.value}",
+            "a partition lies within one warp",
+        )
     width = _unsigned(b, number, "")
     if isinstance(number, Scalar):
         warps.check_width(b, b.value(number), "the partition size")

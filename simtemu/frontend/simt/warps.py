@@ -103,16 +103,24 @@ def _shuffle(b: Builder, operation: Operation, value: Any, control: Any, width: 
     for name, term in ((control_name, control), ("width", width)):
         number = as_number(term, f"`{name}` of pl.simt.{operation.name}()")
         if isinstance(number, Const) and not number.dtype.is_integer:
-            raise InvalidType(f"`{name}` must be an integer, not {describe(number)}")
+            raise InvalidType(
+                f"`{name}` must be an integer, not {describe(number)}", "write an integer constant"
+            )
         if isinstance(number, Scalar) and number.dtype not in operation.fixed[name]:
             raise mistyped(operation, name, number, operation.fixed[name])
     if not isinstance(width, Const):
         check_width(b, b.value(width), "the shuffle width")
     elif width.value not in WIDTHS:
-        raise InvalidArgument(f"`width` must be 1, 2, 4, 8, 16 or 32, not {width.value}")
+        raise InvalidArgument(
+            f"`width` must be 1, 2, 4, 8, 16 or 32, not {width.value}",
+            "it cuts the warp's 32 lanes into equal segments",
+        )
     limit = width.value if kind == "xor" and isinstance(width, Const) else WARP_SIZE
     if isinstance(control, Const) and not 0 <= control.value < limit:
-        raise OutOfRange(f"`{control_name}` must be in 0..{limit - 1}, not {control.value}")
+        raise OutOfRange(
+            f"`{control_name}` must be in 0..{limit - 1}, not {control.value}",
+            "a shuffle stays within its segment of the warp",
+        )
     return shuffle(b, x, source_lane(b, kind, b.value(control, UINT32), b.value(width, UINT32)))
 
 
