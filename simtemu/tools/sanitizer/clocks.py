@@ -1,0 +1,173 @@
+"""Vector clocks that share their parts, so that a million threads can each hold one.
+
+A clock gives a time for each key, which is a thread or a whole block: the accesses that it made before then
+are known to have happened. It is the address of a tree that never changes, or 0 if it is empty. A node has 32
+words, so a leaf holds the times of one warp.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from simtemu.ir.types import MAX_THREADS
+from simtemu.tools.sanitizer.layout import LEVELS, RELEASE, THREAD_BITS, THREAD_SIZE, WORD
+from simtemu.tools.sanitizer.native import block_at, native, recursive, release_at, words
+
+FANOUT_BITS = 5
+FANOUT = 1 << FANOUT_BITS
+NODE_SIZE = FANOUT * WORD
+RELEASE_SIZE = RELEASE.itemsize
+WHOLE_BLOCK = MAX_THREADS
+"""Stands for a thread's number in the key of a block."""
+_LEAST_GARBAGE = 1 << 20
+
+
+def height(block_bits: int) -> int:
+    """The levels of nodes above the leaves."""
+    return (block_bits + THREAD_BITS) // FANOUT_BITS
+
+
+@native
+def key_of(block: int, thread: int) -> int:
+    return block << THREAD_BITS + 1 | thread
+
+
+@native
+def thread_at(block: Any, thread: int) -> Any:
+    return words(block.threads + thread * THREAD_SIZE)
+
+
+@native
+def time_of(state: Any, clock: int, key: int) -> int:
+    shift = state.clock_height * FANOUT_BITS
+    while clock and shift >= 0:
+        clock = words(clock)[key >> shift & FANOUT - 1]
+        shift -= FANOUT_BITS
+    return clock
+
+
+@native
+def _allocate(state: Any, size: int) -> int:
+    """Zeroed bytes, or 0 if there is no room."""
+    address: int = state.next_node
+    if address + size > state.space + state.space_size:
+        state.gave_up = 1
+        return 0
+    state.next_node += size
+    for index in range(size // WORD):
+        words(address)[index] = 0
+    return address
+
+
+@native
+def new_node(state: Any) -> int:
+    return _allocate(state, NODE_SIZE)
+
+
+@native
+def holding(state: Any, leaf: int, key: int) -> int:
+    """The clock with one leaf, which holds this key."""
+    clock = leaf
+    for _ in range(state.clock_height):
+        key >>= FANOUT_BITS
+        parent = new_node(state)
+        if parent == 0:
+            return 0
+        words(parent)[key & FANOUT - 1] = clock
+        clock = parent
+    return clock
+
+
+@native
+def merged(state: Any, a: int, b: int) -> int:
+    """The later time for each key."""
+    return _merged(state, a, b, state.clock_height)
+
+
+@recursive
+def _merged(state: Any, a: int, b: int, height: int) -> int:
+    if a == b or b == 0:
+        return a
+    if a == 0:
+        return b
+    node = new_node(state)
+    if node == 0:
+        return a
+    is_a = is_b = True
+    for index in range(FANOUT):
+        x, y = words(a)[index], words(b)[index]
+        both = max(x, y) if height == 0 or x == y or x == 0 or y == 0 else _merged(state, x, y, height - 1)
+        words(node)[index] = both
+        is_a, is_b = is_a and both == x, is_b and both == y
+    if is_a or is_b:
+        # Keeping the old node keeps later merges short, since they stop at equal addresses.
+        state.next_node = node
+        return b if is_b else a
+    return node
+
+
+@native
+def release_for(state: Any, element: int, audience: int) -> Any:
+    """The table's slot for this element and audience. Its clock is 0 if it is not in use."""
+    index = (element + (audience << 32)) * 0x2545F4914F6CDD1D >> 32
+    while True:
+        release = release_at(state.releases + (index & state.release_slots - 1) * RELEASE_SIZE)
+        if release.clock == 0 or (release.element == element and release.audience == audience):
+            return release
+        index += 1
+
+
+@native
+def make_room(state: Any) -> None:
+    """Collect garbage if it is time to. Every clock must then be in a thread's record or in the table."""
+    if state.next_node < state.collect_at and 2 * state.release_count < state.release_slots:
+        return
+    state.space, state.other_space = state.other_space, state.space
+    state.next_node = state.space
+    _move_releases(state)
+    for number in range(state.block_count):
+        address = words(state.blocks)[number]
+        if address:
+            block = block_at(address)
+            for thread in range(block.thread_count):
+                clocks = thread_at(block, thread)
+                for level in range(LEVELS):
+                    clocks[level] = _moved(state, clocks[level], state.clock_height)
+    live = state.next_node - state.space
+    if live > state.space_size // 2:
+        state.gave_up = 1
+    state.collect_at = state.next_node + min(live + _LEAST_GARBAGE, state.space_size // 4)
+
+
+@native
+def _move_releases(state: Any) -> None:
+    old, old_slots = state.releases, state.release_slots
+    slots = max(old_slots, 64)
+    if 4 * state.release_count > slots:
+        slots *= 2
+    table = _allocate(state, slots * RELEASE_SIZE)
+    if table == 0:
+        return
+    state.releases, state.release_slots = table, slots
+    for index in range(old_slots):
+        release = release_at(old + index * RELEASE_SIZE)
+        if release.clock:
+            slot = release_for(state, release.element, release.audience)
+            slot.element, slot.audience = release.element, release.audience
+            slot.clock = _moved(state, release.clock, state.clock_height)
+
+
+@recursive
+def _moved(state: Any, node: int, height: int) -> int:
+    """The node's copy in the new space. The old one keeps that address, negated, in its first word."""
+    if node == 0:
+        return 0
+    old = words(node)
+    if old[0] < 0:
+        return int(-old[0])
+    copy = new_node(state)
+    if copy:
+        for index in range(FANOUT):
+            words(copy)[index] = _moved(state, old[index], height - 1) if height else old[index]
+        old[0] = -copy
+    return copy

@@ -1,0 +1,126 @@
+"""What every check needs while it is emitted: the shared records, lane bits, and a way to note a problem."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from simtemu.ir import nodes as n
+from simtemu.ir.types import INT64, UINT32, WARP_SIZE
+from simtemu.lowering.events import Observer, Place
+from simtemu.numerics.code import Pointer, lowest_bit
+from simtemu.numerics.lanes import Lanes, Operand, where
+from simtemu.tools.sanitizer import layout, native
+from simtemu.tools.sanitizer.plan import Plan
+
+
+class Record:
+    """One of the records of `layout`, in the memory of the running kernel."""
+
+    def __init__(self, pointer: Pointer, fields: np.dtype[Any]) -> None:
+        self.pointer, self._fields = pointer, fields
+
+    def field(self, name: str) -> Pointer:
+        return self.pointer + self._fields.fields[name][1]  # type: ignore[index]
+
+    def __getitem__(self, name: str) -> Lanes:
+        return self.field(name).load(INT64)
+
+    def update(self, **values: Operand | Pointer) -> None:
+        for name, value in values.items():
+            self.field(name).store(_word(self.pointer, value))
+
+
+def _word(beside: Pointer, value: Operand | Pointer) -> Lanes:
+    return value.address if isinstance(value, Pointer) else beside.code.lanes(value, INT64).to(INT64)
+
+
+def lane_bits(flag: Lanes) -> Lanes:
+    """A bit for each lane of a warp in which the flag holds."""
+    return flag.view(UINT32) if flag.width > 1 else where(flag, flag.code.lanes(-1, UINT32), 0)
+
+
+class Scratch:
+    """Where the parts of a block's scratch bytes begin. Its `BLOCK` record is first."""
+
+    # The inactive lanes of a warp, and a register, may reach this far beyond UB.
+    _MARGIN = 1024
+
+    def __init__(self, plan: Plan) -> None:
+        self.size = 0
+        self._take(layout.BLOCK.itemsize)
+        self.shadow = self._take(layout.SHADOW.itemsize)
+        self.access = self._take(layout.ACCESS.itemsize)
+        self.offsets, self.values = (self._take(WARP_SIZE * layout.WORD) for _ in range(2))
+        self.threads = self._take(plan.threads * layout.THREAD_SIZE * plan.has_clocks)
+        self.bulk_reads = self._take(len(plan.bulk_reads) * layout.WORD)
+        self.written = self._take(plan.ub_size, self._MARGIN)
+        array_size = plan.ub_watched // plan.ub_granule * layout.WORD
+        self.latest, self.previous, self.rivals = (
+            self._take(array_size, layout.SHADOW_MARGIN) for _ in range(3)
+        )
+
+    def _take(self, size: int, margin: int = 0) -> int:
+        start = self.size + margin * (size > 0)
+        self.size = (start + size + margin * (size > 0) + 63) // 64 * 64
+        return start
+
+
+class Point:
+    """A `Place`, as the sanitizer sees it. It is good for one event."""
+
+    def __init__(self, place: Place, observer: Observer, plan: Plan, parts: Scratch) -> None:
+        self.place, self.code, self.plan, self.parts = place, place.code, plan, parts
+        self.scratch = place.tool_scratch(observer)
+        self.state = Record(place.tool_state(observer), layout.STATE)
+        self.block = Record(self.scratch, layout.BLOCK)
+
+    @property
+    def first_thread(self) -> Lanes:
+        return self.place.warp * WARP_SIZE
+
+    def spill(self, part: int, lanes: Lanes) -> Pointer:
+        """Put an element for each lane in a part of the scratch bytes."""
+        (self.scratch + part).store(lanes.broadcast(WARP_SIZE))
+        return self.scratch + part
+
+    def call(self, routine: str, *arguments: Operand | Pointer) -> None:
+        """Call "module.function" of this package."""
+        words = [_word(self.scratch, argument) for argument in arguments]
+        self.code.call_external(native.__name__, routine, None, *words)
+
+    def note(
+        self,
+        problem: layout.Problem,
+        node: n.Node,
+        lanes: Lanes,
+        details: Callable[[], Sequence[Operand]] = tuple,
+    ) -> None:
+        """Note the problem, if there are any lanes. `details` gives up to three numbers for each lane."""
+        with self.code.when(lanes != 0, likely=False):
+            lane = lowest_bit(lanes)
+            numbers = [each[lane] if isinstance(each, Lanes) else each for each in details()]
+            thread, count = self.first_thread + lane.to(INT64), lanes.intrinsic("ctpop")
+            self.add_note(problem, self.plan.site_of[node], thread, count, *numbers)
+
+    def add_note(self, problem: layout.Problem, site: Operand, *numbers: Operand) -> None:
+        """The numbers are the thread, the count and the details."""
+        padded = [*numbers, 0, 0, 0][:5]
+        self.call("notes.add", self.state.pointer, int(problem), site, self.place.block, *padded)
+
+    def span(self, value: n.Value) -> tuple[Lanes, int, int] | None:
+        """If an integer has a pattern: lane 0's value, and the lowest and highest distance from it."""
+        pattern = self.place.pattern(value)
+        return pattern and (pattern[0], min(pattern[1]), max(pattern[1]))
+
+    @contextmanager
+    def unless(self, surely_fine: Lanes | None) -> Iterator[None]:
+        """Skips a check of each lane when one scalar test, if there is one, shows that it would pass."""
+        if surely_fine is None:
+            yield
+        else:
+            with self.code.when(~surely_fine):
+                yield

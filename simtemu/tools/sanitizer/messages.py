@@ -1,0 +1,194 @@
+"""Puts a launch's notes into words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simtemu.ir import control
+from simtemu.ir import nodes as n
+from simtemu.tools.sanitizer.layout import ATOMIC, NOTE, READ, WRITE, Problem
+from simtemu.tools.sanitizer.plan import Plan, kind_of
+from simtemu.tools.sanitizer.report import Finding, Party
+from simtemu.tools.sanitizer.values import DIVISIONS, SHIFTS
+
+Note = dict[str, int]
+Words = tuple[str, str]
+"""A message and a hint."""
+
+_VERBS = {READ: "reads", WRITE: "writes", ATOMIC: "atomically updates"}
+_SPELLINGS = {
+    "add": "{} + {}",
+    "subtract": "{} - {}",
+    "multiply": "{} * {}",
+    "floor_divide": "{} // {}",
+    "modulo": "{} % {}",
+    "divide": "{} // {}",
+    "remainder": "{} % {}",
+    "shift_left": "{} << {}",
+    "shift_right": "{} >> {}",
+    "negate": "-({})",
+    "absolute": "abs({})",
+}
+
+
+def findings(plan: Plan, records: NDArray[Any]) -> Iterator[Finding]:
+    notes = [dict(zip(NOTE.names or (), record, strict=True)) for record in records.tolist()]
+    racing = {
+        note[end] for note in notes if note["problem"] == Problem.RACE for end in ("site", "other_site")
+    }
+    for note in notes:
+        if note["problem"] in (Problem.RACE, Problem.LOCK_STEP):
+            yield _race(plan, note)
+        # Whether a racing read comes before the write depends on the schedule. The race is the bug.
+        elif not (note["problem"] == Problem.UNWRITTEN and note["site"] in racing):
+            kind, severity, explain = _PROBLEMS[Problem(note["problem"])]
+            node = plan.sites[note["site"]]
+            party = _party(plan, node, note["block"], note["thread"])
+            message, hint = explain(node, note)
+            yield _finding(party, kind, severity, (f"{_who(party)} {message}", hint), note)
+
+
+def _party(plan: Plan, node: n.Node, block: int, thread: int) -> Party:
+    return Party(node.at.filename, node.at.line, block, thread if node in plan.in_simt else None, node.at)
+
+
+def _finding(
+    party: Party,
+    kind: str,
+    severity: Literal["error", "warning"],
+    words: Words,
+    note: Note,
+    other: Party | None = None,
+) -> Finding:
+    message, hint = words
+    place = party.filename, party.line, party.block, party.thread, party._at
+    return Finding(*place, kind, severity, message, note["count"], other, hint)
+
+
+def _who(party: Party) -> str:
+    return f"{'the outer code' if party.thread is None else f'thread {party.thread}'} of block {party.block}"
+
+
+def _element(buffer: n.Buffer, offset: int) -> str:
+    """The element as a subscript, if the buffer is dense and its shape is constant."""
+    *shape, size = (
+        int(each.value) if isinstance(each, n.Constant) else -1 for each in (*buffer.shape, buffer.size)
+    )
+    if len(shape) == 1 and shape[0] == size:
+        return f"{buffer.name}[{offset}]"
+    if shape and min(shape) > 0 and math.prod(shape) == size and 0 <= offset < size:
+        return f"{buffer.name}[{', '.join(map(str, np.unravel_index(offset, shape)))}]"
+    return f"element {offset} of `{buffer.name}`"
+
+
+def _race(plan: Plan, note: Note) -> Finding:
+    found, met = (plan.sites[note[end]] for end in ("site", "other_site"))
+    assert isinstance(found, n.Access) and isinstance(met, n.Access)
+    sides = [
+        (found, _party(plan, found, note["block"], note["thread"])),
+        (met, _party(plan, met, note["second"], note["third"])),
+    ]
+    # The finding stands at the later place in the program, whichever ran first.
+    (node, party), (other_node, other) = sorted(sides, key=lambda side: -side[0].number)
+
+    def action(access: n.Access) -> str:
+        through = "" if access.buffer.name == found.buffer.name else f" through `{access.buffer.name}`"
+        return f"{_VERBS[kind_of(access)]} it{through}"
+
+    place = f"line {other.line}" if other.filename == party.filename else str(other._at)
+    differently = " with another value" if kind_of(node) == kind_of(other_node) else ""
+    message = (
+        f"on {_element(found.buffer, note['first'])}, {_who(party)} {action(node)}, "
+        f"and {_who(other)} {action(other_node)}{differently} at {place}"
+    )
+    if note["problem"] == Problem.LOCK_STEP:
+        hint = "this relies on the warp's lock-step: put a group's sync() or a barrier between the two"
+        return _finding(party, "race", "warning", (message, hint), note, other)
+    return _finding(party, "race", "error", (message, _remedy(node, party, other_node, other)), note, other)
+
+
+def _remedy(node: n.Access, party: Party, other_node: n.Access, other: Party) -> str:
+    if kind_of(node) == kind_of(other_node) and party.line == other.line:
+        return "give each thread an element of its own, let only one of them store, or use an atomic"
+    if party.block != other.block:
+        return (
+            "syncthreads() does not order blocks: use atomics, a second launch or a grid barrier, "
+            "or have the first thread call pl.simt.threadfence() and then signal with an atomic"
+        )
+    if party.line == other.line:
+        return "use an atomic, or read into a variable, call pl.simt.syncthreads(), and then write"
+    return "put pl.simt.syncthreads() between the two accesses; in a loop, also before the next iteration"
+
+
+def _unwritten(node: n.Access, note: Note) -> Words:
+    return (
+        f"{_VERBS[kind_of(node)]} {_element(node.buffer, note['first'])}, which its block has not written",
+        "UB is undefined at the start of each block: load or fill the tile first",
+    )
+
+
+def _all_unwritten(node: n.Access, note: Note) -> Words:
+    return (
+        f"reads `{node.buffer.name}`, but its block has written none of the bytes that it reads",
+        "UB is undefined at the start of each block: load or fill the tile first, and check its address",
+    )
+
+
+def _axis_overrun(node: n.Access, note: Note) -> Words:
+    axis, index, extent = note["first"], note["second"], note["third"]
+    return (
+        f"{_VERBS[kind_of(node)]} `{node.buffer.name}` at index {index} of axis {axis}, of length {extent}",
+        "the access lands on another element: guard each index against its own axis",
+    )
+
+
+def _eager_read(node: n.Access, note: Note) -> Words:
+    return (
+        f"reads `{node.buffer.name}` out of range, at offset {note['first']}, where Python would not have",
+        "the device evaluates every operand of `and` and `or`: move this read into a nested `if`",
+    )
+
+
+def _arithmetic(node: n.Apply, note: Note) -> Words:
+    operands = [
+        value.dtype.wrap(note[name]) for value, name in zip(node.inputs, ("first", "second"), strict=False)
+    ]
+    computes = f"computes {_SPELLINGS[node.routine.partition('.')[2]].format(*operands)}"
+    if node.routine in SHIFTS:
+        return (
+            f"{computes} in {node.dtype}, where the count must be 0 to {node.dtype.bits - 1}",
+            "a shift has the width of its left operand, and a small literal has 32 bits: "
+            "cast that operand to a wider type, or limit the count",
+        )
+    if node.routine in DIVISIONS and operands[1] == 0:
+        return (
+            f"{computes}, a division by zero",
+            "test the divisor in an `if`; `and` and `or` do not guard it",
+        )
+    return (
+        f"{computes}, which overflows {node.dtype}",
+        "signed overflow is undefined: cast to a wider type, or to an unsigned one if it is meant to wrap",
+    )
+
+
+def _saturation(node: n.Apply, note: Note) -> Words:
+    asked, result = ("ON", "does not saturate") if note["first"] else ("OFF", "saturates")
+    return (
+        f"converts to {node.dtype} with saturate={asked}, but CTRL overrides the flag, and it {result}",
+        f"call pl.set_ctrl_spr({control.OVERRIDE}, {control.OVERRIDE}, 0) in the kernel first",
+    )
+
+
+_PROBLEMS: dict[Problem, tuple[str, Literal["error", "warning"], Callable[[Any, Note], Words]]] = {
+    Problem.UNWRITTEN: ("uninitialized-read", "error", _unwritten),
+    Problem.ALL_UNWRITTEN: ("uninitialized-read", "error", _all_unwritten),
+    Problem.AXIS_OVERRUN: ("axis-overrun", "error", _axis_overrun),
+    Problem.ARITHMETIC: ("undefined-arithmetic", "error", _arithmetic),
+    Problem.EAGER_READ: ("eager-read", "warning", _eager_read),
+    Problem.SATURATION: ("ignored-saturation", "warning", _saturation),
+}

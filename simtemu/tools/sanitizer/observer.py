@@ -1,0 +1,77 @@
+"""Hands each event of the lowering to the checks that it concerns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from simtemu.ir import nodes as n
+from simtemu.lowering.events import Observer, Place
+from simtemu.numerics.lanes import Lanes
+from simtemu.tools.sanitizer import races, values, written
+from simtemu.tools.sanitizer.emitting import Point, Scratch, lane_bits
+from simtemu.tools.sanitizer.layout import Problem
+from simtemu.tools.sanitizer.plan import Plan
+
+
+class Checking(Observer):
+    key = "sanitizer"
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._parts = plan, Scratch(plan)
+        self.scratch_size = self._parts.size
+
+    def _point(self, place: Place) -> Point:
+        return Point(place, self, self._plan, self._parts)
+
+    def begin_block(self, place: Place) -> None:
+        at = self._point(place)
+        at.scratch.fill(0, self._parts.rivals)  # A granule's rivals are read only after they are written.
+        races.begin_block(at)
+
+    def end_block(self, place: Place) -> None:
+        at = self._point(place)
+        races.end_block(at)
+        if self._plan.bulk_reads:
+            written.end_block(at)
+
+    def begin_launch(self, place: Place, node: n.Launch) -> None:
+        races.block_barrier(self._point(place))
+
+    def end_launch(self, place: Place, node: n.Launch) -> None:
+        races.block_barrier(self._point(place))
+
+    def on_statement(self, place: Place, node: n.Statement) -> None:
+        if node in self._plan.ticking:
+            races.tick(self._point(place))
+
+    def on_apply(self, place: Place, node: n.Apply) -> None:
+        values.check_operation(self._point(place), node)
+
+    def before_store(self, place: Place, node: n.Store, inside: Callable[[], Lanes]) -> None:
+        if node in self._plan.watched:
+            races.access(self._point(place), node, inside())
+
+    def on_access(self, place: Place, node: n.Access, done: Lanes) -> None:
+        at, needed = self._point(place), done
+        if isinstance(node, n.Load) and node.needed:
+            # What Python would not have read cannot change the result, so it is no error.
+            needed = done & lane_bits(place.lanes(node.needed))
+            at.note(Problem.EAGER_READ, node, place.mask & ~done, lambda: [place.lanes(node.offset)])
+        values.check_axes(at, node, done, needed)
+        if not isinstance(node, n.Store):
+            races.access(at, node, needed)
+        if node.buffer.space is n.Space.UB:
+            written.access(at, node, needed)
+
+    def on_fence(self, place: Place, node: n.Fence) -> None:
+        races.fence(self._point(place), node)
+
+    def on_barrier(self, place: Place, node: n.Barrier) -> None:
+        if node.members:
+            races.group_barrier(self._point(place), node.members)
+        elif node.scope == "grid":
+            races.arrive_at_grid_barrier(self._point(place))
+
+    def on_release(self, place: Place, scope: str) -> None:
+        leave = races.leave_grid_barrier if scope == "grid" else races.block_barrier
+        leave(self._point(place))

@@ -1,0 +1,158 @@
+"""What fences, atomics and barriers tell each thread about the accesses of others.
+
+A thread has a clock at each level. A fence raises all that the thread has seen to the level of its scope. An
+atomic trades the fenced levels with its element, and a barrier pools each level among its members.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from simtemu.ir.types import WARP_SIZE
+from simtemu.tools.sanitizer.clocks import (
+    WHOLE_BLOCK,
+    holding,
+    key_of,
+    make_room,
+    merged,
+    new_node,
+    release_for,
+    thread_at,
+)
+from simtemu.tools.sanitizer.history import ALL_LANES, visit_lane
+from simtemu.tools.sanitizer.layout import BLOCK_FENCED, GRID_FENCED, LEVELS, SEEN
+from simtemu.tools.sanitizer.native import (
+    access_at,
+    block_at,
+    lowest_lane,
+    native,
+    shadow_at,
+    state_at,
+    words,
+)
+
+EVERY_BLOCK = -1
+
+
+def fence(state_address: int, block_address: int, first: int, lanes: int, scope: int) -> None:
+    """These lanes of the warp that begins with thread `first` pass a fence. `scope` is its level."""
+    state, block = state_at(state_address), block_at(block_address)
+    if not _ready(state, block):
+        return
+    leaf = new_node(state)
+    if leaf:
+        words(leaf)[0] = block.barrier
+    barrier = holding(state, leaf, key_of(block.number, WHOLE_BLOCK))
+    seen, clock = 0, barrier
+    while lanes:
+        thread = thread_at(block, first + lowest_lane(lanes))
+        if thread[SEEN] != seen:
+            seen, clock = thread[SEEN], merged(state, barrier, thread[SEEN])
+        for level in range(BLOCK_FENCED, scope + 1):
+            thread[level], thread[LEVELS + level] = clock, block.now
+        lanes &= lanes - 1
+
+
+def atomic(address: int, first: int, is_watched: int) -> None:
+    """Check, record and order the lanes of an atomic `ACCESS`, in the order in which they ran."""
+    access = access_at(address)
+    state, block, shadow = state_at(access.state), block_at(access.block), shadow_at(access.shadow)
+    for lane in range(WARP_SIZE):
+        if access.lanes >> lane & 1 and _ready(state, block):
+            element = access.base + (access.first + words(access.offsets)[lane]) * access.size
+            if not shadow.is_shared:
+                element = ~(block.number << 32 | element - shadow.start)
+            for_all = release_for(state, element, EVERY_BLOCK).clock
+            for_block = release_for(state, element, block.number).clock
+            if is_watched:
+                # An atomic does not follow what it is about to acquire: it could as well have run first.
+                visit_lane(access, lane, GRID_FENCED if for_all else BLOCK_FENCED if for_block else SEEN)
+            _trade(state, block, first + lane if access.thread_step else 0, element, for_all, for_block)
+
+
+def group_barrier(state_address: int, block_address: int, first: int, lanes: int, members: int) -> None:
+    """`members` is the address of a word for each lane, with the bits of its group."""
+    state, block = state_at(state_address), block_at(block_address)
+    while lanes and _ready(state, block):
+        group = words(members)[lowest_lane(lanes)] & lanes | lanes & -lanes
+        lanes &= ~group
+        for lane in range(WARP_SIZE):
+            if group >> lane & 1:
+                thread_at(block, first + lane)[LEVELS + SEEN] = block.now
+        for level in range(LEVELS):
+            _tell(block, level, first, group, _pooled(state, block, level, first, group))
+
+
+def block_barrier(state_address: int, block_address: int) -> None:
+    state, block = state_at(state_address), block_at(block_address)
+    if not (block.clocks_differ and _ready(state, block)):
+        return
+    for level in range(LEVELS):
+        clock = 0
+        for first in range(0, block.thread_count, WARP_SIZE):
+            clock = merged(state, clock, _pooled(state, block, level, first, ALL_LANES))
+        for first in range(0, block.thread_count, WARP_SIZE):
+            _tell(block, level, first, ALL_LANES, clock)
+    block.clocks_differ = 0
+
+
+@native
+def _ready(state: Any, block: Any) -> bool:
+    """Prepare to change this block's clocks, if the search for races is still on."""
+    if not state.gave_up:
+        make_room(state)
+    block.clocks_differ = 1
+    return not state.gave_up
+
+
+@native
+def _pooled(state: Any, block: Any, level: int, first: int, lanes: int) -> int:
+    """All that these lanes hold at a level, their own accesses included."""
+    clock = last = leaf = 0
+    while lanes:
+        lane = lowest_lane(lanes)
+        thread = thread_at(block, first + lane)
+        if thread[level] != last:
+            clock, last = merged(state, clock, thread[level]), thread[level]
+        if thread[LEVELS + level]:
+            leaf = leaf or new_node(state)
+            if leaf:
+                words(leaf)[lane] = thread[LEVELS + level]
+        lanes &= lanes - 1
+    return merged(state, holding(state, leaf, key_of(block.number, first)), clock) if leaf else clock
+
+
+@native
+def _tell(block: Any, level: int, first: int, lanes: int, clock: int) -> None:
+    """Give these lanes a clock that includes their pooled one."""
+    while lanes:
+        thread = thread_at(block, first + lowest_lane(lanes))
+        thread[level], thread[LEVELS + level] = clock, 0
+        lanes &= lanes - 1
+
+
+@native
+def _trade(state: Any, block: Any, number: int, element: int, for_all: int, for_block: int) -> None:
+    """A thread acquires what the element holds for it, and releases to it what it has fenced."""
+    thread, first, lanes = thread_at(block, number), number & -WARP_SIZE, 1 << number % WARP_SIZE
+    fenced_for_block = (
+        thread[BLOCK_FENCED] != thread[GRID_FENCED]
+        or thread[LEVELS + BLOCK_FENCED] != thread[LEVELS + GRID_FENCED]
+    )
+    wide = narrow = merged(state, _pooled(state, block, GRID_FENCED, first, lanes), for_all)
+    _release(state, element, EVERY_BLOCK, wide)
+    if fenced_for_block or for_block:
+        narrow = merged(state, _pooled(state, block, BLOCK_FENCED, first, lanes), for_block)
+        _release(state, element, block.number, narrow)
+        narrow = merged(state, narrow, wide)
+    _tell(block, GRID_FENCED, first, lanes, wide)
+    _tell(block, BLOCK_FENCED, first, lanes, narrow)
+    thread[SEEN] = merged(state, thread[SEEN], narrow)
+
+
+@native
+def _release(state: Any, element: int, audience: int, clock: int) -> None:
+    if clock:
+        release = release_for(state, element, audience)
+        state.release_count += release.clock == 0
+        release.element, release.audience, release.clock = element, audience, clock

@@ -1,0 +1,51 @@
+"""The host's side of the sanitizer."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from simtemu.ir.nodes import Program
+from simtemu.runtime.options import using
+from simtemu.runtime.tooling import Run, Tool
+from simtemu.tools.sanitizer import messages
+from simtemu.tools.sanitizer.observer import Checking
+from simtemu.tools.sanitizer.plan import plan_of
+from simtemu.tools.sanitizer.report import Report
+from simtemu.tools.sanitizer.workspace import Workspace
+
+
+@contextmanager
+def sanitize() -> Iterator[Report]:
+    """Check the launches of a `with` block for races, undefined values and other likely bugs.
+
+    It yields a report, whose `findings` grow with each launch. Printing the report explains them.
+    """
+    sanitizer = _Sanitizer()
+    with using(sanitizer):
+        yield sanitizer.report
+
+
+class _Sanitizer(Tool):
+    key = Checking.key
+
+    def __init__(self) -> None:
+        self.report = Report()
+
+    def observer(self, program: Program) -> Checking:
+        return Checking(plan_of(program))
+
+    def needs_one_worker(self, program: Program) -> bool:
+        # An access and its record then change together without a lock, and every run finds the same.
+        return True
+
+    @contextmanager
+    def watch(self, run: Run) -> Iterator[int]:
+        plan, at = plan_of(run.program), run.program.at
+        workspace = Workspace(plan, run)
+        yield workspace.address
+        self.report._add(messages.findings(plan, workspace.notes))
+        if workspace.gave_up:
+            message = f"`{run.program.name}` outgrew the sanitizer, which stopped looking for races partway"
+            warnings.warn_explicit(message, RuntimeWarning, at.filename, at.line)

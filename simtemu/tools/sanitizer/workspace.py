@@ -1,0 +1,116 @@
+"""The memory that one sanitized launch works in."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import mmap
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simtemu.runtime.tooling import Memory, Run
+from simtemu.tools.sanitizer import clocks, layout
+from simtemu.tools.sanitizer.plan import WIDEST_GRANULE, Plan, can_race
+
+# These are reserved, but cost memory only as far as they are used.
+MAX_NOTES = 1 << 16
+MAX_LINKS = 1 << 20
+CLOCK_SPACE = 1 << 29
+_HUGE_PAGE = 2 << 20
+
+
+class Workspace:
+    def __init__(self, plan: Plan, run: Run) -> None:
+        self._arrays: list[NDArray[np.uint8]] = []
+        parameters = 1 + max([*plan.kinds, *(memory.parameter for memory in run.memories)], default=0)
+        header = np.zeros(layout.STATE.itemsize + parameters * layout.SHADOW.itemsize, np.uint8)
+        self.address: int = header.ctypes.data
+        self._state = header[: layout.STATE.itemsize].view(layout.STATE)
+        self._shadows = header[layout.STATE.itemsize :].view(layout.SHADOW)
+
+        block_bits = (run.blocks - 1).bit_length()
+        block_shift = layout.STAMP_BITS - block_bits
+        time_mask = (1 << block_shift) - (1 << plan.time_shift)
+        self._set(
+            thread_shift=plan.thread_shift,
+            block_shift=block_shift,
+            time_mask=time_mask,
+            identity_mask=(1 << layout.STAMP_BITS) - (1 << plan.thread_shift) - time_mask,
+            blocks=self._reserve(run.blocks * layout.WORD),
+            block_count=run.blocks,
+            note_heads=self._reserve(len(plan.sites) * layout.WORD),
+        )
+        notes = self._reserve((MAX_NOTES + 1) * layout.NOTE.itemsize)
+        self._notes = self._arrays[-1].view(layout.NOTE)
+        self._set(next_note=notes, notes_end=notes + MAX_NOTES * layout.NOTE.itemsize)
+        if plan.has_clocks:
+            self._prepare_clocks(block_bits)
+        for group in _overlapping(run.memories):
+            self._shadow(plan, group)
+
+    @property
+    def notes(self) -> NDArray[Any]:
+        """The `NOTE` records, in the order in which their problems first arose."""
+        used = (int(self._state["next_note"][0]) - self._notes.ctypes.data) // layout.NOTE.itemsize
+        return self._notes[:used]
+
+    @property
+    def gave_up(self) -> bool:
+        return bool(self._state["gave_up"][0])
+
+    def _set(self, **fields: int) -> None:
+        for name, value in fields.items():
+            self._state[name] = value
+
+    def _reserve(self, size: int, dense: bool = False) -> int:
+        """The address of zeroed bytes. The allocator might clear them all, where fresh pages need no work."""
+        pages = mmap.mmap(-1, max(size, 1), access=mmap.ACCESS_COPY)
+        if dense and size >= _HUGE_PAGE:
+            # Faults on small pages would cost several times more than all the checking.
+            with contextlib.suppress(AttributeError, OSError):
+                pages.madvise(mmap.MADV_HUGEPAGE)
+        self._arrays.append(np.frombuffer(pages, np.uint8))
+        return int(self._arrays[-1].ctypes.data)
+
+    def _prepare_clocks(self, block_bits: int) -> None:
+        links = self._reserve(MAX_LINKS * layout.LINK.itemsize)
+        self._set(
+            has_clocks=1,
+            next_link=links,
+            links_end=links + MAX_LINKS * layout.LINK.itemsize,
+            clock_height=clocks.height(block_bits),
+            space=self._reserve(CLOCK_SPACE),
+            other_space=self._reserve(CLOCK_SPACE),
+            space_size=CLOCK_SPACE,
+        )
+
+    def _shadow(self, plan: Plan, group: list[Memory]) -> None:
+        """Arguments that overlap share a shadow. It has no arrays if all accesses load, or all are atomic."""
+        start, end = group[0].address, max(memory.address + memory.size for memory in group)
+        used = [memory for memory in group if memory.parameter in plan.kinds]
+        granule = math.gcd(
+            WIDEST_GRANULE,
+            *(plan.granules[memory.parameter] for memory in used),
+            *(memory.address - start for memory in used),
+        )
+        arrays = [0] * len(layout.SHADOW_ARRAYS)
+        if can_race({kind for memory in used for kind in plan.kinds[memory.parameter]}):
+            size = (end - start) // granule * layout.WORD + 2 * layout.SHADOW_MARGIN
+            arrays = [self._reserve(size, dense=True) + layout.SHADOW_MARGIN for _ in arrays]
+        for memory in group:
+            self._shadows[memory.parameter] = (start, end, granule.bit_length() - 1, True, *arrays)
+
+
+def _overlapping(memories: list[Memory]) -> Iterator[list[Memory]]:
+    """Groups of arguments that share bytes, each in order of address."""
+    group: list[Memory] = []
+    for memory in sorted(memories, key=lambda memory: memory.address):
+        if group and memory.address >= max(each.address + each.size for each in group):
+            yield group
+            group = []
+        group.append(memory)
+    if group:
+        yield group
