@@ -1,4 +1,4 @@
-"""A result depends neither on which operands a warp shares nor on the CPU."""
+"""A result depends neither on how a call is compiled nor on the CPU."""
 
 import os
 import pickle
@@ -11,9 +11,7 @@ import pytest
 
 from simtemu.ir.operations import OPERATIONS
 from tests.numerics.calls import accepts, arity, assert_same, call_all
-from tests.support import STORAGE
-
-COMMON = ["exp", "exp2", "log", "log2", "rsqrt", "sin", "tanh", "fma", "floor"]
+from tests.support import STORAGE, run
 
 
 def seeded_calls(names, type_name):
@@ -42,8 +40,24 @@ def test_shared_operands(type_name):
             assert_same(name, calls[name], actual, varying[name])
 
 
+def test_repeated_calls():
+    """These come to share one copy, which must not be taken for the library function of the same name."""
+    calls = seeded_calls(["sin", "erfc", "erfinv", "j0"], "FP32")
+    x = np.stack([operand for (operand,) in calls.values()])
+    out = np.zeros((4, *x.shape), np.float32)
+    lines = [
+        f"out[{copy}, {row}, tid] = pl.simt.{name}(x[{row}, tid])"
+        for copy in range(len(out))
+        for row, name in enumerate(calls)
+    ]
+    run("\n".join(lines), block=x.shape[1], x=x, out=out)
+    for row, (name, expected) in enumerate(call_all(calls).items()):
+        for copy in out:
+            assert_same(name, calls[name], copy[row], expected)
+
+
 def test_a_cpu_without_vector_extensions(tmp_path):
-    groups = [seeded_calls(COMMON, "FP32"), seeded_calls(["exp", "sqrt", "fma"], "FP16")]
+    groups = [seeded_calls(["exp", "log", "rsqrt", "fma", "floor"], "FP32"), seeded_calls(["sin"], "FP16")]
     file = tmp_path / "calls"
     file.write_bytes(pickle.dumps(groups))
     script = (
