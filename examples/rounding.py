@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pypto_pro.language as pl
 
-VALUES = [2.5, 3.5, -2.5, 0.49999997, -0.1, 3e9, -math.inf, math.nan]
+VALUES = [2.5, 3.5, -2.5, 0.49999997, -0.1, 1e20, -math.inf, math.nan]
 MODES = ["RINT", "ROUND", "FLOOR", "CEIL", "TRUNC"]
 THREADS = 1024
 BLOCKS = 16384

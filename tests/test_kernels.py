@@ -1,12 +1,20 @@
-"""The reference kernels equal their NumPy references, however their blocks and warps are scheduled."""
+"""The reference kernels equal their NumPy references, however their blocks and warps are scheduled.
 
+So do the benchmark's own kernels, and the benchmark command runs.
+"""
+
+import subprocess
+import sys
 from functools import cache
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import kernels
 import simtemu
+from benchmarks import catalogue, variants
 from kernels.cases import Case, bits
 
 # A prime: the last block and the last warp are partial. It gives more rows than there are cores, and
@@ -21,10 +29,7 @@ SCHEDULES = [
 ]
 
 
-@cache
-def make_case(name, elements):
-    simtemu.install()
-    return kernels.make_case(name, elements)
+make_case = cache(catalogue.make_case)
 
 
 def output_bits(case, **options):
@@ -34,8 +39,10 @@ def output_bits(case, **options):
     return [bits(output).copy() for output in case.outputs]
 
 
-@pytest.mark.parametrize("elements", [1, AWKWARD_SIZE])
-@pytest.mark.parametrize("name", kernels.NAMES)
+@pytest.mark.parametrize(
+    ("name", "elements"),
+    [*product(kernels.NAMES, [1, AWKWARD_SIZE]), *product(variants.NAMES, [AWKWARD_SIZE])],
+)
 def test_kernel_equals_its_reference(name, elements):
     case = make_case(name, elements)
     case.poison_outputs()
@@ -65,3 +72,24 @@ def test_check_without_a_tolerance_compares_bits():
     case = Case(launch=lambda: None, inputs=(), outputs=(zero,), reference=lambda: (-zero,))
     with pytest.raises(AssertionError):
         case.check()
+
+
+def benchmark_table(tmp_path, *names):
+    """The cells of the Markdown table from a quick run, which also checks the peers' results."""
+    page = tmp_path / "table.md"
+    command = [sys.executable, "-m", "benchmarks", "--quick", "--markdown", page, *names]
+    subprocess.run(command, cwd=Path(__file__).parent.parent, check=True, timeout=900)
+    lines = page.read_text(encoding="utf-8").splitlines()
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line.startswith("|")]
+
+
+def test_benchmark_runs_only_what_is_named(tmp_path):
+    _headings, _rule, *rows = benchmark_table(tmp_path, "streaming", "scale")
+    assert [row[0] for row in rows] == ["scale, against np.copyto"]
+
+
+@pytest.mark.long
+def test_whole_benchmark_runs(tmp_path):
+    headings, _rule, *rows = benchmark_table(tmp_path)
+    assert len(rows) > len(catalogue.TEN)
+    assert all(len(row) == len(headings) for row in rows)

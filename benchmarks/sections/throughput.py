@@ -55,15 +55,9 @@ def streaming(settings):
 
 def simulated_threads_per_second():
     try:
-        from numba import cuda
+        from benchmarks.cuda_cast import floor_to_int
     except ImportError as error:
         raise Unavailable("pip install numba-cuda") from error
-
-    @cuda.jit
-    def floor_to_int(x, out):
-        i = cuda.grid(1)
-        if i < x.shape[0]:
-            out[i] = np.floor(x[i])
 
     threads = SIMULATED_BLOCKS * SIMULATED_THREADS
     case = make_case("cast", threads)
