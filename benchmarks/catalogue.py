@@ -19,7 +19,15 @@ TEN = (
 )
 NAMES = (*kernels.NAMES, *variants.NAMES)
 
+# Still more than one block, since a launch of one block does not load the parallel launcher.
+SMALL = 4096
+
 
 def make_case(name: str, elements: int) -> Case:
     simtemu.install()
     return (variants if name in variants.NAMES else kernels).make_case(name, elements)
+
+
+def warm_up() -> None:
+    """Loads the compiler and the launcher, with a kernel that is not one of those being measured."""
+    make_case("scale", SMALL).launch()

@@ -10,14 +10,13 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import simtemu
-from benchmarks.catalogue import TEN, make_case
+from benchmarks.catalogue import SMALL, TEN, make_case, warm_up
 from benchmarks.long_kernel import long_kernel_case
 from benchmarks.opencl.device import opencl_twin
 from benchmarks.processes import ROOT, cache_variables, in_new_process, run
 from benchmarks.results import Row, Unavailable, faster, slower, within
 from benchmarks.timing import best_times, checked_time, time_once
 
-SMALL = 4096
 LAUNCHES_PER_RUN = 200
 
 CACHED_NJIT_SCRIPT = """
@@ -33,11 +32,6 @@ x = np.arange(8, dtype=np.float32)
 double(x)
 print(x)
 """
-
-
-def warm_up():
-    """Loads Numba and the launcher, with a kernel that is not one of those being timed."""
-    checked_time(make_case("scale", SMALL))
 
 
 def warm_launch(settings):

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 import simtemu
-from benchmarks.catalogue import make_case
+from benchmarks.catalogue import make_case, warm_up
 from benchmarks.processes import in_new_process
 from benchmarks.results import Row, Unavailable, count, faster, figure, slower
-from benchmarks.timing import best_times, checked_time, peak_growth, race
+from benchmarks.timing import best_times, peak_growth, race
 from kernels.cases import uniform
 
 PERIOD = 625
@@ -37,8 +37,8 @@ def workers(settings):
 
 def saxpy_time_and_memory(elements):
     """Uses two arrays and periodic data, so that neither the inputs nor the check need more memory."""
-    checked_time(make_case("saxpy", PERIOD))
-    from benchmarks.variants.streaming import FACTOR, launch_saxpy
+    warm_up()
+    from benchmarks.variants.streaming import FACTOR, launch_saxpy  # Needs simtemu.install().
 
     period = uniform(PERIOD, -1, 1)
     x = np.tile(period, elements // PERIOD)

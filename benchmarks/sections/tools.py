@@ -6,7 +6,7 @@ from statistics import geometric_mean
 
 import kernels
 import simtemu
-from benchmarks.catalogue import make_case
+from benchmarks.catalogue import make_case, warm_up
 from benchmarks.opencl.device import OCLGRIND, opencl_twin
 from benchmarks.processes import in_new_process
 from benchmarks.results import Row, Unavailable, count, faster, figure, slowdown, slower
@@ -77,7 +77,8 @@ def against_oclgrind(settings):
 
 
 def sanitizer_bytes(elements):
-    checked_time(sanitized(make_case("cast", 1)))  # Loads the compiler.
+    with simtemu.sanitize():
+        warm_up()
     case = sanitized(make_case("cast", elements))
     case.poison_outputs()
     growth = peak_growth(case.launch)
