@@ -1,0 +1,68 @@
+"""The source of the functions that ran, with each line's counters."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from dataclasses import dataclass
+from functools import lru_cache
+
+from simtemu.errors import Location, printable
+from simtemu.tools.profiler.counts import Line, Measurement
+
+
+@dataclass(frozen=True)
+class Row:
+    number: int
+    text: str
+    counts: Line | None
+    """None if no statement that ran starts here."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One function."""
+
+    filename: str
+    rows: list[Row]
+
+
+def listings(measurement: Measurement) -> list[Listing]:
+    """The launched function, and then its callees."""
+    counts = {(line.filename, line.line): line for line in measurement.lines}
+    found = []
+    for filename, statements in measurement.statements.items():
+        for texts in _functions(measurement.function.sources[filename], statements):
+            margin = min(len(text) - len(text.lstrip()) for text in texts.values() if text.strip())
+            rows = [
+                Row(number, printable(text[margin:].rstrip()).expandtabs(4), counts.get((filename, number)))
+                for number, text in texts.items()
+            ]
+            if any(row.counts for row in rows):
+                found.append(Listing(filename, rows))
+    order = [(node.at.filename, node.at.line) for node in measurement.function.sites][:1]
+    return sorted(found, key=lambda each: all((each.filename, row.number) not in order for row in each.rows))
+
+
+def _functions(source: list[str], statements: dict[int, Location]) -> list[dict[int, str]]:
+    """The lines of each function that has statements. If the file has changed, just the statements."""
+    spans = _spans("".join(source))
+    homes = set()
+    for line, at in statements.items():
+        around = [span for span in spans if line in span]
+        if not around or source[line - 1].rstrip() != at.text.rstrip():
+            return [{line: at.text or "..." for line, at in statements.items()}]
+        homes.add(min(around, key=len))
+    return [{line: source[line - 1] for line in span} for span in sorted(homes, key=lambda span: span.start)]
+
+
+@lru_cache(maxsize=16)
+def _spans(source: str) -> list[range]:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Python gave them when it imported the file.
+            tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return []
+    functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+    return [range(node.lineno, (node.end_lineno or node.lineno) + 1) for node in functions]

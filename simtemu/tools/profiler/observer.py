@@ -1,0 +1,176 @@
+"""Emits the counting, and lays out the memory that it counts in.
+
+Each worker has its own line counters and each block its own thread counters, so nothing is shared and
+the sums are the same for any schedule.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simtemu.ir import nodes as n
+from simtemu.ir.types import INT32, INT64, MAX_THREADS, UINT32, WARP_SIZE
+from simtemu.lowering.events import Observer, Place
+from simtemu.numerics.code import Pointer, lowest_bit
+from simtemu.numerics.lanes import Lanes, where
+from simtemu.numerics.warp import count_bits
+from simtemu.runtime.tooling import Run
+from simtemu.tools.profiler import accesses
+from simtemu.tools.profiler.counts import Measurement
+from simtemu.tools.profiler.losses import losses
+from simtemu.tools.profiler.plan import FIRST_USE, LATEST, Function, Plan, Site
+from simtemu.tools.profiler.threads import ThreadCounts, WarpRecord, increase, record_size, warps_of
+
+MAX_COVERED_THREADS = 1 << 22
+
+# The state has five words for each function. In a block's scratch, the first three are those of the
+# running function, moved on to this worker's slots and this block's records.
+_SLOTS, _RECORDS, _POOL, _ROW_OF_BLOCK, _COVERED = range(5)
+_STATE_WORDS = 5
+_LAUNCHES_BEGUN = 3
+
+
+class FunctionMemory:
+    """What the launches of one function count in, during one host launch."""
+
+    def __init__(self, function: Function, run: Run, wanted: NDArray[np.int64]) -> None:
+        self._function, self._blocks = function, run.blocks
+        self._covered = wanted[: MAX_COVERED_THREADS // function.threads]
+        self._truncated = len(self._covered) < len(wanted)
+        covered = len(self._covered)
+        self._row_of_block = np.full(run.blocks, covered, np.int32)
+        self._row_of_block[self._covered] = np.arange(covered)
+        self._slots = np.zeros((run.workers, _slots_per_worker(function)), np.int64)
+        self._threads = ThreadCounts(covered, run.workers, function.threads, len(function.thread_counters))
+        arrays = (self._slots, self._threads.records, self._threads.pool, self._row_of_block)
+        self.state = [*(array.ctypes.data for array in arrays), covered]
+
+    def measurement(self) -> Measurement:
+        self._threads.finish()
+        return Measurement(
+            self._function, self._blocks, self._covered, self._truncated, self._slots, [self._threads]
+        )
+
+
+def _slots_per_worker(function: Function) -> int:
+    # The gap keeps two workers off one cache line.
+    return function.slot_count + 16
+
+
+class Counting(Observer):
+    key = "profile"
+    scratch_size = 4 * INT64.size
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+
+    def begin_block(self, place: Place) -> None:
+        self._scratch(place, _LAUNCHES_BEGUN).store(place.code.lanes(0, INT64))
+
+    def begin_launch(self, place: Place, node: n.Launch) -> None:
+        function = self._plan.launched[node]
+        state = place.tool_state(self).element(function.number * _STATE_WORDS, INT64)
+        slots, records, pool, rows, covered = (
+            state.element(i, INT64).load(INT64) for i in range(_STATE_WORDS)
+        )
+        row = Pointer.at(rows).element(place.block, INT32).load(INT32).to(INT64)
+        row = where(row < covered, row, covered + place.worker)
+        block_size = warps_of(function.threads) * record_size(len(function.thread_counters))
+        self._scratch(place, _SLOTS).store(slots + place.worker * (_slots_per_worker(function) * INT64.size))
+        self._scratch(place, _RECORDS).store(records + row * block_size)
+        self._scratch(place, _POOL).store(pool)
+
+        begun = self._scratch(place, _LAUNCHES_BEGUN)
+        _keep_lowest(self._slot(place, FIRST_USE), (place.block << 44) + begun.load(INT64))
+        increase(begun, 1)
+
+    def on_statement(self, place: Place, node: n.Statement) -> None:
+        self._arrive(place, node)
+
+    def on_barrier(self, place: Place, node: n.Barrier) -> None:
+        self._arrive(place, node)
+
+    def on_branch(self, place: Place, node: n.If, taken: Lanes) -> None:
+        if site := self._arrive(place, node):
+            increase(
+                self._slot(place, site.slots["divergent_branches"]), (taken != 0) & (taken != place.mask)
+            )
+
+    def on_access(self, place: Place, node: n.Access, done: Lanes) -> None:
+        if site := self._arrive(place, node):
+            for counter, amount in accesses.costs(place, node, done):
+                increase(self._slot(place, site.slots[counter]), amount)
+
+    def on_apply(self, place: Place, node: n.Apply) -> None:
+        site = self._arrive(place, node)
+        if not site or not site.slots:
+            return
+        function, warp = self._function(place), self._warp(place)
+        first = min(site.slots.values())
+        place.code.call_outlined(
+            _count_losses,
+            None,
+            *(place.lanes(value).broadcast(WARP_SIZE) for value in (node.inputs[0], node)),
+            place.mask,
+            place.block * MAX_THREADS + place.warp * WARP_SIZE,
+            self._slot(place, first),
+            warp.record,
+            warp.pool,
+            mode=node.options["mode"],
+            slots={name: slot - first for name, slot in site.slots.items()},
+            counters=function.thread_counters,
+        )
+
+    def _arrive(self, place: Place, node: n.Node) -> Site | None:
+        """Counts the stretch that the node leads, if any. Gives its site, or None if it is not counted."""
+        site = self._function(place).sites.get(node) if place.launch else None
+        if site and site.stretch and site.stretch.leader is node:
+            positions, mask = self._function(place).thread_counters, place.mask
+            increase(self._slot(place, site.stretch.slots["warps"]), 1)
+            increase(self._slot(place, site.stretch.slots["threads"]), count_bits(mask))
+            self._warp(place).add(
+                mask, {positions[name]: times for name, times in site.stretch.events.items()}
+            )
+        return site
+
+    def _function(self, place: Place) -> Function:
+        assert place.launch
+        return self._plan.launched[place.launch]
+
+    def _warp(self, place: Place) -> WarpRecord:
+        counters = len(self._function(place).thread_counters)
+        records, pool = (Pointer.at(self._scratch(place, word).load(INT64)) for word in (_RECORDS, _POOL))
+        return WarpRecord(records + place.warp * record_size(counters), pool, counters)
+
+    def _slot(self, place: Place, slot: int) -> Pointer:
+        return Pointer.at(self._scratch(place, _SLOTS).load(INT64)).element(slot, INT64)
+
+    def _scratch(self, place: Place, word: int) -> Pointer:
+        return place.tool_scratch(self).element(word, INT64)
+
+
+def _count_losses(
+    operand: Lanes,
+    result: Lanes,
+    mask: Lanes,
+    first_thread: Lanes,
+    site: Pointer,
+    record: Pointer,
+    pool: Pointer,
+    *,
+    mode: str,
+    slots: dict[str, int],
+    counters: dict[str, int],
+) -> None:
+    for loss, lanes in losses(operand, result, mode).items():
+        lost = lanes.view(UINT32) & mask
+        with mask.code.when(lost != 0):
+            increase(site.element(slots[loss], INT64), count_bits(lost))
+            thread = first_thread + lowest_bit(lost).to(INT64)
+            _keep_lowest(site.element(slots[f"first of {loss}"], INT64), thread)
+            WarpRecord(record, pool, len(counters)).add(lost, {counters[loss]: 1})
+
+
+def _keep_lowest(slot: Pointer, key: Lanes) -> None:
+    slot.store(slot.load(INT64).max(LATEST - key))

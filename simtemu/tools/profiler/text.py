@@ -1,0 +1,86 @@
+"""The report for a terminal."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+
+from simtemu.errors import printable
+from simtemu.tools.profiler.counts import Line, Measurement
+from simtemu.tools.profiler.findings import Finding, findings
+from simtemu.tools.profiler.listing import Listing, listings
+
+NOTHING_RAN = "No SIMT function was launched while the profiler was on."
+
+HEADINGS = {
+    "warp_executions": "warps",
+    "lanes": "lanes",
+    "divergent_branches": "diverged",
+    "gm_transactions": "sectors",
+    "gm_bytes": "bytes",
+    "bank_conflicts": "bank conflicts",
+    "atomic_conflicts": "atomic conflicts",
+    "inexact": "inexact",
+    "overflows": "overflows",
+    "underflows": "underflows",
+    "nans": "NaNs",
+}
+
+
+def render(measurements: Sequence[Measurement]) -> str:
+    return printable("\n\n\n".join(map(_launch, measurements))) or NOTHING_RAN
+
+
+def _launch(measurement: Measurement) -> str:
+    parts = [f"{measurement.function.name}: {measurement.describe()}"]
+    parts += [_table(listing, columns(measurement)) for listing in listings(measurement)]
+    parts.append(_spread(measurement))
+    remarks = [_finding(rank, finding) for rank, finding in enumerate(findings(measurement), 1)]
+    return "\n\n".join(filter(None, parts + (remarks or ["No findings."])))
+
+
+def columns(measurement: Measurement) -> list[str]:
+    """Those that have something in them."""
+    return [name for name in HEADINGS if any(cell(line, name) for line in measurement.lines)]
+
+
+def cell(line: Line | None, column: str) -> str:
+    if line and column == "lanes":
+        return f"{line.thread_executions / line.warp_executions:.1f}" if line.warp_executions else ""
+    return f"{getattr(line, column):,}" if line and getattr(line, column) else ""
+
+
+def _table(listing: Listing, columns: list[str]) -> str:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    headings = [*(HEADINGS[column].replace(" ", "\n") for column in columns), "line"]
+    table = Table(*(Column(heading, justify="right") for heading in headings), box=None, pad_edge=False)
+    table.add_column(Text(printable(listing.filename)), no_wrap=True)
+    for row in listing.rows:
+        table.add_row(*(cell(row.counts, column) for column in columns), str(row.number), Text(row.text))
+    # The source comes last and is never wrapped, so a narrow terminal still shows the counters in line.
+    output = io.StringIO()
+    Console(file=output, width=10_000, color_system=None, force_jupyter=False).print(table)
+    return "\n".join(line.rstrip() for line in output.getvalue().rstrip().split("\n"))
+
+
+def _spread(measurement: Measurement) -> str:
+    work, sentences = measurement.per_thread("statements"), []
+    if work.size and work.min() == work.max():
+        sentences.append(f"Statements per thread: {work.max():,} in each.")
+    elif work.size:
+        row, thread = divmod(int(work.argmax()), work.shape[1])
+        sentences.append(
+            f"Statements per thread: least {work.min():,}, mean {work.mean():,.1f}, most {work.max():,} "
+            f"(thread {thread} of block {measurement.covered[row]})."
+        )
+    return "\n".join(filter(None, [*sentences, measurement.coverage()]))
+
+
+def _finding(rank: int, finding: Finding) -> str:
+    cost = "" if finding.thread else f" ({finding.cost:,} {finding.unit})"
+    lines = [f"{rank}. line {finding.at.line} {finding.message}{cost}", finding.at.excerpt()]
+    lines += [f"   {advice}" for advice in (f"hint: {finding.remedy}", finding.how_to_trace) if advice]
+    return "\n".join(lines)
