@@ -12,6 +12,7 @@ from typing import Any
 
 import simtemu
 from simtemu.compat.script import run_script
+from simtemu.compat.watching import in_every_thread, kernel_coverage
 from simtemu.errors import printable
 
 
@@ -87,13 +88,14 @@ def _block_and_thread(text: str) -> tuple[int, int]:
 def _run(arguments: argparse.Namespace) -> int:
     report = profile = trace = None
     with contextlib.ExitStack() as tools:
+        tools.enter_context(kernel_coverage())
         if arguments.sanitize:
-            report = tools.enter_context(simtemu.sanitize())
+            report = tools.enter_context(in_every_thread(simtemu.sanitize()))
         if arguments.profile:
-            profile = tools.enter_context(simtemu.profile())
+            profile = tools.enter_context(in_every_thread(simtemu.profile()))
         if arguments.trace:
             block, thread = arguments.trace
-            trace = tools.enter_context(simtemu.trace(block=block, thread=thread))
+            trace = tools.enter_context(in_every_thread(simtemu.trace(block=block, thread=thread)))
         status = run_script(arguments.source, arguments.argv)
 
     if trace is not None:

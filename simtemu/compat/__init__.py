@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sys
 import threading
+import warnings
 from types import ModuleType
 from typing import Any
 
@@ -41,7 +42,14 @@ def install() -> None:
         when_imported("multiprocessing.spawn", _install_in_children)
 
 
-def _add_device(_torch: ModuleType) -> None:
+def _add_device(torch: ModuleType) -> None:
+    if not hasattr(torch._C, "_acc"):
+        warnings.warn(
+            f"simtemu cannot add the npu device to torch {torch.__version__}, which is too old. "
+            "Host tensors still work; for the device, install torch 2.13.",
+            stacklevel=1,
+        )
+        return
     from simtemu.compat.torch_device import add_device
 
     add_device()

@@ -6,28 +6,29 @@ import builtins
 import os
 import signal
 import sys
+import threading
 from importlib.machinery import SourceFileLoader
 from types import ModuleType, TracebackType
 
-import simtemu
-from simtemu.errors import KernelFault, PyptoError
-
-_PACKAGE = os.path.dirname(simtemu.__file__) + os.sep
+from simtemu.compat.tracebacks import KERNEL_ERRORS, frames_before_ours
 
 
 def run_script(source: bytes, argv: list[str]) -> int:
     """Gives the exit status, once the script and the threads that it started have ended."""
     filename = os.path.abspath(argv[0])
     main = _become_main(filename, argv)
+    threading.excepthook = _show_in_thread
     status = 0
     try:
         # Compiling bytes honours a BOM and a coding line.
         exec(compile(source, filename, "exec", dont_inherit=True), vars(main))
-    except SystemExit as request:
-        status = _exit_status(request)
     except BaseException as error:
-        _show(error)
-        status = 128 + signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
+        status = _status_after(error)
+    try:
+        # What Python does at exit. Joining the threads by hand would wait for ever for an idle thread pool.
+        threading._shutdown()  # type: ignore[attr-defined]
+    except KeyboardInterrupt as error:
+        status = _status_after(error)
     return status
 
 
@@ -42,22 +43,24 @@ def _become_main(filename: str, argv: list[str]) -> ModuleType:
     return main
 
 
-def _exit_status(request: SystemExit) -> int:
-    if request.code is None or isinstance(request.code, int):
-        return request.code or 0
-    print(request.code, file=sys.stderr)
+def _status_after(error: BaseException) -> int:
+    if not isinstance(error, SystemExit):
+        frames = _frames_to_show(error, error.__traceback__.tb_next if error.__traceback__ else None)
+        sys.excepthook(type(error), error.with_traceback(frames), frames)
+        return 128 + signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
+    if error.code is None or isinstance(error.code, int):
+        return error.code or 0
+    print(error.code, file=sys.stderr)
     return 1
 
 
-def _show(error: BaseException) -> None:
-    frames = error.__traceback__.tb_next if error.__traceback__ else None
-    if isinstance(error, (PyptoError, KernelFault, KeyboardInterrupt)):
-        frames = users_frames(frames)
-    sys.excepthook(type(error), error.with_traceback(frames), frames)
+def _show_in_thread(failure: threading.ExceptHookArgs) -> None:
+    kind, error, frames, thread = failure
+    frames = _frames_to_show(error, frames)
+    shorter = threading.ExceptHookArgs((kind, error and error.with_traceback(frames), frames, thread))
+    threading.__excepthook__(shorter)
 
 
-def users_frames(frames: TracebackType | None) -> TracebackType | None:
-    """The frames before the first one of simtemu's. Its errors say all that the rest could."""
-    if frames is None or frames.tb_frame.f_code.co_filename.startswith(_PACKAGE):
-        return None
-    return TracebackType(users_frames(frames.tb_next), frames.tb_frame, frames.tb_lasti, frames.tb_lineno)
+def _frames_to_show(error: BaseException | None, frames: TracebackType | None) -> TracebackType | None:
+    """Any other error from within simtemu is a bug, and keeps its frames."""
+    return frames_before_ours(frames) if isinstance(error, (*KERNEL_ERRORS, KeyboardInterrupt)) else frames

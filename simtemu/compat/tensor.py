@@ -14,14 +14,13 @@ import torch
 from torch import Tensor
 
 from simtemu.compat import npu
+from simtemu.compat.unsigned import through_int64
 
 _as_plain_tensors = torch._C.DisableTorchFunctionSubclass
 
 
 class DeviceTensor(Tensor):
     """What an operation makes from such a tensor is on the device too, unless it names another device."""
-
-    is_npu = True
 
     @property
     def device(self) -> torch.device:
@@ -32,6 +31,9 @@ class DeviceTensor(Tensor):
 
     def record_stream(self, stream: npu.Stream) -> None:
         pass
+
+    def __dlpack_device__(self) -> Any:
+        return host_view(self).__dlpack_device__()
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if self.dim() == 0 else object.__format__(self, spec)
@@ -62,7 +64,10 @@ class DeviceTensor(Tensor):
         with _as_plain_tensors():
             if function in _MOVES:
                 return _MOVES[function](*arguments, **keywords)
-            result = function(*arguments, **keywords)
+            try:
+                result = function(*arguments, **keywords)
+            except NotImplementedError as refusal:
+                result = through_int64(function, arguments, keywords, refusal)
             if keywords.get("device") is None:
                 for made in _host_tensors(result):
                     # `host.copy_(x)` and `host.view_as(x)` give the host's own memory back.

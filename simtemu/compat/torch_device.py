@@ -17,6 +17,7 @@ from torch.utils._pytree import tree_map_only
 
 from simtemu.compat import npu
 from simtemu.compat.tensor import DeviceTensor, host_view, put_on_device
+from simtemu.compat.unsigned import UNSIGNED
 
 
 class _Guard(torch._C._acc.DeviceGuard):
@@ -26,19 +27,29 @@ class _Guard(torch._C._acc.DeviceGuard):
         return torch._C._autograd.DeviceType.PrivateUse1
 
 
-# torch keeps neither alive.
-_guard = _Guard()
-_library = torch.library.Library("_", "IMPL")
+class _Hooks(torch._C._acc.PrivateUse1Hooks):
+    def is_available(self, *device_index: int) -> bool:
+        return True
+
+    is_built = has_primary_context = is_available
+
+
+# torch keeps none of these alive.
+_guard, _hooks = _Guard(), _Hooks()
+_every_operator, _aten = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")
 
 
 def add_device() -> None:
     _start_autograd()
     torch.utils.rename_privateuse1_backend("npu")
     torch._register_device_module("npu", npu)
-    _library.fallback(_make_on_device, "PrivateUse1")
+    _every_operator.fallback(_make_on_device, "PrivateUse1")
+    for overload in ("arange", "arange.start", "arange.start_step"):
+        _aten.impl(overload, _arange, "PrivateUse1")
+    torch._C._acc.register_python_privateuseone_hook(_hooks)
     torch._C._acc.register_python_privateuseone_device_guard(_guard)
 
-    Tensor.is_npu = False
+    Tensor.is_npu = property(lambda tensor: isinstance(tensor, DeviceTensor))
     Tensor.npu = _move_to_device
     torch.nn.Module.npu = _move_to_device
     torch.Generator = Generator
@@ -60,6 +71,12 @@ def _start_autograd() -> None:
 def _make_on_device(factory: Callable[..., Tensor], *arguments: Any, **keywords: Any) -> Tensor:
     """No tensor really has the new device type, so only calls with `device="npu"` get here."""
     return put_on_device(factory(*arguments, **{**keywords, "device": torch.device("cpu")}))
+
+
+def _arange(*bounds: Any, dtype: Any = None, **keywords: Any) -> Tensor:
+    if dtype in UNSIGNED:
+        return _arange(*bounds, dtype=torch.int64, **keywords).to(dtype)
+    return _make_on_device(torch.arange, *bounds, dtype=dtype, **keywords)
 
 
 def _move_to_device(movable: Any, device: Any = None, non_blocking: bool = False, **keywords: Any) -> Any:

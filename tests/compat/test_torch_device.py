@@ -204,3 +204,31 @@ def test_printing():
     weight = torch.ones(1, device="npu", requires_grad=True)
     assert repr(weight) == "tensor([1.], device='npu:0', requires_grad=True)"
     assert repr(weight * 2) == "tensor([2.], device='npu:0', grad_fn=<MulBackward0>)"
+
+
+@pytest.mark.parametrize("name", ["uint16", "uint32", "uint64"])
+def test_unsigned_operations_on_the_device_equal_numpy(name):
+    def operations(xp, a, b):
+        a[b > 2] = 7
+        b += a
+        return [
+            *(a + b, a - b, 3 - a, a // b, a % b, ~a, a << 9, a >> 1, a < b, xp.maximum(a, b), a.max()),
+            *(a.argmax(), xp.where(a)[0], xp.flip(a, (0,)), a, b),
+        ]
+
+    dtype, top = getattr(torch, name), min(np.iinfo(name).max, 2**62)
+    a, b = np.array([0, top, 5, 9], name), np.array([1, 2, 3, 1], name)
+    b[1] = 0 if name != "uint64" else 1
+    actual = operations(torch, torch.tensor(a, device="npu"), torch.tensor(b, device="npu"))
+    for number, (tensor, array) in enumerate(zip(actual, operations(np, a, b), strict=True)):
+        assert side(tensor) == "npu"
+        assert (tensor.numpy().dtype, tensor.tolist()) == (array.dtype, array.tolist()), number
+    steps = torch.arange(2, 7, 2, dtype=dtype, device="npu")
+    assert (side(steps), steps.dtype, steps.tolist()) == ("npu", dtype, [2, 4, 6])
+    largest = steps.max(0)
+    assert (largest.values.dtype, largest.indices.dtype, largest.indices.item()) == (dtype, torch.int64, 2)
+
+
+def test_an_unsigned_operation_that_int64_would_get_wrong_is_refused():
+    with pytest.raises(NotImplementedError, match="UInt64"):
+        torch.tensor([2**63, 1], dtype=torch.uint64, device="npu").max()

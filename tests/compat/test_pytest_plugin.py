@@ -1,0 +1,165 @@
+"""`pytest --simtemu`, on the example suite and on a suite that goes wrong in every way."""
+
+import re
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.compat.processes import ROOT, line_of, passes, python, write
+
+PYTEST = ("-m", "pytest", "--strict-markers", "-p", "no:cacheprovider")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--simtemu",
+        "--simtemu-sanitize",
+        pytest.param("--simtemu -n 2", marks=pytest.mark.long),
+    ],
+)
+def test_the_example_suite_passes(flags, tmp_path):
+    shutil.copytree(ROOT / "examples" / "device_suite", tmp_path / "suite")
+    output = passes(*PYTEST, *flags.split(), cwd=tmp_path / "suite")
+    assert re.search(r"= 6 passed in ", output)
+    assert "sanitizer warnings" not in output
+
+
+def test_without_its_flags_it_does_nothing(tmp_path):
+    write(
+        tmp_path / "test_plain.py",
+        """
+        import importlib.util, os, sys
+
+        def test_plain(pytestconfig):
+            assert "simtemu.pytest_plugin" in sys.modules
+            assert not {"numba", "torch", "simtemu.compat"} & set(sys.modules)
+            assert importlib.util.find_spec("pypto_pro") is None
+            assert "OMP_WAIT_POLICY" not in os.environ
+            assert not any(mark.startswith("soc") for mark in pytestconfig.getini("markers"))
+        """,
+    )
+    assert "1 passed" in passes(*PYTEST, cwd=tmp_path)
+
+
+CONFTEST = """
+import atexit
+import torch_npu
+
+def at_exit():
+    from pypto_pro.runtime import platform
+    print("at exit:", platform.get_platform_info().soc_version)
+
+atexit.register(at_exit)
+"""
+
+TROUBLED_SUITE = """
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+import pypto_pro.language as pl
+import pytest
+
+pytestmark = [pytest.mark.soc("950"), pytest.mark.world_size(1)]
+pool = ThreadPoolExecutor(1)
+
+@pl.jit(mode="simt", max_threads=64)
+def scatter(x: pl.Tensor[[64], pl.DT_INT32], step: pl.DT_INT32):
+    i = pl.simt.linear_thread_idx()
+    x[i * step] = i
+
+@pl.jit(mode="simt", max_threads=128)
+def eager(x: pl.Tensor[[64], pl.DT_INT32]):
+    i = pl.simt.linear_thread_idx()
+    if i < 64 and x[i] > 0:
+        pass
+
+@pl.jit(mode="simt", max_threads=64)
+def refused(x: pl.Tensor[[64], pl.DT_INT32]):
+    x[0] = missing
+
+def launch(step):
+    scatter[1, 64](np.zeros(64, np.int32), step)
+
+@pytest.fixture
+def racy_fixture():
+    launch(0)
+
+def test_clean():
+    pool.submit(launch, 1).result()
+
+def test_race():
+    launch(0)
+
+def test_race_in_an_older_thread():
+    pool.submit(launch, 0).result()
+
+def test_race_in_a_fixture(racy_fixture):
+    pass
+
+def test_race_then_failure():
+    launch(0)
+    assert 1 + 1 == 3
+
+@pytest.mark.xfail(strict=True)
+def test_expected_race():
+    launch(0)
+
+def test_fault():
+    unrelated = "a long report would show this line"
+    launch(2)
+
+def test_refusal():
+    refused[1, 1](np.zeros(64, np.int32))
+
+@pytest.mark.parametrize("again", [False, True])
+def test_warning(again):
+    eager[1, 128](np.zeros(64, np.int32))
+"""
+
+
+@pytest.fixture(scope="module", params=["-n0", "-n2"])
+def troubled(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("troubled")
+    write(folder / "conftest.py", CONFTEST)
+    path = write(folder / "test_troubled.py", TROUBLED_SUITE)
+    done = python(*PYTEST, "--simtemu", "--simtemu-sanitize", request.param, "--junitxml=out.xml", cwd=folder)
+    assert done.returncode == 1, done.stdout + done.stderr
+    cases = ElementTree.parse(folder / "out.xml").iter("testcase")
+    return path, done.stdout, {case.get("name"): case.find("*") for case in cases}
+
+
+def test_an_error_finding_fails_the_test_that_caused_it(troubled):
+    path, output, outcomes = troubled
+    assert {name: outcome.tag for name, outcome in outcomes.items() if outcome is not None} == {
+        "test_race": "failure",
+        "test_race_in_an_older_thread": "failure",
+        "test_race_in_a_fixture": "error",
+        "test_race_then_failure": "failure",
+        "test_expected_race": "skipped",
+        "test_fault": "failure",
+        "test_refusal": "failure",
+    }
+    assert f"{path}:{line_of(path, 'x[i * step]')}" in outcomes["test_race"].text
+    assert "1 + 1" in outcomes["test_race_then_failure"].text
+    assert "Captured simtemu sanitizer call" in output
+
+
+@pytest.mark.parametrize(("test", "culprit"), [("test_fault", "x[i * step]"), ("test_refusal", "missing")])
+def test_a_kernel_error_is_short_and_at_the_kernels_line(troubled, test, culprit):
+    path, _, outcomes = troubled
+    text = outcomes[test].text
+    assert f"{path}:{line_of(path, culprit)}" in text
+    assert set(re.findall(r"^(\S+):\d+: in ", text, re.MULTILINE)) == {path.name}
+    assert "a long report" not in text
+
+
+def test_a_warning_reaches_the_summary_once(troubled):
+    path, output, _ = troubled
+    summary = output.partition("simtemu sanitizer warnings")[2]
+    assert re.search(r"test_warning\[\w+\] and 1 more", summary)
+    assert summary.count(f"{path}:{line_of(path, 'i < 64 and')}") == 1
+
+
+def test_the_stand_ins_last_until_exit(troubled):
+    assert "at exit: DAV_3510" in troubled[1]
