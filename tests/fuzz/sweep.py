@@ -74,5 +74,6 @@ def sweep(command, seeds, folder):
                 path = folder / f"{command}_{remaining[position]}.py"
                 path.write_text(source + "".join(f"# {line}\n" for line in outcome.splitlines()))
                 print(f"{path}: {outcome.splitlines()[0]}", flush=True)
-        print(f"{tally.total()} of {len(seeds)}: {dict(tally)}", flush=True)
+            if tally.total() % 50 == 0 or tally.total() == len(seeds):
+                print(f"{tally.total()} of {len(seeds)}: {dict(tally)}", flush=True)
     return tally

@@ -30,11 +30,11 @@ class Expressions(Indices):
 
     def leaf(self, dtype):
         plan = self.plan
-        if plan.chance(50) and (variable := self.variable(lambda other: other is dtype)):
+        if plan.chance(60) and (variable := self.variable(lambda other: other is dtype)):
             return variable
         if plan.chance(12) and dtype not in (F16, BF16):
             return Term(plan.scalar(dtype), dtype)
-        if dtype.is_integer and plan.chance(45):
+        if dtype.is_integer and plan.chance(60):
             return self.converted(self.index(3), dtype)
         if dtype is BOOL and plan.chance(70):
             return self.comparison(BOOL, 0)

@@ -15,13 +15,15 @@ TILE_SPACING = 1024
 def draft(random):
     """The source of a case that is probably legal. Every choice comes from `random.randint`."""
     plan = Plan(random)
-    function = Function(plan, budget=plan.between(2, 8))
+    function = Function(plan, budget=plan.between(4, 8) if plan.is_large else plan.between(1, 3))
     lines = []
     while function.budget > 0:
         lines += function.statement()
     # Values that nothing reads are a case of their own, so not all are stored.
     shown = [Term(*variable) for variable in function.variables.items() if plan.chance(85)]
-    lines += [function.observe(term) for term in shown[-5:] or [function.anything(2)]]
+    lines += [
+        function.observe(term) for term in shown[-5 if plan.is_large else -2 :] or [function.anything(2)]
+    ]
     limit = plan.pick(plan.block_size, 256, 2048)
     launch = {"grid": plan.grid}
     if plan.spelling == "direct":

@@ -44,6 +44,8 @@ class Plan:
         self.random = random
         self._serials = itertools.count()
         self.features = {feature for feature in FEATURES if self.chance(40)}
+        self.is_large = self.chance(15)
+        """Compiling is most of a trial's time, and most faults show in a few lines."""
         self.spelling = self.pick("direct", "direct", "bracket", "launch")
         self.threads = self.pick(*BLOCKS)
         grids = [(1,), (1,), (2,), (3,)] + [(2, 2), (1, 1, 3), (1, 2, 2)] * (self.spelling == "direct")

@@ -88,7 +88,7 @@ class Function(Expressions):
             makers[self.probe] = 15 * ("index" in features)
             makers[self.procedure] = 2 * ("call" in features and self.level < 2)
         makers[self.unpack] = 2 * ("tuple" in features)
-        if self.budget > 0 and self.depth < 3:
+        if self.budget >= 0 and self.depth < 3:
             makers |= {self.branch: 5, self.counted_loop: 3, self.while_loop: 2, self.row_loop: 2}
             makers[self.dealt_loop] = 2 * (self.depth == self.level == 0)
         if "jump" in features:
