@@ -1,0 +1,153 @@
+"""The conversions of the C API: between registers, and between packed pairs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from enum import IntEnum
+from itertools import product
+
+from simtemu.asc import tags
+from simtemu.asc.arithmetic import element
+from simtemu.asc.calls import A_MASK, A_PAIR, AN_INTEGER, Call, Form, Parameter, Slot, register, tag
+from simtemu.asc.ctrl import read_ctrl
+from simtemu.asc.registers import TYPES
+from simtemu.ir import types as t
+from simtemu.ir.conversions import SMALL_FLOAT_CASTS
+from simtemu.ir.types import DType
+from simtemu.numerics import register_casts
+from simtemu.numerics.code import Code
+from simtemu.numerics.lanes import Lanes, concatenate, where
+from simtemu.numerics.masks import BLOCKS
+
+_NAMES = {
+    t.FP32: "float",
+    t.FP16: "half",
+    t.BF16: "bfloat16",
+    t.FP8E4M3FN: "e4m3",
+    t.FP8E5M2: "e5m2",
+    t.HF8: "hif8",
+    t.FP4E2M1: "e2m1x2",
+    t.FP4E1M2: "e1m2x2",
+}
+_ROUNDINGS = {
+    "RINT": ("_rn", "to nearest, ties to even"),
+    "ROUND": ("_rna", "to nearest, ties away from zero"),
+    "FLOOR": ("_rd", "down"),
+    "CEIL": ("_ru", "up"),
+    "TRUNC": ("_rz", "toward zero"),
+    "HYBRID": ("_rh", "by HiF8's hybrid rule"),
+}
+_PAIRS = {pair: modes for pair, modes in SMALL_FLOAT_CASTS.items() if t.FP8E8M0 not in pair}
+_PAIRS |= {pair: ("RINT",) for half in t.HALVES for pair in ((t.FP32, half), (half, t.FP32))}
+
+
+def _variants(source: DType, dtype: DType) -> Iterator[tuple[str, str, str, bool]]:
+    """The suffix, description, mode and saturation flag of each way to convert this pair."""
+    if source.bits < dtype.bits:
+        yield "", f"Widen {source} to {dtype}, exactly.", "RINT", False
+        return
+    for mode, saturate in product(_PAIRS[source, dtype], (False,) if dtype.bits == 4 else (False, True)):
+        suffix, manner = _ROUNDINGS[mode]
+        overflow = (
+            f"{'Saturates' if saturate else 'Does not saturate'}, unless bit 60 of CTRL overrides that."
+        )
+        doc = f"Narrow {source} to {dtype}, rounding {manner}.\n"
+        yield (
+            suffix + "_sat" * saturate,
+            doc + ("Saturates." if dtype.bits == 4 else overflow),
+            mode,
+            saturate,
+        )
+
+
+def _convert(code: Code, dst: Slot, src: Slot, mask: Slot, part: Lanes, saturate: Lanes, mode: str) -> None:
+    # Values stay within their lanes, so a loop over blocks will do, and is far less code to compile.
+    ctrl = read_ctrl(code)
+    with code.count(BLOCKS) as block:
+        x, flags = src.block(block), mask.block(block)
+        dst.set_block(
+            block, register_casts.convert(x, flags, part, saturate, ctrl, dtype=dst.dtype, mode=mode)
+        )
+
+
+def _register_calls(source: DType, dtype: DType) -> Iterator[Call]:
+    parts = register_casts.part_count(source, dtype)
+    dst, inputs = {"dst": register([dtype])}, {"src": register([source]), "mask": A_MASK}
+    position = {"part": tag(tags.asc_position_quarter_mode if parts == 4 else tags.asc_position_mode)}
+    newer = [Form(dst | inputs | position), Form(inputs | position, makes=TYPES[dtype])]
+    for (suffix, doc, mode, saturate), part in product(_variants(source, dtype), range(parts)):
+        place = f"{'lane' if min(source.bits, dtype.bits) == 16 else 'byte'} {parts}i + {part}"
+        if source.bits < dtype.bits:
+            placement = f"Reads {place}, under the mask flag of that place. Inactive lanes become zero."
+        else:
+            placement = f"Writes {place}. The rest of `dst` becomes zero, as do inactive lanes."
+        yield Call(
+            f"asc_{_NAMES[source]}2{_NAMES[dtype]}{suffix}" + (f"_v{part + 1}" if part else ""),
+            f"{doc}\n{placement}",
+            _convert,
+            [Form(dst | inputs), *([] if part else newer)],
+            defaults={"part": part, "saturate": saturate},
+            options={"mode": mode},
+        )
+
+
+def _narrow_pair(
+    code: Code, x: tuple[Lanes, Lanes], saturate: Lanes, source: DType, dtype: DType, mode: str
+) -> Lanes:
+    pair = concatenate([element(component, source) for component in x])
+    return register_casts.values(pair, saturate, read_ctrl(code), dtype=dtype, mode=mode).view(t.UINT16)
+
+
+def _narrow_pair_to_fp8(code: Code, x: tuple[Lanes, Lanes], saturate: Lanes, kind: Lanes) -> Lanes:
+    e4m3, e5m2 = (
+        _narrow_pair(code, x, saturate, t.FP32, dtype, "RINT") for dtype in (t.FP8E4M3FN, t.FP8E5M2)
+    )
+    return where(kind.to(t.BOOL), e5m2, e4m3)
+
+
+def _widen_pair(code: Code, x: Lanes, source: DType, dtype: DType) -> Lanes:
+    pair = x.to(t.UINT16).view(source)
+    return register_casts.values(pair, x.like(0), read_ctrl(code), dtype=dtype, mode="RINT")
+
+
+def _tag_or_integer(enumeration: type[IntEnum]) -> Parameter:
+    member = tag(enumeration)
+    return Parameter("int", lambda kind, given: AN_INTEGER.unmet(kind, given) and member.unmet(kind, given))
+
+
+def _pair_calls() -> Iterator[Call]:
+    packed = "The first value is the low byte of the pair."
+    choices = {"saturate": _tag_or_integer(tags.Saturation), "kind": _tag_or_integer(tags.Fp8Kind)}
+    yield Call(
+        "__asc_cvt_float2_to_fp8x2",
+        f"Narrow two FP32 to FP8E4M3FN or FP8E5M2, rounding to nearest, ties to even.\n{packed}",
+        _narrow_pair_to_fp8,
+        [Form({"x": A_PAIR} | choices, gives=t.UINT16)],
+    )
+    for source in (t.FP32, t.FP16):
+        for suffix, doc, mode, saturate in _variants(source, t.HF8):
+            yield Call(
+                f"__{_NAMES[source]}22hif82{suffix}",
+                f"{doc}\n{packed}",
+                _narrow_pair,
+                [Form({"x": A_PAIR}, gives=t.UINT16)],
+                defaults={"saturate": saturate},
+                options={"source": source, "dtype": t.HF8, "mode": mode},
+            )
+    for name, source, dtype in (
+        ("__e4m3x22float2", t.FP8E4M3FN, t.FP32),
+        ("__e5m2x22float2", t.FP8E5M2, t.FP32),
+        ("__hif822float2", t.HF8, t.FP32),
+        ("__hif822half2", t.HF8, t.FP16),
+    ):
+        given = t.FP32 if dtype is t.FP32 else t.UINT16
+        yield Call(
+            name,
+            f"Widen two {source} to {dtype}{'' if given is dtype else ', given as bits'}.\n{packed}",
+            _widen_pair,
+            [Form({"x": AN_INTEGER}, gives=(given, given))],
+            options={"source": source, "dtype": dtype},
+        )
+
+
+CALLS = [*(call for pair in _PAIRS for call in _register_calls(*pair)), *_pair_calls()]
