@@ -25,6 +25,8 @@ NAMES = (
     "transpose",
     "spmv",
     "mandelbrot",
+    "mxfp8",
+    "mixed",
 )
 
 

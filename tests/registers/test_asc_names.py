@@ -1,0 +1,42 @@
+"""What editors and `help()` see of `asc`, and what a call from Python costs."""
+
+import ast
+import pydoc
+
+import pytest
+
+from simtemu import asc
+from simtemu.asc import from_python
+from simtemu.asc.names import CALLS
+from tests.registers import stub
+
+
+def test_the_stub_is_current():
+    assert stub.PATH.read_text(encoding="utf-8") == stub.text(), "run `python -m tests.registers.stub`"
+
+
+def test_the_stub_has_every_name():
+    nodes = [node for node in ast.parse(stub.text()).body if not isinstance(node, ast.ImportFrom)]
+    assert {getattr(node, "name", None) or node.target.id for node in nodes} == set(asc.__all__)
+
+
+def test_help_shows_every_name():
+    text = pydoc.render_doc(asc, renderer=pydoc.plaintext)
+    assert [name for name in asc.__all__ if name not in text] == []
+    assert "asc_float2e4m3_rn_sat_v3(dst, src, mask, /)" in text
+    assert "byte 4i + 2" in asc.asc_float2e4m3_rn_sat_v3.__doc__
+
+
+def test_the_names_of_one_conversion_share_their_machine_code():
+    operands = asc.vector_fp8_e4m3fn_t(), asc.vector_float(), asc.vector_bool()
+    asc.asc_float2e4m3_rn(*operands)
+    before = from_python._compiled.cache_info().misses
+    for call in CALLS:
+        if call.name.startswith("asc_float2e4m3"):
+            getattr(asc, call.name)(*operands)
+    assert from_python._compiled.cache_info().misses == before
+
+
+def test_postupdate_forms_say_what_to_do_instead():
+    with pytest.raises(AttributeError, match="advance the offset"):
+        asc.asc_loadalign_postupdate  # noqa: B018
