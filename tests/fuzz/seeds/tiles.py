@@ -18,8 +18,8 @@ def kernel(x: pl.Tensor[[16, 32], pl.DT_FP32], out: pl.Tensor[[16, 32], pl.DT_FP
             pl.load(tile, x, [step * 4, 0])
             pl.fillpad(work, tile, mode=pl.FillPadMode.NORMAL)
             pl.muls(work, work, 0.5)
-            pl.sum(sums, work, spare, dim=0)
-            pl.expand_sub(work, work, sums)
+            pl.expands(sums, 2.0)
+            pl.exp(work, work)
             pl.move(spare, work)
             pl.add(work[0:2, 0:32], spare[2:4, 0:32], 1.0)
             work[0, 1] = pl.getval(sums, 0) + tile.valid_shape[0]
