@@ -2,21 +2,42 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Sequence
+
+from llvmlite import ir
+
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, INT64, UINT32, WARP_SIZE
 from simtemu.lowering import memory
+from simtemu.lowering.events import Observer
 from simtemu.lowering.facts import Facts
 from simtemu.lowering.frames import word
-from simtemu.lowering.layout import DETAIL_WORDS, Launch
+from simtemu.lowering.layout import DETAIL_WORDS, Launch, Needs
 from simtemu.lowering.masks import ALL_LANES
 from simtemu.lowering.place import Place
+from simtemu.lowering.plan import Plan
 from simtemu.lowering.warps import GridBarrier, Warps
+from simtemu.lowering.worker import work
 from simtemu.numerics import routine
-from simtemu.numerics.code import Cell, Pointer, lowest_bit
+from simtemu.numerics.code import Cell, Pointer, lowest_bit, shared_symbol
 from simtemu.numerics.lanes import Lanes, where
 
 _POLLS_PER_TURN = 64
+_LONGEST_RUN = 100
+"""LLVM takes quadratic time to schedule code with no branch, so there is one after this many nodes."""
 _SHARED = (n.Space.GM, n.Space.UB)
+
+
+def lower(
+    program: n.Program, name: str, observers: Sequence[Observer] = (), arguments_overlap: bool = False
+) -> tuple[ir.Module, Needs]:
+    """A module whose one public function, `name`, runs a block."""
+    module, plan = ir.Module(name), Plan(program, bool(observers), arguments_overlap)
+    place = Place(module, name, plan, observers)
+    Block(place).emit()
+    worker = shared_symbol(work, None, (None, (INT64, 1)), {"blocks_wait": plan.waiting.blocks_wait})
+    return module, Needs(worker, place.frames.size, sorted(plan.apart))
 
 
 class Block:
@@ -31,6 +52,7 @@ class Block:
         self.blends: dict[n.Variable, Lanes | None] = {}
         """For a variable that the current arm sets in some lanes only: which, or None for the active ones."""
         self.used = {value for node in self.structure.live for value in node.operands()}
+        self.emitted = itertools.count(1)
         self.grid = GridBarrier(place)
         self.warps: Warps | None = None
 
@@ -49,6 +71,8 @@ class Block:
                 result = getattr(self, f"emit_{type(node).__name__}")(node)
                 if isinstance(node, n.Value) and result is not None:
                     self.define(node, result)
+                if not isinstance(node, n.Mark) and next(self.emitted) % _LONGEST_RUN == 0:
+                    self.place.stop_if_asked(node)
 
     def define(self, node: n.Value, lanes: Lanes) -> None:
         self.values.held[node] = lanes

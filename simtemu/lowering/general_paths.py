@@ -95,9 +95,8 @@ def scattered(
         # Inactive lanes read what an active one reads.
         with code.when(mask != ALL_LANES):
             places.store(where(mask.view(BOOL), offsets, places.element(lowest_bit(mask), index).load(index)))
-    code.builder.fence(
-        "acquire"
-    )  # Or LLVM takes the offsets out of the vector, which is slower than loading them.
+    # Without this, LLVM takes the offsets out of the vector, which is slower than loading them.
+    code.builder.fence("acquire")
     elements = [start.element(places.element(lane, index).load(index), dtype) for lane in range(WARP_SIZE)]
     if storing:
         _store_each(elements, data, dtype)
@@ -107,7 +106,7 @@ def scattered(
 
     code.place(careful)
     options = {"dtype": dtype, "index": index, "storing": storing}
-    return code.call_outlined(
+    return code.call_shared(
         walk, (UINT32, 1), start, size, size.like(0), places, mask, data, details, **options
     )
 

@@ -1,6 +1,7 @@
 """The two records that compiled code shares with the host and with itself. Every field is a 64-bit word."""
 
 from enum import IntEnum, auto
+from typing import NamedTuple
 
 DETAIL_WORDS = 64
 """What a fault can tell the host besides its place: enough for one word from each warp."""
@@ -8,10 +9,23 @@ NO_LIMIT = (1 << 63) - 1
 STOP = -1
 
 
+class Needs(NamedTuple):
+    """What the host must know to run a block function."""
+
+    worker: str
+    """The symbol of the shared routine that calls it."""
+    context_size: int
+    apart: list[tuple[int, int]]
+    """Pairs of parameters whose memory must not overlap."""
+
+
 class Launch(IntEnum):
     """One for each launch. After it come the arguments' words."""
 
-    BLOCKS = 0
+    FUNCTION = 0
+    """The address of the function that runs a block."""
+    CONTEXT_SIZE = auto()
+    BLOCKS = auto()
     GRID_X = auto()
     GRID_Y = auto()
     GRID_Z = auto()
@@ -38,6 +52,7 @@ class Launch(IntEnum):
     FAULTED = auto()
     FAULT_BLOCK = auto()
     FAULT_NODE = auto()
+    """The number of the node that faulted, or its complement if the block was told to stop there."""
     FAULT_THREAD = auto()
     FAULT_DETAILS = 25
     ARGUMENTS = FAULT_DETAILS + DETAIL_WORDS

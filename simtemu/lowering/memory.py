@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from simtemu.errors import NotSupported
 from simtemu.ir import nodes as n
-from simtemu.ir.types import BOOL, INT64, UINT8, UINT32, WARP_SIZE, DType, integer
+from simtemu.ir.types import BOOL, HALVES, INT64, UINT8, UINT32, WARP_SIZE, DType, integer
 from simtemu.lowering import general_paths
 from simtemu.lowering.facts import Facts, Offsets
 from simtemu.lowering.masks import ALL_LANES
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from simtemu.lowering.place import Place
 
 _SHORTEST_RUN = 4
+_UNROLLED = 8
 _WIDEST_WINDOW = 2 * WARP_SIZE
 _NATIVE_ATOMICS = {"add": "add", "sub": "sub", "and": "and", "or": "or", "xor": "xor", "exch": "xchg"}
 
@@ -79,7 +80,7 @@ class Access:
             ]
             routine, index = general_paths.walk, INT64
         arguments = self.start, self.size, *offsets, place.mask, data, place.details
-        return code.call_outlined(
+        return code.call_shared(
             routine, (UINT32, 1), *arguments, dtype=self.element, index=index, storing=storing
         )
 
@@ -225,7 +226,7 @@ def _store_register(access: Access, node: n.Store, value: Lanes) -> None:
     )
     options = {"dtype": value.dtype, "width": value.width}
     access.fault_if_any(
-        code.call_outlined(general_paths.store_enabled, (UINT32, 1), *arguments, place.details, **options)
+        code.call_shared(general_paths.store_enabled, (UINT32, 1), *arguments, place.details, **options)
     )
     code.place(end)
 
@@ -250,7 +251,8 @@ def atomic(place: Place, node: n.Atomic, result_used: bool) -> Lanes:
         general_paths.report(place.details, culprit.to(INT64), access.size)
         place.fault(node, outside)
     spilled = [lanes if lanes.width == 1 else code.spill(lanes) for lanes in operands]
-    with code.each_bit(place.mask) as lane:
+
+    def take_turn(lane: Lanes) -> None:
         target = access.start.element(places.element(lane, offsets.dtype).load(offsets.dtype), node.dtype)
         own = [
             each if isinstance(each, Lanes) else each.element(lane, node.dtype).load(node.dtype)
@@ -259,6 +261,16 @@ def atomic(place: Place, node: n.Atomic, result_used: bool) -> Lanes:
         old = _update(node, target, own)
         if result_used:
             olds.element(lane, node.dtype).store(old)
+
+    waiting = code.cell(place.mask)
+    if node.buffer.space is not n.Space.GM and node.dtype not in HALVES:
+        # Here a turn is so short that finding the next active lane would double it.
+        with code.when(place.mask == ALL_LANES, likely=True), code.count(WARP_SIZE // _UNROLLED) as group:
+            for lane in range(_UNROLLED):
+                take_turn(group * _UNROLLED + lane)
+            waiting.set(0)
+    with code.each_bit(waiting.get()) as lane:
+        take_turn(lane)
     return olds.load(node.dtype, WARP_SIZE) if result_used else code.lanes(0, node.dtype)
 
 

@@ -24,15 +24,13 @@ _GRID = {"grid_x": Launch.GRID_X, "grid_y": Launch.GRID_Y, "grid_z": Launch.GRID
 class Place:
     """It opens `block(launch, context, block, worker) -> Outcome`. Observers see it as `events.Place`."""
 
-    def __init__(self, module: ir.Module, plan: Plan, observers: Sequence[Observer]) -> None:
+    def __init__(self, module: ir.Module, name: str, plan: Plan, observers: Sequence[Observer]) -> None:
         integer = llvm_type(INT64)
-        code = self.code = Code.define(module, "block", integer, [POINTER, POINTER, integer, integer])
-        self.function = code.builder.function
-        self.function.linkage = "internal"
-        self.function.attributes.add("noinline")
-        self.function.args[1].add_attribute("noalias")
-        self.record, self.context = (Pointer(code, each) for each in self.function.args[:2])
-        self.block, self.worker = (Lanes(code, each, INT64) for each in self.function.args[2:])
+        code = self.code = Code.define(module, name, integer, [POINTER, POINTER, integer, integer])
+        arguments = code.builder.function.args
+        arguments[1].add_attribute("noalias")
+        self.record, self.context = (Pointer(code, each) for each in arguments[:2])
+        self.block, self.worker = (Lanes(code, each, INT64) for each in arguments[2:])
         self.details = word(self.context, Context.FAULT_DETAILS)
 
         self.plan = plan
@@ -74,9 +72,9 @@ class Place:
         for observer in self.observers:
             getattr(observer, event)(self, *arguments)
 
-    def fault(self, node: n.Node, lanes: Lanes) -> None:
+    def fault(self, node: n.Node, lanes: Lanes, asked: bool = False) -> None:
         """Stop the block, for the lowest of these lanes."""
-        self._fault_node.set(node.number)
+        self._fault_node.set(~node.number if asked else node.number)
         self._fault_lanes.set(1 << self.lane_loop[1] if self.lane_loop else lanes)
         self.code.jump(self._faulted)
         self.code.place(self.code.label())
@@ -84,7 +82,7 @@ class Place:
     def stop_if_asked(self, node: n.Node) -> None:
         """Give up if a lower block has faulted, or the host has had enough."""
         with self.code.when(self.block > word(self.record, Launch.LIMIT).load_shared(INT64), likely=False):
-            self.fault(node, self.mask)
+            self.fault(node, self.mask, asked=True)
 
     # Where we are.
 

@@ -165,7 +165,6 @@ class GridBarrier:
             code.jump_if(
                 word(place.record, Launch.ARRIVALS).load_shared(INT64, "seq_cst") >= self.goal.get(), passed
             )
-            place.details.store(finished)
             with code.when(finished != 0, likely=False):
                 place.fault(node, place.mask)
             place.stop_if_asked(node)

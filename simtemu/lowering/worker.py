@@ -1,23 +1,17 @@
-"""`worker(launch, number)`: what one CPU thread runs. It takes runs of blocks until none is left."""
+"""`work(launch, number)`: what one CPU thread runs. It takes runs of blocks until none is left."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from llvmlite import ir
 
-from simtemu.ir import nodes as n
 from simtemu.ir.types import INT32, INT64
-from simtemu.lowering.block import Block
-from simtemu.lowering.events import Observer
 from simtemu.lowering.frames import word
 from simtemu.lowering.layout import DETAIL_WORDS, Context, Launch, Outcome
-from simtemu.lowering.place import Place
-from simtemu.lowering.plan import Plan
-from simtemu.numerics.code import POINTER, Code, Pointer
+from simtemu.numerics.code import POINTER, Pointer
 from simtemu.numerics.float_mode import default_float_mode
 from simtemu.numerics.lanes import Lanes, llvm_type
 
@@ -25,32 +19,14 @@ _PATIENCE = 2000
 """Turns that waiting blocks get after another has faulted, in case one of them faults too."""
 
 
-@dataclass(frozen=True)
-class Lowered:
-    module: ir.Module
-    apart: list[tuple[int, int]]
-    """Pairs of parameters whose memory must not overlap."""
-
-
-def lower(
-    program: n.Program, name: str, observers: Sequence[Observer] = (), arguments_overlap: bool = False
-) -> Lowered:
-    """A module whose one public function, `name`, is the worker."""
-    module = ir.Module(name)
-    plan = Plan(program, bool(observers), arguments_overlap)
-    place = Place(module, plan, observers)
-    Block(place).emit()
-    _Worker(module, name, place).emit()
-    return Lowered(module, sorted(plan.apart))
+def work(record: Pointer, number: Lanes, *, blocks_wait: bool) -> None:
+    _Worker(record, number, blocks_wait).emit()
 
 
 class _Worker:
-    def __init__(self, module: ir.Module, name: str, place: Place) -> None:
-        code = self.code = Code.define(module, name, ir.VoidType(), [POINTER, llvm_type(INT64)])
-        record, number = code.builder.function.args
-        self.record, self.number = Pointer(code, record), Lanes(code, number, INT64)
-        self.block_function, self.context_size = place.function, place.frames.size
-        self.blocks_wait = place.plan.waiting.blocks_wait
+    def __init__(self, record: Pointer, number: Lanes, blocks_wait: bool) -> None:
+        code = self.code = record.code
+        self.record, self.number, self.blocks_wait = record, number, blocks_wait
         zero = code.lanes(0, INT64)
         self.spare, self.suspended, self.finished = code.cell(zero), code.cell(zero), code.cell(zero)
 
@@ -65,7 +41,6 @@ class _Worker:
                 self.finish_suspended()
         self.release(self.spare.get())
         self.field(Launch.FINISHED).update_shared("add", self.finished.get())
-        code.finish()
 
     def take_blocks(self) -> None:
         code = self.code
@@ -123,7 +98,11 @@ class _Worker:
         code, context, end = self.code, Pointer.at(address), self.code.label()
         block = word(context, Context.BLOCK).load(INT64)
         arguments = [self.record.value, context.value, block.value, self.number.value]
-        outcome = Lanes(code, code.builder.call(self.block_function, arguments), INT64)
+        signature = ir.FunctionType(llvm_type(INT64), [each.type for each in arguments])
+        function = code.builder.inttoptr(
+            self.field(Launch.FUNCTION).load(INT64).value, signature.as_pointer()
+        )
+        outcome = Lanes(code, code.builder.call(function, arguments), INT64)
         finished = (outcome == Outcome.FINISHED).to(INT64)
         with code.when(outcome == Outcome.FAULTED, likely=False):
             code.call_outlined(_record_fault, None, self.record, context)
@@ -141,7 +120,7 @@ class _Worker:
 
     def allocate(self, failed: ir.Block) -> None:
         code = self.code
-        size = [code.lanes(count, INT64).value for count in (1, self.context_size + 64)]
+        size = [code.lanes(1, INT64).value, (self.field(Launch.CONTEXT_SIZE).load(INT64) + 64).value]
         allocation = Pointer(code, code.call_declared("calloc", POINTER, size)).address
         code.jump_if(allocation == 0, failed, likely=False)
         self.spare.set((allocation + 63) & -64)

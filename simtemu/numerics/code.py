@@ -4,16 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
 from llvmlite import ir
 
+from simtemu.ir import types
 from simtemu.ir.types import BOOL, INT64, UINT8, DType
 from simtemu.numerics.lanes import Lanes, Operand, llvm_type
 
 POINTER = ir.PointerType()
 EXTERNAL_PREFIX = "simtemu.external:"
+SHARED_PREFIX = "simtemu.shared:"
 Shape = tuple[DType, int]
+Parameters = tuple[Shape | None, ...]
+"""None stands for a pointer."""
+Routine = Callable[..., Lanes | None]
 
 
 class Pointer:
@@ -250,36 +257,73 @@ class Code:
         )
 
     def call_outlined(
-        self,
-        body: Callable[..., Lanes | None],
-        result: Shape | None,
-        *arguments: Lanes | Pointer,
-        **options: Any,
+        self, body: Routine, result: Shape | None, *arguments: Lanes | Pointer, **options: Any
     ) -> Lanes:
-        """`body(*arguments, **options)`, as a function that is emitted once for these types and options."""
+        """`body(*arguments, **options)`, as a function that the module has once for these types and options."""
         module = self.builder.module
         outlined = module.__dict__.setdefault("outlined", {})
-        key = (
-            body,
-            *((a.dtype, a.width) if isinstance(a, Lanes) else None for a in arguments),
-            repr(options),
-        )
+        key = body, _shapes(arguments), repr(options)
         if key not in outlined:
-            returned = llvm_type(*result) if result else ir.VoidType()
             name = module.get_unique_name(f"simtemu.{body.__name__}")  # So as not to hide one of libm.
-            code = Code.define(module, name, returned, [argument.value.type for argument in arguments])
-            code.owns_float_mode = self.owns_float_mode
-            function = outlined[key] = code.builder.function
+            function = define_routine(module, name, body, result, key[1], options, self.owns_float_mode)
             function.linkage, function.calling_convention = "internal", "fastcc"
             function.attributes.add("noinline")
-            parameters = [
-                Lanes(code, value, like.dtype) if isinstance(like, Lanes) else Pointer(code, value)
-                for value, like in zip(function.args, arguments, strict=True)
-            ]
-            outcome = body(*parameters, **options)
-            code.finish(outcome.broadcast(result[1]) if outcome is not None and result else None)
+            outlined[key] = function
         value = self.builder.call(outlined[key], [argument.value for argument in arguments])
         return Lanes(self, value, result[0] if result else BOOL)
+
+    def call_shared(
+        self, body: Routine, result: Shape | None, *arguments: Lanes | Pointer, **options: Any
+    ) -> Lanes:
+        """As `call_outlined`, but compiled and cached on its own, once for all kernels.
+
+        `body` is a module-level function of scalars and pointers. Options are literals and dtypes.
+        """
+        symbol = shared_symbol(body, result, _shapes(arguments), options)
+        returned = llvm_type(*result) if result else ir.VoidType()
+        value = self.call_declared(symbol, returned, [argument.value for argument in arguments])
+        return Lanes(self, value, result[0] if result else BOOL)
+
+
+def _shapes(arguments: Sequence[Lanes | Pointer]) -> Parameters:
+    return tuple((each.dtype, each.width) if isinstance(each, Lanes) else None for each in arguments)
+
+
+def define_routine(
+    module: ir.Module,
+    name: str,
+    body: Routine,
+    result: Shape | None,
+    parameters: Parameters,
+    options: dict[str, Any],
+    owns_float_mode: bool = True,
+) -> ir.Function:
+    returned = llvm_type(*result) if result else ir.VoidType()
+    code = Code.define(module, name, returned, [llvm_type(*each) if each else POINTER for each in parameters])
+    code.owns_float_mode = owns_float_mode
+    pairs = zip(code.builder.function.args, parameters, strict=True)
+    outcome = body(
+        *(Lanes(code, value, like[0]) if like else Pointer(code, value) for value, like in pairs), **options
+    )
+    code.finish(outcome.broadcast(result[1]) if outcome is not None and result else None)
+    return code.builder.function
+
+
+def shared_symbol(
+    body: Routine, result: Shape | None, parameters: Parameters, options: dict[str, Any]
+) -> str:
+    """A name that says all that `define_shared` needs, so that cached code can be linked without its source."""
+    return f"{SHARED_PREFIX}{(body.__module__, body.__name__, result, parameters, options)!r}"
+
+
+def define_shared(symbol: str, name: str) -> ir.Module:
+    dtypes = SimpleNamespace(
+        **{f"DT_{each}": each for each in vars(types).values() if isinstance(each, DType)}
+    )
+    home, function, *signature = eval(symbol.removeprefix(SHARED_PREFIX), {"pl": dtypes})
+    module = ir.Module(name)
+    define_routine(module, name, getattr(import_module(home), function), *signature)
+    return module
 
 
 def lowest_bit(mask: Lanes) -> Lanes:

@@ -27,35 +27,34 @@ def explain(program: n.Program, record: array[int], timeout: float | None) -> Ex
     node, block, thread = _place(program, record)
     details = record[Launch.FAULT_DETAILS : Launch.FAULT_DETAILS + DETAIL_WORDS]
     who, hint = _who(block, thread), None
-    if isinstance(node, n.Launch):
+    if record[Launch.FAULT_NODE] < 0:
+        kind, message = "timeout", f"{who} was still {_activity(node)} after {timeout} s"
+        hint = "if it is only slow, raise simtemu.options(timeout=...)"
+    elif isinstance(node, n.Launch):
         return _barrier_divergence(program, node, block, details)
-    if isinstance(node, n.Access):
+    elif isinstance(node, n.Access):
         kind, message = "out-of-bounds", f"{who} {_overrun(node, *details[:2])}"
         hint = _overrun_hint(node, details[1])
     elif isinstance(node, n.Fault):
         kind, message, hint = node.kind, f"{who} {formatted(node.text, details)}", node.hint
-    elif isinstance(node, n.Barrier) and details[0]:
+    else:
         kind, message = (
             "barrier-divergence",
             f"block {block} waits for blocks that finished without coming here",
         )
         hint = "every block must reach a grid barrier equally often"
-    else:
-        kind, message = "timeout", f"{who} was still {_activity(node)} after {timeout} s"
-        hint = "if it is only slow, raise simtemu.options(timeout=...)"
     return KernelFault(kind, message, node.at, block, thread, hint)
 
 
 def interruption(program: n.Program, record: array[int]) -> str:
-    if record[Launch.FAULTED]:
+    if record[Launch.FAULTED] and record[Launch.FAULT_NODE] < 0:
         node, block, thread = _place(program, record)
-        if isinstance(node, n.Loop | n.Barrier):
-            return describe(f"{_who(block, thread)} was {_activity(node)}", node.at)
+        return describe(f"{_who(block, thread)} was {_activity(node)}", node.at)
     return describe(f"`{program.name}` was running", program.at)
 
 
 def _place(program: n.Program, record: array[int]) -> tuple[n.Node, int, int | None]:
-    node = program.nodes[record[Launch.FAULT_NODE]]
+    node = program.nodes[max(record[Launch.FAULT_NODE], ~record[Launch.FAULT_NODE])]
     in_simt = any(node in n.walk(each.body) for each in program.nodes if isinstance(each, n.Launch))
     return node, record[Launch.FAULT_BLOCK], record[Launch.FAULT_THREAD] if in_simt else None
 
@@ -65,7 +64,7 @@ def _who(block: int, thread: int | None) -> str:
 
 
 def _activity(node: n.Node) -> str:
-    return "in this loop" if isinstance(node, n.Loop) else "waiting here"
+    return "in this loop" if isinstance(node, n.Loop) else "at this line"
 
 
 def _overrun(node: n.Access, offset: int, size: int) -> str:

@@ -22,7 +22,7 @@ from numba.core.registry import cpu_target
 
 import simtemu.errors
 from simtemu.numerics import target
-from simtemu.numerics.code import EXTERNAL_PREFIX
+from simtemu.numerics.code import EXTERNAL_PREFIX, SHARED_PREFIX, define_shared
 from simtemu.runtime import cache as disk
 
 
@@ -33,6 +33,7 @@ class Native(NamedTuple):
 
 
 Build = Callable[[str], tuple[ir.Module, Any]]
+_PASSES = "sroa simplify_cfg instruction_combine jump_threading simplify_cfg aggressive_dce"
 _loaded: dict[str, Native] = {}
 
 
@@ -43,6 +44,12 @@ def load(description: str, build: Build) -> Native:
         if key not in _loaded:
             _loaded[key] = _load(key, build)
         return _loaded[key]
+
+
+@cache
+def shared(symbol: str) -> int:
+    """The address of a routine that all kernels share."""
+    return load(symbol, lambda name: (define_shared(symbol, name), None)).address
 
 
 def _load(key: str, build: Build) -> Native:
@@ -78,21 +85,29 @@ def optimized(module: ir.Module, machine: binding.TargetMachine) -> binding.Modu
     module.triple, module.data_layout = target.description()[0], str(machine.target_data)
     parsed = binding.parse_assembly(str(module))
     parsed.verify()
-    options = binding.create_pipeline_tuning_options(speed_level=int(os.environ.get("SIMTEMU_O", 1)))
-    options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
-    builder = binding.create_pass_builder(machine, options)
-    builder.getModulePassManager().run(parsed, builder)
+    builder = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=1))
+    passes = (
+        builder.getModulePassManager()
+        if os.environ.get("SIMTEMU_O")
+        else binding.create_new_module_pass_manager()
+    )
+    for name in os.environ.get("SIMTEMU_P", _PASSES).split() * (not os.environ.get("SIMTEMU_O")):
+        getattr(passes, f"add_{name}_pass")()
+    passes.run(parsed, builder)
     return parsed
 
 
 def _externals(module: ir.Module) -> list[str]:
-    return [name for name in module.globals if name.startswith(EXTERNAL_PREFIX)]
+    return [name for name in module.globals if name.startswith((EXTERNAL_PREFIX, SHARED_PREFIX))]
 
 
 def _resolve(symbols: list[str]) -> None:
     for symbol in symbols:
-        home, name = symbol.removeprefix(EXTERNAL_PREFIX).split(":", 1)
-        binding.add_symbol(symbol, import_module(home).address(name))
+        if symbol.startswith(SHARED_PREFIX):
+            binding.add_symbol(symbol, shared(symbol))
+        else:
+            home, name = symbol.removeprefix(EXTERNAL_PREFIX).split(":", 1)
+            binding.add_symbol(symbol, import_module(home).address(name))
 
 
 @cache

@@ -18,24 +18,26 @@ import numpy as np
 
 from simtemu.ir import nodes as n
 from simtemu.ir.printer import show
-from simtemu.lowering.layout import NO_LIMIT, STOP, Launch
+from simtemu.lowering.layout import NO_LIMIT, STOP, Launch, Needs
 from simtemu.runtime import faults, interrupts, jit, options, output
 from simtemu.runtime.tooling import Memory, Run, Tool
 
 _RUNS_PER_WORKER = 32
 _Worker = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)
-_BLANK = array("q", [0] * Launch.ARGUMENTS)
-_BLANK[Launch.LIMIT] = NO_LIMIT
 # Plain ints, because looking up enum members would be a fifth of a small launch.
-_RUN, _FINISHED, _FAULTED = int(Launch.RUN), int(Launch.FINISHED), int(Launch.FAULTED)
+_GRID = slice(int(Launch.BLOCKS), Launch.RUN + 1)
+_FINISHED, _FAULTED = int(Launch.FINISHED), int(Launch.FAULTED)
 
 
 class Variant(NamedTuple):
     """A program as it is compiled for some tools."""
 
+    record: array[int]
+    """The part of the launch record that is the same each time."""
     address: int
     worker: Callable[[int, int], None]
     apart: list[tuple[int, int]]
+    """Pairs of address words whose memory must not overlap."""
 
 
 class Executable:
@@ -57,15 +59,19 @@ class Executable:
             observers = [tool.observer(self.program) for tool in tools]
 
             def build(name: str) -> tuple[Any, Any]:
-                from simtemu.lowering.worker import lower  # Not needed when the cache has the code.
+                from simtemu.lowering.block import lower  # Not needed when the cache has the code.
 
-                lowered = lower(self.program, name, observers, overlapping)
-                return lowered.module, lowered.apart
+                return lower(self.program, name, observers, overlapping)
 
             with deep_recursion():
                 native = jit.load(f"{key} {[observer.key for observer in observers]}\n{self._text}", build)
-            apart = [(self.addresses[a][1], self.addresses[b][1]) for a, b in native.notes]
-            self._variants[key] = Variant(native.address, _Worker(native.address), apart)
+            needs = Needs(*native.notes)
+            record = array("q", [0] * Launch.ARGUMENTS)
+            record[Launch.FUNCTION], record[Launch.CONTEXT_SIZE] = native.address, needs.context_size
+            record[Launch.LIMIT] = NO_LIMIT
+            worker = jit.shared(needs.worker)
+            apart = [(self.addresses[a][1], self.addresses[b][1]) for a, b in needs.apart]
+            self._variants[key] = Variant(record, worker, _Worker(worker), apart)
         return self._variants[key]
 
     def launch(self, grid: tuple[int, int, int], words: list[int], observed: bool = True) -> None:
@@ -79,9 +85,8 @@ class Executable:
 
         blocks = grid[0] * grid[1] * grid[2]
         workers = min(settings.workers or blocks, blocks, numba.config.NUMBA_NUM_THREADS)
-        record = _BLANK + array("q", words)
-        record[0], (record[1], record[2], record[3]) = blocks, grid
-        record[_RUN] = blocks // (workers * _RUNS_PER_WORKER) or 1
+        record = variant.record + array("q", words)
+        record[_GRID] = array("q", (blocks, *grid, blocks // (workers * _RUNS_PER_WORKER) or 1))
         if tools or self.prints or settings.timeout or settings.schedule_seed is not None:
             if any(tool.needs_one_worker(self.program) for tool in tools):
                 workers = 1
