@@ -73,7 +73,7 @@ class _ShortFailures:
         frames = frames_before_ours(raised.tb, passing=__file__) or raised.tb
         shorter = pytest.ExceptionInfo.from_exc_info((type(error), error, frames))
         # The base class's method, since that of a test function takes no style.
-        style = "short" if option.tbstyle == "auto" else option.tbstyle
+        style: Any = "short" if option.tbstyle == "auto" else option.tbstyle
         report.longrepr = pytest.Item.repr_failure(item, shorter, style)
         crash = getattr(report.longrepr, "reprcrash", None)
         if crash and error.location:

@@ -8,6 +8,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 
+# Rewriting the assertions of every installed plugin would take longer than the tests.
+PYTEST = ("-m", "pytest", "--strict-markers", "--assert=plain")
+
 
 def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.compat.processes import passes, python, write
+from tests.compat.processes import PYTEST, passes, python, write
 
 KERNELS = """
 from language import pl, start
@@ -129,7 +129,7 @@ def by_script(folder, *runner):
 
 
 def by_pytest(folder, *flags):
-    passes("-m", "pytest", "--simtemu", "--cov=.", "--cov-report=json", *flags, cwd=folder)
+    passes(*PYTEST, "--simtemu", "--cov=.", "--cov-report=json", *flags, cwd=folder)
     return results(folder)
 
 
@@ -162,6 +162,6 @@ def test_lines_after_a_fault_are_missed_also_beside_the_sanitizer(tmp_path):
         kernel = faulty[1, 1]
     """
     write(tmp_path / "measured.py", faulty)
-    done = python("-m", "pytest", "--simtemu-sanitize", "--cov=.", "--cov-report=json", cwd=tmp_path)
+    done = python(*PYTEST, "--simtemu-sanitize", "--cov=.", "--cov-report=json", cwd=tmp_path)
     assert "out-of-bounds" in done.stdout
     assert results(tmp_path)["missing_lines"] == [6]

@@ -6,9 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.compat.processes import ROOT, line_of, passes, python, write
-
-PYTEST = ("-m", "pytest", "--strict-markers", "-p", "no:cacheprovider")
+from tests.compat.processes import PYTEST, ROOT, line_of, passes, python, write
 
 
 @pytest.mark.parametrize(
