@@ -23,10 +23,14 @@ class Record:
     def __init__(self, pointer: Pointer, fields: np.dtype[Any]) -> None:
         self.pointer, self._fields = pointer, fields
 
+    @staticmethod
+    def at(address: Lanes, fields: np.dtype[Any]) -> Record:
+        return Record(Pointer.at(address), fields)
+
     def field(self, name: str) -> Pointer:
         return self.pointer + self._fields.fields[name][1]  # type: ignore[index]
 
-    def __getitem__(self, name: str) -> Lanes:
+    def __getattr__(self, name: str) -> Lanes:
         return self.field(name).load(INT64)
 
     def update(self, **values: Operand | Pointer) -> None:

@@ -23,16 +23,13 @@ from simtemu.tools.sanitizer.layout import (
     LINK,
     READ,
     SEEN,
-    WORD,
     WRITE,
     Problem,
 )
 from simtemu.tools.sanitizer.native import (
-    access_at,
     block_at,
     bytes_at,
     link_at,
-    lowest_lane,
     native,
     shadow_at,
     state_at,
@@ -49,17 +46,6 @@ WHOLE_CHAIN, RECENT_LINKS = 1 << 62, 64
 ALL_LANES = (1 << WARP_SIZE) - 1
 
 
-def visit(address: int) -> None:
-    """Check and record one warp's `ACCESS`."""
-    access = access_at(address)
-    lanes = access.lanes
-    if lanes == 0 or state_at(access.state).gave_up or _visit_all_at_once(access):
-        return
-    while lanes:
-        visit_lane(access, lowest_lane(lanes), SEEN)
-        lanes &= lanes - 1
-
-
 # Order.
 
 
@@ -69,8 +55,8 @@ def _thread_of(state: Any, stamp: int) -> int:
 
 
 @native
-def _plainly_before(state: Any, block: Any, earlier: int, stamp: int) -> Any:
-    """Whether program order or a barrier puts `earlier` first. It has no branches, so that it vectorises."""
+def plainly_before(state: Any, block: Any, earlier: Any, stamp: Any) -> Any:
+    """Whether program order or a barrier puts `earlier` first. It serves words and `Lanes` alike."""
     return (
         ((earlier ^ stamp) & state.identity_mask == 0)
         | ((earlier >= block.start) & (earlier < block.barrier))
@@ -79,8 +65,14 @@ def _plainly_before(state: Any, block: Any, earlier: int, stamp: int) -> Any:
 
 
 @native
+def is_nearer(state: Any, a: Any, b: Any, stamp: Any) -> Any:
+    """Whether `a`'s thread shares more of the grid's nesting with `stamp`'s than `b`'s does."""
+    return (a ^ stamp) & state.identity_mask < (b ^ stamp) & state.identity_mask
+
+
+@native
 def _before(state: Any, block: Any, earlier: int, stamp: int) -> bool:
-    if _plainly_before(state, block, earlier, stamp):
+    if plainly_before(state, block, earlier, stamp):
         return True
     if not state.has_clocks:
         return False
@@ -120,33 +112,37 @@ def _with_head(state: Any, earlier: int, chain: int, stamp: int) -> int:
         address = state.next_link
         state.next_link += LINK_SIZE
     else:
-        nearer = (earlier ^ stamp) & state.identity_mask < (chain ^ stamp) & state.identity_mask
-        return chain if chain < 0 or nearer else earlier
+        return chain if chain < 0 or is_nearer(state, earlier, chain, stamp) else earlier
     link_at(address).stamp, link_at(address).rest = earlier, chain
     return int(-address)
 
 
-# One lane at a time.
+# Accesses.
 
 
 @native
-def visit_lane(access: Any, lane: int, released: int) -> None:
-    """For an atomic, `released` is the highest level at which earlier ones released to its element."""
+def visit_lane(access: Any, lane: int, released: int) -> bool:
+    """Check and record one lane's access, and tell whether it raced.
+
+    For an atomic, `released` is the highest level at which earlier ones have released to its element.
+    """
     shadow = shadow_at(access.shadow)
     address = access.base + (access.first + words(access.offsets)[lane]) * access.size
     first = address - shadow.start >> shadow.granule_shift
+    raced = False
     for granule in range(access.size >> shadow.granule_shift):
-        _visit_granule(access, lane, first + granule, released)
+        raced |= _visit_granule(access, lane, first + granule, released)
+    return raced
 
 
 @native
-def _visit_granule(access: Any, lane: int, index: int, released: int) -> None:
+def _visit_granule(access: Any, lane: int, index: int, released: int) -> bool:
     state, block, shadow = state_at(access.state), block_at(access.block), shadow_at(access.shadow)
     stamp = access.stamp + lane * access.thread_step
     word = words(shadow.latest)[index]
     words(shadow.latest)[index] = stamp
     if word == 0:
-        return
+        return False
     latest, rivals = word & ~CROWDED, words(shadow.rivals)[index] if word < 0 else 0
     previous, kind = words(shadow.previous)[index], stamp & KIND
     changes = kind == WRITE and _changes_value(access, lane, index, latest)
@@ -175,6 +171,7 @@ def _visit_granule(access: Any, lane: int, index: int, released: int) -> None:
         words(shadow.latest)[index] = stamp | CROWDED
         if rivals or words(shadow.rivals)[index]:  # A page that is only read costs no memory.
             words(shadow.rivals)[index] = rivals
+    return bool(raced)
 
 
 @native
@@ -220,42 +217,3 @@ def _note_race(state: Any, stamp: int, earlier: int, offset: int) -> None:
         note.first, note.second, note.third = offset, other_block, other_thread
     note.count += note.last_stamp != stamp
     note.last_stamp = stamp
-
-
-# A whole warp at a time. LLVM turns each of these loops into a few vector instructions.
-
-
-@native
-def _visit_all_at_once(access: Any) -> bool:
-    """Record an access to neighbouring granules, if each plainly follows all that its granule holds."""
-    state, block, shadow = state_at(access.state), block_at(access.block), shadow_at(access.shadow)
-    lanes, offsets, first_stamp, step = access.lanes, words(access.offsets), access.stamp, access.thread_step
-    start = offsets[lowest_lane(lanes)] - lowest_lane(lanes)
-    gaps = 0
-    for lane in range(WARP_SIZE):
-        gaps |= (offsets[lane] - lane ^ start) & -(lanes >> lane & 1)
-    if gaps or access.size != 1 << shadow.granule_shift:
-        return False
-
-    position = ((access.base - shadow.start >> shadow.granule_shift) + access.first + start) * WORD
-    latest, previous = words(shadow.latest + position), words(shadow.previous + position)
-    # No access to come can race with one from before this time.
-    horizon = block.grid_barrier if shadow.is_shared else block.barrier & state.time_mask
-    kind, recent = first_stamp & KIND, 0
-    for lane in range(WARP_SIZE):
-        word = latest[lane] & -(lanes >> lane & 1)
-        recent |= word & CROWDED | (word & state.time_mask >= horizon)
-    if recent:
-        doubts = recent & CROWDED
-        for lane in range(WARP_SIZE):
-            word = latest[lane] & -(lanes >> lane & 1)
-            stores_again = (word & KIND == WRITE) & (kind == WRITE)
-            doubts |= stores_again | (not _plainly_before(state, block, word, first_stamp + lane * step))
-        if doubts:
-            return False
-        for lane in range(WARP_SIZE):
-            ends_run = -((lanes >> lane & 1) & (latest[lane] & KIND != kind))
-            previous[lane] ^= (previous[lane] ^ latest[lane]) & ends_run
-    for lane in range(WARP_SIZE):
-        latest[lane] ^= (latest[lane] ^ first_stamp + lane * step) & -(lanes >> lane & 1)
-    return True

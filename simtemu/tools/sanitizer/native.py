@@ -79,6 +79,5 @@ def _entry(name: str) -> Any:
 
 @cache
 def _source_digest() -> str:
-    names = ("layout", "native", "notes", "history", "clocks", "ordering")
-    sources = (Path(__file__).with_name(f"{name}.py").read_bytes() for name in names)
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     return hashlib.sha256(b"".join(sources)).hexdigest()[:12]

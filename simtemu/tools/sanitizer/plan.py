@@ -97,7 +97,8 @@ class Plan:
         ]
 
     def _statements_with_watched_accesses(self, nodes: list[n.Node]) -> set[n.Node | None]:
-        found, statement = set(), None
+        found: set[n.Node | None] = set()
+        statement = None
         for node in nodes:
             if isinstance(node, n.Statement):
                 statement = node

@@ -17,11 +17,11 @@ _LEVELS = {"block": layout.BLOCK_FENCED, "grid": layout.GRID_FENCED}
 
 def begin_block(at: Point) -> None:
     plan, parts, number = at.plan, at.parts, at.place.block
-    start, moment = number << at.state["block_shift"], 1 << plan.time_shift
+    start, moment = number << at.state.block_shift, 1 << plan.time_shift
     at.block.update(
         number=number,
         start=start,
-        end=start + at.state["time_mask"],
+        end=start + at.state.time_mask,
         now=start + moment,
         barrier=start,
         grid_barrier=moment,  # So an empty granule counts as ordered.
@@ -40,14 +40,14 @@ def end_block(at: Point) -> None:
 
 
 def _running(at: Point) -> Pointer:
-    return Pointer.at(at.state["blocks"]).element(at.place.block, INT64)
+    return Pointer.at(at.state.blocks).element(at.place.block, INT64)
 
 
 def tick(at: Point) -> Lanes:
     """Advance the block's time, and give it."""
-    now = at.block["now"] + (1 << at.plan.time_shift)
+    now = at.block.now + (1 << at.plan.time_shift)
     at.block.update(now=now)
-    with at.code.when(now == at.block["end"], likely=False):
+    with at.code.when(now == at.block.end, likely=False):
         at.state.update(gave_up=1)
     return now
 
@@ -71,20 +71,20 @@ def block_barrier(at: Point) -> None:
 
 def arrive_at_grid_barrier(at: Point) -> None:
     latest = _latest_arrival(at)
-    latest.store(latest.load(INT64).max(tick(at) & at.state["time_mask"]))
+    latest.store(latest.load(INT64).max(tick(at) & at.state.time_mask))
 
 
 def leave_grid_barrier(at: Point) -> None:
     """Every block takes the time of the last to arrive, so that one comparison orders them all."""
     time = _latest_arrival(at).load(INT64)
-    now = at.block["now"].max(at.block["start"] + time)
-    at.block.update(now=now, grid_barrier=time, grid_barriers=at.block["grid_barriers"] + 1)
+    now = at.block.now.max(at.block.start + time)
+    at.block.update(now=now, grid_barrier=time, grid_barriers=at.block.grid_barriers + 1)
     block_barrier(at)
 
 
 def _latest_arrival(at: Point) -> Pointer:
     # A block may reach the next barrier before another has left this one, but not the one after.
-    return at.state.field("even_arrival").element(at.block["grid_barriers"] & 1, INT64)
+    return at.state.field("even_arrival").element(at.block.grid_barriers & 1, INT64)
 
 
 def _order(at: Point, routine: str, *arguments: Lanes | Pointer | int) -> None:
@@ -102,11 +102,11 @@ def access(at: Point, node: n.Access, lanes: Lanes) -> None:
     else:
         shadow = _shadow_in_gm(at, node, base)
     if trades:
-        is_watched = shadow["latest"] if node.buffer.space is n.Space.GM else int(node in at.plan.watched)
+        is_watched = shadow.latest if node.buffer.space is n.Space.GM else int(node in at.plan.watched)
         at.call("ordering.atomic", _described(at, node, lanes, shadow, base), at.first_thread, is_watched)
     else:
-        with at.code.when(shadow["latest"] != 0):
-            at.call("history.visit", _described(at, node, lanes, shadow, base))
+        with at.code.when(shadow.latest != 0):
+            at.call("shortcuts.visit", _described(at, node, lanes, shadow, base))
 
 
 def _unified_buffer(at: Point) -> Lanes:
@@ -121,8 +121,8 @@ def _shadow_in_gm(at: Point, node: n.Access, base: Lanes) -> Record:
     )
     chosen = first.pointer.address
     for other in others:
-        chosen = where((other["start"] <= base) & (base < other["end"]), other.pointer.address, chosen)
-    return Record(Pointer.at(chosen), layout.SHADOW) if others else first
+        chosen = where((other.start <= base) & (base < other.end), other.pointer.address, chosen)
+    return Record.at(chosen, layout.SHADOW) if others else first
 
 
 def _described(at: Point, node: n.Access, lanes: Lanes, shadow: Record, base: Lanes) -> Pointer:
@@ -134,7 +134,7 @@ def _described(at: Point, node: n.Access, lanes: Lanes, shadow: Record, base: La
         state=at.state.pointer,
         block=at.scratch,
         shadow=shadow.pointer,
-        stamp=at.block["now"] | (at.first_thread << plan.thread_shift) | what,
+        stamp=at.block.now | (at.first_thread << plan.thread_shift) | what,
         thread_step=1 << plan.thread_shift if place.launch else 0,
         lanes=lanes,
         base=base,
