@@ -27,8 +27,8 @@ def profiled(case):
     def launch():
         with simtemu.profile() as profile:
             case.launch()
-        if not profile.launches:
-            raise AssertionError("the profiler saw no launch")
+        # Reading the counters is part of the cost. A kernel with no SIMT function has none.
+        return [(each.lines, each.per_thread["statements"]) for each in profile.launches]
 
     return replace(case, launch=launch, reference=lambda: case.expected)
 
