@@ -27,16 +27,16 @@ def profiled(case):
     def launch():
         with simtemu.profile() as profile:
             case.launch()
-        # Reading the counters is part of the cost. A kernel with no SIMT function has none.
-        return [(each.lines, each.per_thread["statements"]) for each in profile.launches]
+        counters = profile.launches[0]
+        return counters.lines, counters.per_thread["statements"]  # Reading them is part of the cost.
 
     return replace(case, launch=launch, reference=lambda: case.expected)
 
 
-def overhead(tool, observed, settings, at_most):
-    """The mean over `kernels/` and its worst member, or else each kernel that was asked for."""
+def overhead(tool, observed, names, settings, at_most):
+    """The mean over the kernels and the worst of them, or else each kernel that was asked for."""
     times = {}
-    for name in settings.pick(kernels.NAMES):
+    for name in settings.pick(names):
         case = make_case(name, settings.elements)
         times[name] = race(observed(case), case, seconds=settings.seconds / 4)
         if settings.only:
@@ -52,12 +52,14 @@ def overhead(tool, observed, settings, at_most):
 
 def sanitizer(settings):
     """The sanitizer against a plain launch"""
-    return overhead("Sanitizer", sanitized, settings, at_most=20)
+    return overhead("Sanitizer", sanitized, kernels.NAMES, settings, at_most=20)
 
 
 def profiler(settings):
     """The profiler against a plain launch"""
-    return overhead("Profiler", profiled, settings, at_most=10)
+    # mxfp8 has no SIMT code, so there is nothing to count in it, and it would flatter the mean.
+    names = [name for name in kernels.NAMES if name != "mxfp8"]
+    return overhead("Profiler", profiled, names, settings, at_most=10)
 
 
 def oclgrind_time(name, elements):
