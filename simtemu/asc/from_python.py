@@ -27,7 +27,8 @@ def function_for(call: Call) -> Callable[..., Any]:
     """The function that users call, with a name, signature and docstring for `help()`."""
 
     def function(*arguments: Any) -> Any:
-        form, routine, defaults = _prepared(call, tuple(map(_kind, arguments)))
+        kinds: tuple[Any, ...] = tuple(map(_kind, arguments))
+        form, routine, defaults = _prepared(call, kinds)
         made = [form.makes()] if form.makes else []
         word = routine(*_words((*arguments, *made)), *defaults)
         if form.gives is Problem:
@@ -86,7 +87,9 @@ def _prepared(call: Call, kinds: tuple[Any, ...]) -> tuple[Form, Callable[..., i
     operands = dict(zip(form.parameters, kinds, strict=True)) | ({"dst": form.makes} if form.makes else {})
     defaults = {name: int(value) for name, value in call.defaults.items() if name not in operands}
     operands |= dict.fromkeys(defaults, INT64)
-    shape = tuple((name, INT64 if _is_tag(kind) else kind) for name, kind in operands.items())
+    shape: tuple[Any, ...] = tuple(
+        (name, INT64 if _is_tag(kind) else kind) for name, kind in operands.items()
+    )
     return form, _compiled(call.emit, tuple(call.options.items()), shape), list(defaults.values())
 
 

@@ -45,6 +45,8 @@ def add_with_carry(a: Lanes, b: Lanes, carry: Lanes, mask: Lanes, *, subtract: b
 def rounded(x: Lanes, dtype: DType, saturate: Flag = False) -> Lanes:
     """An FP32 result as an element of a float register."""
     if dtype is FP32:
+        # Without the fence, LLVM sees that the root of a negative number is NaN already, and keeps that one.
+        x = x.intrinsic("arithmetic.fence")
         return where(x.is_nan(), FORMATS[FP32].nan, x.bits).view(FP32)
     return narrow(x, dtype, "RINT", saturate if dtype is FP16 else False)
 

@@ -40,7 +40,10 @@ class Place:
             return Place(term, b.index(0))
         if isinstance(term, TileAddress):
             return Place(term.tile, b.multiply(term.offset, term.tile.dtype.size))
-        hint = "registers cannot reach GM: pl.load it into a tile first" if isinstance(term, Tensor) else None
+        is_tensor = isinstance(term, Tensor)
+        hint = (
+            "registers cannot reach GM: pl.load it into a tile first" if is_tensor else "the tile comes first"
+        )
         raise InvalidType(f"vf.{name}() needs a tile, or `tile + offset`, not {describe(term)}", hint)
 
     def lane_type(self, dtype: Any = None) -> DType:

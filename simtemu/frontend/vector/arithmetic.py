@@ -43,14 +43,14 @@ _WORDS = tuple(dtype for dtype in t.INTEGERS if dtype.bits >= 32)
 
 
 def _unary(name: str, dtypes: Sequence[DType], doc: str, operation: str = "") -> None:
-    def rule(b: Builder, src: Any, preg: Any, *, precision: Any = None) -> Register:
+    def rule(b: Builder, src: Any, preg: Any) -> Register:
         return compute(b, operation or name, preg, as_register(src, name, dtypes))
 
     define(name, rule, doc)
 
 
 def _binary(name: str, dtypes: Sequence[DType], doc: str, operation: str = "") -> None:
-    def rule(b: Builder, src0: Any, src1: Any, preg: Any, *, precision: Any = None) -> Register:
+    def rule(b: Builder, src0: Any, src1: Any, preg: Any) -> Register:
         return compute(b, operation or name, preg, *as_alike([src0, src1], name, dtypes))
 
     define(name, rule, doc)
@@ -79,7 +79,7 @@ def _shift(name: str, doc: str) -> None:
             return compute(b, name, preg, x, as_register(shift, name, same_size(x.dtype)))
         count = as_integer(shift, f"the count of vf.{name}(), unless it is a register,")
         if isinstance(count, Const) and count.value < 0:
-            raise InvalidVal(f"the shift count {count.value} is negative")
+            raise InvalidVal(f"the shift count {count.value} is negative", "shift the other way")
         return compute(b, name, preg, x, b.index(count))
 
     define(name, rule, f"{doc} `shift` is a scalar or a register.")

@@ -52,13 +52,18 @@ class Mask(Term):
 
 
 class VfFunction(Builtin):
-    """Every function takes `mode=pl.MergeMode.ZEROING`. Those that can merge have a parameter for it."""
+    """Every function takes `mode=pl.MergeMode.ZEROING`. Those that can merge have a parameter for it.
+
+    A few take `precision=`, which changes nothing, since they are always as precise as they can be.
+    """
 
     def bind(self, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         for keyword in {"mode", "merge_mode"} & kwargs.keys() - self.__signature__.parameters.keys():
             if merges(kwargs.pop(keyword)):
                 hint = "compute with the default mode, and then keep the old lanes with vf.select"
                 raise NotSupported(f"{self.name}() does not support pl.MergeMode.MERGING", hint)
+        if self.__name__ in ("div", "exp", "sqrt", "ln", "log", "log2", "log10"):
+            kwargs.pop("precision", None)
         return args, kwargs
 
 
@@ -113,7 +118,9 @@ def as_flag(term: Any, role: str) -> bool:
     if isinstance(term, bool):
         return term
     if not isinstance(term, Const):
-        raise InvalidType(f"{role} must be True or False at compile time, not {describe(term)}")
+        raise InvalidType(
+            f"{role} must be True or False at compile time, not {describe(term)}", "use a literal"
+        )
     return bool(term.value)
 
 

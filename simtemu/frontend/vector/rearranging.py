@@ -51,7 +51,9 @@ def _resized(b: Builder, name: str, src: Any, dtype: Any, part: Any, default: DT
     half = as_instance(part, PackPart, "`part`").value
     dtype = as_lane_type(dtype or default)
     if dtype.size != default.size:
-        raise InvalidType(f"vf.{name}() makes {default.bits}-bit lanes of {src.describe()}, not {dtype}")
+        raise InvalidType(
+            f"vf.{name}() makes {default.bits}-bit lanes of {src.describe()}, not {dtype}", f"use {default}"
+        )
     return vector(b, f"rearranging.{name}", dtype, src.value, dtype_=dtype, half=half)
 
 
