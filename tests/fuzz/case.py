@@ -4,6 +4,7 @@
         "grid": (2,),
         "threads": (8, 4),        # only for `mode="simt"`
         "options": {"workers": 2},
+        "tool": "sanitize",       # optional; no tool may change the result
         "arguments": {
             "n": 7,               # a scalar
             "x": "small",         # a tensor, and how to fill it
@@ -35,6 +36,13 @@ MARGIN = 64
 """Elements on both sides of each tensor, which no launch may change."""
 TIMEOUT = 20
 _FLOAT_ARRAYS = {F16: np.float16, BF16: ml_dtypes.bfloat16, F32: np.float32}
+
+_TOOLS = {
+    None: contextlib.nullcontext,
+    "sanitize": simtemu.sanitize,
+    "profile": simtemu.profile,
+    "trace": lambda: simtemu.trace(block=0, thread=0),
+}
 
 
 def array_type(dtype):
@@ -128,7 +136,8 @@ class Case:
             with warnings.catch_warnings():
                 action = "error" if self.program.is_portable else "ignore"
                 warnings.simplefilter(action, simtemu.PortabilityWarning)
-                memory = self.run(self.source)
+                with _TOOLS[self.launch.get("tool")]() as report:
+                    memory = self.run(self.source)
         except simtemu.KernelFault as fault:
             if (fault.kind, fault.block) == ("out-of-bounds", faulting_block):
                 return None
@@ -137,6 +146,9 @@ class Case:
             return describe(error)
         if faulting_block is not None:
             return f"missed fault: {expected}"
+        for finding in getattr(report, "findings", ()):
+            if finding.severity == "error" and finding.kind in ("race", "uninitialized-read"):
+                return f"false {finding.kind}: {finding}"
         differences = (_difference(home, expected[home], bits) for home, bits in memory.items())
         return next(filter(None, differences), None)
 

@@ -122,7 +122,9 @@ class Expressions(ast.NodeVisitor):
         index = self.integer(node.slice)
         if index.constant is not None:
             require(0 <= index.constant < len(base.items), "a tuple index out of range")
-            return base.items[index.constant]._replace(code=f"{base.code}[{index.code}]")
+            item = base.items[index.constant]
+            require(item.constant is None or "yield" not in base.code, "folding that would drop a load")
+            return item._replace(code=f"{base.code}[{index.code}]")
         require(len(set(base.dtype)) == 1, "a run-time index into mixed types")
         return exact(f"pick({base.cut().code}, {index.code})", base.dtype[0])
 

@@ -246,12 +246,11 @@ class Program:
         code = f"(yield from {function}(thread, {place}, *{passed}))"
         is_inlined = not self.functions[name].decorator_list
         require(is_inlined or isinstance(returned[0], Scalar) or not returned[0].items, "a returned tuple")
-        if is_inlined and len(returned) == 1:
-            return returned[0]._replace(code=code)
         for values in zip(*(getattr(value, "items", [value]) for value in returned), strict=True):
             constants = {value.constant for value in values}
             require(not is_inlined or None in constants or len(constants) > 1, "one constant on every path")
-        return _widest(returned)._replace(code=code).cut()
+        result = _widest(returned)._replace(code=code)
+        return result if is_inlined and len(returned) == 1 else result.cut()
 
     def run(self, arguments, grid, threads):
         """Changes the arguments' storage. `threads` is None for an outer kernel."""

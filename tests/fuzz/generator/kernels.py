@@ -1,6 +1,7 @@
 """Whole cases: a kernel in one of the launch spellings, with its arguments."""
 
 import ast
+import itertools
 import re
 
 from tests.fuzz.case import Case
@@ -9,16 +10,12 @@ from tests.fuzz.generator.indices import Term
 from tests.fuzz.generator.plan import Plan
 from tests.fuzz.generator.statements import Function, indented
 
-TILE_SPACING = 1024
-
 
 def draft(random):
     """The source of a case that is probably legal. Every choice comes from `random.randint`."""
     plan = Plan(random)
     function = Function(plan, budget=plan.between(4, 8) if plan.is_large else plan.between(1, 3))
-    lines = []
-    while function.budget > 0:
-        lines += function.statement()
+    lines = function.through_tile() if plan.spelling != "direct" and plan.chance(25) else function.rest()
     # Values that nothing reads are a case of their own, so not all are stored.
     shown = [Term(*variable) for variable in function.variables.items() if plan.chance(85)]
     lines += [
@@ -37,16 +34,19 @@ def draft(random):
         passed = function.finish("threads", [f"{decorator}max_threads={limit})"], [], lines)
         plan.definitions.append(_outer_kernel(plan, passed))
     launch["options"] = {"workers": plan.pick(1, 2, 5), "schedule_seed": plan.pick(None, plan.between(0, 99))}
+    if plan.chance(10):
+        launch["tool"] = plan.pick("sanitize", "sanitize", "profile", "trace")
     launch["arguments"] = {name: plan.arguments[name] for name in passed if name in plan.arguments}
     source = "\n\n".join(["import simtemu.language as pl", *plan.definitions, f"LAUNCH = {launch}"])
     return ast.unparse(ast.parse(source)) + "\n"
 
 
 def _outer_kernel(plan, passed):
+    addresses = itertools.accumulate((-(-tile.size // 4) * 32 for tile in plan.tiles), initial=0)
     lines = [
         f"{tile.name} = pl.make_tile(pl.TileType(shape={tile.shape}, dtype={tile.dtype.spelling}, "
-        f"target_memory=pl.MemorySpace.Vec), addr={position * TILE_SPACING})"
-        for position, tile in enumerate(plan.tiles)
+        f"target_memory=pl.MemorySpace.Vec), addr={address})"
+        for tile, address in zip(plan.tiles, addresses, strict=False)
     ]
     arguments = ", ".join(passed)
     launch = [f"threads[{', '.join(map(str, plan.threads))}]({arguments})"]

@@ -44,6 +44,10 @@ class Plan:
         self.random = random
         self._serials = itertools.count()
         self.features = {feature for feature in FEATURES if self.chance(40)}
+        self.walks_rows = self.chance(25)
+        """Whether to favour loops that can run one lane at a time: each thread streams through its row."""
+        if self.walks_rows:
+            self.features -= {"warp", "atomic", "index"}
         self.is_large = self.chance(15)
         """Compiling is most of a trial's time, and most faults show in a few lines."""
         self.spelling = self.pick("direct", "direct", "bracket", "launch")
@@ -52,7 +56,7 @@ class Plan:
         self.block_size = math.prod(self.threads)
         self.grid = self.pick(*(grid for grid in grids if math.prod(grid) * self.block_size <= 200))
         self.total = self.block_size * math.prod(self.grid)
-        self.slots = self.pick(4, 5, 8, 13, 16) if self.total > 70 else self.pick(4, 8, 13, 32, 37, 70)
+        self.slots = self.pick(5, 8, 13, 16) if self.total > 70 else self.pick(4, 8, 13, 32, 37, 37, 70)
         dtypes = [dtype for dtype in DTYPES.values() if "float" in self.features or not dtype.is_float]
         self.dtypes = [I64, self.pick(I32, U32), self.pick(*dtypes), self.pick(*dtypes)]
         self.dtypes += [F32] * ("float" in self.features)
@@ -104,27 +108,37 @@ class Plan:
             return self.pick(*known)
         total, slots = self.total, self.slots
         shapes = [[total], [total + 7], [total, slots], [slots, total], [total * slots], [total * 4]]
-        self.inputs.append(self.tensor("src", dtype, self.pick(*shapes, [37], [64], [256], [3, 5, 16])))
+        shapes += [[37], [64], [256], [3, 5, 16]] + [[total, slots]] * 30 * self.walks_rows
+        self.inputs.append(self.tensor("src", dtype, self.pick(*shapes)))
         return self.inputs[-1]
 
     def output(self, dtype):
         known = [output for output in self.outputs if output.dtype is dtype]
-        if known and self.chance(85):
+        if known and self.chance(40 if self.walks_rows else 85):
             return self.pick(*known)
         rows, owner = self._ownership()
         width = self.slots + SPARE * ("alias" in self.features)
-        shape, pattern, slot_stride = self.pick(
-            ([width, rows], f"{{slot}}, {owner}", rows),
+        layouts = [
             ([rows, width], f"{owner}, {{slot}}", 1),
             ([rows * width], f"{owner} * {width} + {{slot}}", 1),
+            ([width, rows], f"{{slot}}, {owner}", rows),
             ([width * rows], f"{{slot}} * {rows} + {owner}", rows),
-        )
+        ]
+        shape, pattern, slot_stride = self.pick(*layouts[: 2 if self.walks_rows else 4])
         tensor = self.tensor("out", dtype, shape)
         names = [tensor.name]
         if "alias" in self.features:
             names.append(self.alias(tensor, self.between(0, SPARE) * slot_stride))
         self.outputs.append(Owned(tensor, pattern, names))
         return self.outputs[-1]
+
+    def scratch(self):
+        """Like `output`, in a tile."""
+        shape, pattern = self.pick(
+            ([self.block_size, self.slots], "tid, {slot}"), ([self.slots, self.block_size], "{slot}, tid")
+        )
+        self.tiles.append(Tensor(self.name("tile"), self.dtype(), shape))
+        return Owned(self.tiles[-1], pattern, [self.tiles[-1].name])
 
     def _ownership(self):
         """A number of rows, and a one-to-one map from threads to them."""

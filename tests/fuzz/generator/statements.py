@@ -38,6 +38,7 @@ class Function(Expressions):
         self.has_effects = True
         self.is_converged = level == 0
         """Whether all threads of the block get here together."""
+        self.may_return = level > 0 or "barrier" not in plan.features
         self.may_jump = False
         self.in_branch = False
         self.depth = 0
@@ -62,6 +63,26 @@ class Function(Expressions):
         for _ in range(count - 1):
             lines += self.statement() if self.budget > 0 else []
         return lines
+
+    def rest(self):
+        plan, lines = self.plan, []
+        if plan.walks_rows:
+            lines += plan.pick(list, list, self.declare, self.jump if self.may_return else list)()
+            lines += plan.pick(self.row_loop, self.row_loop, self.dealt_loop)()
+            self.budget -= 1
+        while self.budget > 0:
+            lines += self.statement()
+        return lines
+
+    def through_tile(self):
+        """The rest, with a tile in the place of an output: filled before, and copied out after."""
+        scratch, outputs = self.plan.scratch(), self.plan.outputs
+        output, header = self.plan.output(scratch.dtype), f"for slot in pl.range({self.plan.slots}):"
+        near, far = self.own_element(scratch, "slot"), self.own_element(output, "slot")
+        outputs[outputs.index(output)] = scratch
+        lines = self.rest()
+        outputs[outputs.index(scratch)] = output
+        return [header, f"    {near} = {far}", *lines, header, f"    {far} = {near}"]
 
     def body(self):
         """A nested suite, whose last new variable seldom goes unread."""
@@ -92,7 +113,7 @@ class Function(Expressions):
             makers |= {self.branch: 5, self.counted_loop: 3, self.while_loop: 2, self.row_loop: 2}
             makers[self.dealt_loop] = 2 * (self.depth == self.level == 0)
         if "jump" in features:
-            makers[self.jump] = 6 if self.may_jump else 2 * (self.level > 0 or "barrier" not in features)
+            makers[self.jump] = 6 if self.may_jump else 2 * self.may_return
         if "barrier" in features and self.is_converged:
             makers |= {self.exchange: 6, self.converged: 5 * (self.depth < 2), self.tree: 1}
         if "warp" in features and self.level == 0 and not self.in_branch and self.plan.block_size % 2 == 0:
@@ -152,6 +173,19 @@ class Function(Expressions):
             return [f"{plan.pick(*self.private)} {plan.pick('=', '=', '+=')} {term}"]
         # Adding keeps a trace of every iteration.
         return [self.observe(term).replace(" = ", " += " if plan.chance(25) else " = ", 1)]
+
+    def copy(self):
+        """Carries an element along the innermost loop, from an input or an alias, to an output."""
+        plan = self.plan
+        output = plan.output(plan.dtype())
+        source = self.element(plan.inputs[-1] if self.private else plan.input(output.dtype))
+        if "alias" in plan.features and plan.chance(50):
+            source = self.own_element(output)
+        term = operation(source, plan.pick(*"+-*"), self.anything(0))
+        if self.assignable and plan.chance(35):
+            total = self.named(self.assignable[0])
+            return [f"{total} = {self.converted(operation(total, '+', term), total.dtype)}"]
+        return [f"{self.private[-1] if self.private else self.own_element(output)} = {term}"]
 
     def probe(self):
         """Shows some index arithmetic, and what follows from it."""
@@ -216,10 +250,9 @@ class Function(Expressions):
 
     def jump(self):
         plan, test = self.plan, self.condition()
-        may_return = self.level > 0 or "barrier" not in plan.features
         with self.nested(in_branch=True):
             lines = self.statement() if self.budget > 0 and plan.chance(40) else []
-            if self.may_jump and not (may_return and plan.chance(20)):
+            if self.may_jump and not (self.may_return and plan.chance(20)):
                 lines.append(plan.pick("break", "continue"))
             else:
                 lines.append(self.returning())
@@ -235,6 +268,8 @@ class Function(Expressions):
             self.counters |= {name: limit} if limit else {}
             self.private += [f"{tensor}[{name}]" for tensor in dealt]
             lines = self.body()
+            if self.plan.walks_rows and self.depth == 1 and self.has_effects and self.plan.chance(70):
+                lines += self.copy()
         self.variables |= {name: I64} if before else {}
         return [*before, *accumulator, f"for {name} in pl.range({bounds}):", *indented(lines)]
 
@@ -303,7 +338,7 @@ class Function(Expressions):
             element = f"{name}[{row}, {self.below(plan.block_size)}]"
             lines += [self.atomic_call(plan.pick(*functions.COMMUTATIVE_ATOMICS), element, term.dtype), SYNC]
         lines.append(self.define(Term(f"{name}[{row}, {self.below(plan.block_size)}]", term.dtype)))
-        if self.depth or plan.chance(30):
+        if self.depth or self.level or plan.chance(30):
             lines.append(plan.pick(SYNC, SYNC, "pl.simt.this_thread_block().sync()"))
         return lines + ["pl.simt.threadfence_block()"] * plan.chance(10)
 
@@ -353,6 +388,8 @@ class Function(Expressions):
         function = Function(plan, plan.between(1, 3), self.level + 1)
         self.budget -= 1
         function.result, function.has_effects = result, not result
+        if self.is_converged and not result and "barrier" in plan.features and plan.chance(60):
+            function.is_converged, function.may_return = True, False
         names = [function.define(argument, "p").split()[0] for argument in arguments]
         lines = function.suite(2) if not result or plan.chance(70) else []
         lines += [function.returning()] if result else []
