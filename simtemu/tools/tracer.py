@@ -73,10 +73,10 @@ class Trace:
         who = f"Thread {self.thread} of block {self.block}"
         if not self.steps:
             return f"{who} never ran: {self._why_not()}."
-        parts = [f"{who} in {name}:\n{_listing(entries)}" for name, entries in self._launches]
+        parts = [f"{who} in {printable(name)}:\n{_listing(entries)}" for name, entries in self._launches]
         if self.truncated:
             parts.append(f"The trace stops at its limit of {MAX_STEPS:,} steps. The thread ran on.")
-        return printable("\n\n".join(parts))
+        return "\n\n".join(parts)
 
     def _why_not(self) -> str:
         if not self._most_threads:
@@ -208,13 +208,15 @@ def _entries(marks: list[tuple[n.Node, int]]) -> list[_Entry]:
 
 def _listing(entries: list[_Entry]) -> str:
     """Source on the left, and values on the right."""
-    sources = [printable(entry.at.text.rstrip()).expandtabs(4) for entry in entries]
+    texts = {text: printable(text.rstrip()).expandtabs(4) for text in {entry.at.text for entry in entries}}
+    margin = min(len(text) - len(text.lstrip()) for text in texts.values())
+    sources = [texts[entry.at.text][margin:] for entry in entries]
     width = min(max(map(len, sources)), _SOURCE_COLUMNS)
     lines, filename = [], None
     for entry, source in zip(entries, sources, strict=True):
         if entry.at.filename != filename:
             filename = entry.at.filename
-            lines.append(f"  {filename}")
+            lines.append(f"  {printable(filename)}")
         values = ", ".join(f"{name} = {value!s} ({value.dtype.name})" for name, value in entry.values.items())
         lines.append(f"{entry.at.line:>6}  {source:<{width}}  {values and '|'} {values}".rstrip())
     return "\n".join(lines)

@@ -7,7 +7,7 @@ import pytest
 
 import simtemu
 from tests.profiler.support import SCHEDULES, labelled, launch_of
-from tests.support import run, run_on_tile
+from tests.support import run, run_on_tile, simt_kernel
 
 THREADS = 80
 SIZE = 8192
@@ -48,8 +48,11 @@ def warp_accesses(guard, index):
                 yield elements
 
 
+ACCESSES = {name: list(warp_accesses(*case)) for name, case in CASES.items()}
+
+
 def expected(cost):
-    return {name: sum(map(cost, warp_accesses(*case))) for name, case in CASES.items()}
+    return {name: sum(map(cost, accesses)) for name, accesses in ACCESSES.items()}
 
 
 def counted(launch, counter):
@@ -98,9 +101,10 @@ def test_atomics_in_ub_have_no_bank_conflicts():
 
 def test_atomics_in_global_memory_under_any_schedule():
     body, x = kernel_body("pl.simt.atomic_add(x, [index], 1)"), np.zeros(SIZE, np.int32)
+    kernel = simt_kernel(body, x=x, picks=PICKS)
     for schedule in SCHEDULES:
         with simtemu.options(**schedule):
-            launch = launch_of(run, body, 7, THREADS, x=x, picks=PICKS)
+            launch = launch_of(kernel[7, THREADS], x, PICKS)
         assert counted(launch, "atomic_conflicts") == expected(lambda at: 7 * (len(at) - len(set(at))))
         assert counted(launch, "gm_transactions") == expected(lambda at: 7 * len({i // 32 for i in at}))
 
@@ -112,7 +116,8 @@ def test_an_eager_load_out_of_range_is_a_load_that_touches_nothing():
     assert (line.gm_transactions, line.gm_bytes, launch.per_thread["loads"].sum()) == (1, 80, 64)
 
 
-def test_addresses_past_four_gigabytes_stay_distinct():
-    x = np.empty(2**32 + 1, np.uint8)  # Two pages of it are ever touched.
+def test_addresses_past_four_gigabytes_stay_distinct(tmp_path):
+    x = np.memmap(tmp_path / "sparse", np.uint8, "w+", shape=2**32 + 1)
     launch = launch_of(run, "value = x[picks[tid]]  # @far", 1, 2, x=x, picks=np.array([0, 2**32]))
     assert labelled(launch)["far"].gm_bytes == 2 + 16
+    (tmp_path / "sparse").unlink()

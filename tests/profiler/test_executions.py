@@ -248,6 +248,17 @@ def test_profiles_nest_and_see_only_their_own_launches(lengths):
     assert first.lines != second.lines
 
 
+def test_compressing_the_counts_of_later_launches_changes_none(lengths, monkeypatch):
+    monkeypatch.setattr("simtemu.tools.profiler.results.UNCOMPRESSED_BYTES", 0)
+    with simtemu.profile() as profile:
+        ragged_launch(lengths)
+        ragged_launch(lengths)
+    first, second = (
+        {name: counts.tolist() for name, counts in each.per_thread.items()} for each in profile.launches
+    )
+    assert first == second
+
+
 def test_counts_before_a_fault_are_kept():
     body = """
         value = x[0]  # @before

@@ -12,7 +12,7 @@ import kernels
 import simtemu
 from simtemu import errors
 from tests.profiler.support import labelled, profile_of
-from tests.support import run, run_on_tile
+from tests.support import run, run_on_tile, run_outer
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -142,3 +142,31 @@ def test_each_example_has_a_finding_before_and_not_after(story, remark, capsys):
     before, after = capsys.readouterr().out.split("AFTER")
     assert any(remark in finding for finding in findings(before))
     assert remark not in after
+
+
+def test_functions_with_one_name_or_no_statement():
+    helpers = """
+        def make(kind):
+            if kind == 1:
+                @pl.vector_function(mode="simt", max_threads=32)
+                def work(x):
+                    x[0] = 1
+            else:
+                @pl.vector_function(mode="simt", max_threads=32)
+                def work(x):
+                    "Does nothing."
+            return work
+
+        first, second = make(1), make(2)
+    """
+    with simtemu.trace() as trace:
+        profile = profile_of(
+            run_outer, "first[32](x)\nsecond[8](x)", helpers=helpers, x=np.zeros(1, np.int32)
+        )
+    assert [(each.name, each.threads, len(each.lines)) for each in profile.launches] == [
+        ("work", 32, 1),
+        ("work", 8, 0),
+    ]
+    assert "Statements per thread: 0 in each" in str(profile)
+    assert "1 block of 8 threads" in profile._repr_html_()
+    assert len(trace.steps) == 1

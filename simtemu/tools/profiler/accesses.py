@@ -73,19 +73,19 @@ class _WarpAccess:
 
     def _measure(self, unit: int, rule: _Rule, routine: Callable[[Lanes, Lanes], Lanes]) -> Lanes:
         """The cost of the `unit`-byte pieces that the lanes touch. `routine` is `rule` for run time."""
-
-        def lane_by_lane() -> Lanes:
-            pieces = self._addresses >> (unit.bit_length() - 1)
-            return self.code.call_outlined(routine, (UINT32, 1), pieces, self.done)
-
-        if not self.distances:
-            return lane_by_lane()
-        if not any(self.distances):
+        if self.distances and not any(self.distances):
             return self.done.min(1)
-        table = self.code.table(_table(self.distances, unit, rule))
-        cost = self.code.cell((table + (self.start & (unit - 1))).load(UINT8).to(UINT32))
-        with self.code.when(self.done != _FULL_WARP, likely=False):
-            cost.set(lane_by_lane())
+        if self.distances:
+            table = self.code.table(_table(self.distances, unit, rule))
+            known = (table + (self.start & (unit - 1))).load(UINT8).to(UINT32)
+            applies = self.done == _FULL_WARP
+        else:
+            # One lane is common: it is the last of a ragged loop.
+            known, applies = self.done.min(1), self.done & (self.done - 1) == 0
+        cost = self.code.cell(known)
+        with self.code.when(~applies):
+            pieces = self._addresses >> (unit.bit_length() - 1)
+            cost.set(self.code.call_outlined(routine, (UINT32, 1), pieces, self.done))
         return cost.get()
 
 

@@ -15,7 +15,7 @@ from simtemu.ir import nodes as n
 from simtemu.ir.types import MAX_THREADS
 from simtemu.tools.profiler.counters import PER_LINE
 from simtemu.tools.profiler.plan import FIRST_USE, LATEST, Function, Site
-from simtemu.tools.profiler.threads import Counts, ThreadCounts
+from simtemu.tools.profiler.threads import CompressedCounts, Counts, ThreadCounts
 
 MOST_SHOWN_APART = 3
 
@@ -50,7 +50,7 @@ class Measurement:
     truncated: bool
     slots: Counts
     """A row for each worker."""
-    launches: list[ThreadCounts]
+    launches: list[ThreadCounts | CompressedCounts]
 
     @cached_property
     def _totals(self) -> list[int]:
@@ -92,17 +92,17 @@ class Measurement:
 
     @cached_property
     def statements(self) -> dict[str, dict[int, Location]]:
-        """Where statements start, by file and line, in order of lines."""
+        """Where statements start, by file and line. The launched function's come first."""
         found: dict[str, dict[int, Location]] = defaultdict(dict)
         for node in self.function.sites:
             if isinstance(node, n.Statement):
                 found[node.at.filename][node.at.line] = node.at
-        return {filename: dict(sorted(starts.items())) for filename, starts in found.items()}
+        return found
 
     @cached_property
     def lines(self) -> list[Line]:
         """The lines that ran, file by file."""
-        starts = {filename: list(lines) for filename, lines in self.statements.items()}
+        starts = {filename: sorted(lines) for filename, lines in self.statements.items()}
         sums: dict[tuple[str, int], Counter[str]] = {
             (filename, line): Counter() for filename, lines in starts.items() for line in lines
         }

@@ -3,31 +3,47 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from functools import partial
-from typing import Any
+from functools import cache
+
+import numpy as np
 
 from simtemu.tools.profiler.counters import PER_THREAD
 from simtemu.tools.profiler.counts import Measurement
+from simtemu.tools.profiler.threads import Counts
 
 VERSION = 1
 """Goes up when a field changes its meaning or is taken away, not when one is added."""
 
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
 
 def render(measurements: Sequence[Measurement]) -> str:
-    document = {"version": VERSION, "launches": [_launch(measurement) for measurement in measurements]}
-    # The arrays are large, so each is made only when the encoder comes to it.
-    return json.dumps(document, separators=(",", ":"), default=lambda make: make().tolist()) + "\n"
+    return _object(version=_encode(VERSION), launches=_array(map(_launch, measurements))) + "\n"
 
 
-def _launch(measurement: Measurement) -> dict[str, Any]:
-    return {
-        "name": measurement.function.name,
-        "blocks": measurement.blocks,
-        "threads": measurement.function.threads,
-        "lines": [asdict(line) for line in measurement.lines],
-        "covered_blocks": measurement.covered.tolist(),
-        "truncated": measurement.truncated,
-        "per_thread": {counter: partial(measurement.per_thread, counter) for counter in PER_THREAD},
-    }
+def _launch(measurement: Measurement) -> str:
+    return _object(
+        name=_encode(measurement.function.name),
+        blocks=_encode(measurement.blocks),
+        threads=_encode(measurement.function.threads),
+        lines=_encode([asdict(line) for line in measurement.lines]),
+        covered_blocks=_encode(measurement.covered.tolist()),
+        truncated=_encode(measurement.truncated),
+        per_thread=_object(**{counter: _rows(measurement.per_thread(counter)) for counter in PER_THREAD}),
+    )
+
+
+def _rows(counts: Counts) -> str:
+    """There are millions of counts, but most blocks are alike: each distinct row is encoded once."""
+    encoded = cache(lambda row: _encode(np.frombuffer(row, counts.dtype).tolist()))
+    return _array(encoded(row.tobytes()) for row in counts)
+
+
+def _array(items: Iterable[str]) -> str:
+    return f"[{','.join(items)}]"
+
+
+def _object(**members: str) -> str:
+    return "{" + ",".join(f'"{name}":{text}' for name, text in members.items()) + "}"

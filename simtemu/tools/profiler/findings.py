@@ -17,6 +17,8 @@ from simtemu.tools.profiler.plan import Site
 MOST_FINDINGS = 5
 NEGLIGIBLE = 0.02
 """The share of all warp executions below which a cost is not worth a remark."""
+NEGLIGIBLE_IDLING = 0.1
+"""The same for idle lanes, of which sound kernels have some: an edge guard, or one lane storing a sum."""
 
 _UNITS = {
     "lanes": "warp executions wasted",
@@ -58,14 +60,14 @@ class Finding:
 
 def findings(measurement: Measurement) -> list[Finding]:
     """Damaged values first, since they matter more than time. Then waste, the largest first."""
-    floor = NEGLIGIBLE * sum(line.warp_executions for line in measurement.lines)
-    found = list(_idle_lanes(measurement))
+    executions = sum(line.warp_executions for line in measurement.lines)
+    found = [finding for finding in _idle_lanes(measurement) if finding.cost > NEGLIGIBLE_IDLING * executions]
     for node, sites, counts in measurement.expressions():
         if isinstance(node, n.Access):
             found += _costly_access(node, counts)
         elif isinstance(node, n.Apply):
             found += _lossy_cast(measurement, node, sites, counts)
-    worthwhile = [finding for finding in found if finding.thread or finding.cost > floor]
+    worthwhile = [finding for finding in found if finding.thread or finding.cost > NEGLIGIBLE * executions]
     return sorted(worthwhile, key=lambda finding: (not finding.thread, -finding.cost))[:MOST_FINDINGS]
 
 

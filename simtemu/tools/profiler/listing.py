@@ -6,6 +6,7 @@ import ast
 import warnings
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 
 from simtemu.errors import Location, printable
 from simtemu.tools.profiler.counts import Line, Measurement
@@ -40,20 +41,27 @@ def listings(measurement: Measurement) -> list[Listing]:
             ]
             if any(row.counts for row in rows):
                 found.append(Listing(filename, rows))
-    order = [(node.at.filename, node.at.line) for node in measurement.function.sites][:1]
-    return sorted(found, key=lambda each: all((each.filename, row.number) not in order for row in each.rows))
+    return found
+
+
+def short_name(filename: str) -> str:
+    """From the current folder, if the file lies within it."""
+    try:
+        return printable(str(Path(filename).relative_to(Path.cwd())))
+    except (ValueError, OSError):
+        return printable(filename)
 
 
 def _functions(source: list[str], statements: dict[int, Location]) -> list[dict[int, str]]:
     """The lines of each function that has statements. If the file has changed, just the statements."""
     spans = _spans("".join(source))
-    homes = set()
+    homes: dict[range, None] = {}
     for line, at in statements.items():
         around = [span for span in spans if line in span]
         if not around or source[line - 1].rstrip() != at.text.rstrip():
             return [{line: at.text or "..." for line, at in statements.items()}]
-        homes.add(min(around, key=len))
-    return [{line: source[line - 1] for line in span} for span in sorted(homes, key=lambda span: span.start)]
+        homes[min(around, key=len)] = None
+    return [{line: source[line - 1] for line in span} for span in homes]
 
 
 @lru_cache(maxsize=16)

@@ -20,7 +20,14 @@ from simtemu.tools.profiler import accesses
 from simtemu.tools.profiler.counts import Measurement
 from simtemu.tools.profiler.losses import losses
 from simtemu.tools.profiler.plan import FIRST_USE, LATEST, Function, Plan, Site
-from simtemu.tools.profiler.threads import ThreadCounts, WarpRecord, increase, record_size, warps_of
+from simtemu.tools.profiler.threads import (
+    CompressedCounts,
+    ThreadCounts,
+    WarpRecord,
+    increase,
+    record_size,
+    warps_of,
+)
 
 MAX_COVERED_THREADS = 1 << 22
 
@@ -46,10 +53,14 @@ class FunctionMemory:
         arrays = (self._slots, self._threads.records, self._threads.pool, self._row_of_block)
         self.state = [*(array.ctypes.data for array in arrays), covered]
 
-    def measurement(self) -> Measurement:
-        self._threads.finish()
+    def finish(self) -> int:
+        """The launch is over. Gives the bytes that its per-thread counts take."""
+        return self._threads.finish()
+
+    def measurement(self, compress: bool) -> Measurement:
+        threads = CompressedCounts(self._threads) if compress else self._threads
         return Measurement(
-            self._function, self._blocks, self._covered, self._truncated, self._slots, [self._threads]
+            self._function, self._blocks, self._covered, self._truncated, self._slots, [threads]
         )
 
 

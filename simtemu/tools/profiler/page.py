@@ -19,7 +19,7 @@ from simtemu.tools.profiler.accesses import SECTOR_BYTES
 from simtemu.tools.profiler.counters import LOSSES, PER_LINE, PER_THREAD
 from simtemu.tools.profiler.counts import Measurement, plural
 from simtemu.tools.profiler.findings import findings
-from simtemu.tools.profiler.listing import listings
+from simtemu.tools.profiler.listing import listings, short_name
 from simtemu.tools.profiler.threads import Counts
 
 MAP_ROWS = 256
@@ -50,7 +50,7 @@ def render(measurements: Sequence[Measurement]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"grouped": "{:,}".format, "printable": printable}
+    environment.filters |= {"grouped": "{:,}".format, "printable": printable, "short_name": short_name}
     return environment.get_template("page.html").render(
         launches=[_launch(measurement) for measurement in measurements],
         charts=[_charts(measurement, MAP_CELLS // len(measurements)) for measurement in measurements],

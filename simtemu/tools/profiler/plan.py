@@ -113,7 +113,9 @@ class Plan:
         functions: dict[object, Function] = {}
         for launch in (node for node in program.nodes if isinstance(node, n.Launch)):
             # Two functions may share a name, but not a first statement too.
-            start = next((node.at for node in n.walk(launch.body) if isinstance(node, n.Statement)), None)
+            start = next(
+                (str(node.at) for node in n.walk(launch.body) if isinstance(node, n.Statement)), None
+            )
             function = functions.setdefault((launch.name, start), Function(launch.name, len(functions)))
             function.add(launch)
             self.launched[launch] = function

@@ -23,6 +23,9 @@ from simtemu.tools.profiler.observer import Counting, FunctionMemory
 from simtemu.tools.profiler.plan import plan_of
 from simtemu.tools.profiler.threads import Counts
 
+UNCOMPRESSED_BYTES = 1 << 28
+"""Per-thread counts beyond these are compressed, so that a script with many large launches fits in memory."""
+
 
 def profile(*, blocks: Iterable[int] | None = None) -> AbstractContextManager[Profile]:
     """Count what each thread and each line does in the launches of a `with` block.
@@ -118,6 +121,7 @@ class _Profiler(Tool):
 
     def __init__(self, blocks: Counts | None) -> None:
         self._blocks = blocks
+        self._bytes_so_far = 0
         self.profile = Profile()
 
     def observer(self, program: Program) -> Counting:
@@ -129,7 +133,9 @@ class _Profiler(Tool):
         memories = [FunctionMemory(function, run, wanted) for function in plan_of(run.program).functions]
         state = np.array([memory.state for memory in memories], np.int64)
         yield state.ctypes.data
-        measurements = [memory.measurement() for memory in memories]
+        compress = self._bytes_so_far > UNCOMPRESSED_BYTES
+        self._bytes_so_far += sum(memory.finish() for memory in memories)
+        measurements = [memory.measurement(compress) for memory in memories]
         used = {each.first_use: each for each in measurements if each.first_use is not None}
         self.profile.launches.extend([Launch(used[moment]) for moment in sorted(used)])
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from simtemu.errors import printable
 from simtemu.tools.profiler.counts import Line, Measurement
 from simtemu.tools.profiler.findings import Finding, findings
-from simtemu.tools.profiler.listing import Listing, listings
+from simtemu.tools.profiler.listing import Listing, listings, short_name
 
 NOTHING_RAN = "No SIMT function was launched while the profiler was on."
 
@@ -35,7 +35,10 @@ def _launch(measurement: Measurement) -> str:
     parts = [f"{measurement.function.name}: {measurement.describe()}"]
     parts += [_table(listing, columns(measurement)) for listing in listings(measurement)]
     parts.append(_spread(measurement))
-    remarks = [_finding(rank, finding) for rank, finding in enumerate(findings(measurement), 1)]
+    several_files = len(measurement.statements) > 1
+    remarks = [
+        _finding(rank, finding, several_files) for rank, finding in enumerate(findings(measurement), 1)
+    ]
     return "\n\n".join(filter(None, parts + (remarks or ["No findings."])))
 
 
@@ -57,7 +60,7 @@ def _table(listing: Listing, columns: list[str]) -> str:
 
     headings = [*(HEADINGS[column].replace(" ", "\n") for column in columns), "line"]
     table = Table(*(Column(heading, justify="right") for heading in headings), box=None, pad_edge=False)
-    table.add_column(Text(printable(listing.filename)), no_wrap=True)
+    table.add_column(Text(short_name(listing.filename)), no_wrap=True)
     for row in listing.rows:
         table.add_row(*(cell(row.counts, column) for column in columns), str(row.number), Text(row.text))
     # The source comes last and is never wrapped, so a narrow terminal still shows the counters in line.
@@ -79,8 +82,9 @@ def _spread(measurement: Measurement) -> str:
     return "\n".join(filter(None, [*sentences, measurement.coverage()]))
 
 
-def _finding(rank: int, finding: Finding) -> str:
+def _finding(rank: int, finding: Finding, name_file: bool) -> str:
+    file = f" of {short_name(finding.at.filename)}" if name_file else ""
     cost = "" if finding.thread else f" ({finding.cost:,} {finding.unit})"
-    lines = [f"{rank}. line {finding.at.line} {finding.message}{cost}", finding.at.excerpt()]
+    lines = [f"{rank}. line {finding.at.line}{file} {finding.message}{cost}", finding.at.excerpt()]
     lines += [f"   {advice}" for advice in (f"hint: {finding.remedy}", finding.how_to_trace) if advice]
     return "\n".join(lines)

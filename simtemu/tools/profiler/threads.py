@@ -7,6 +7,8 @@ never diverges costs a few scalar additions and a few bytes, and the host expand
 
 from __future__ import annotations
 
+import pickle
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -91,9 +93,10 @@ class ThreadCounts:
         self._rows = np.empty((self.records.size, counters, WARP_SIZE), np.int64)
         self.pool = np.array([0, self._rows.ctypes.data], np.int64)
 
-    def finish(self) -> None:
-        """The launch is over: give back the rows that no warp took."""
+    def finish(self) -> int:
+        """Frees the rows that no warp took, and gives the bytes that remain."""
         self._rows.resize((self.pool[0], *self._rows.shape[1:]), refcheck=False)
+        return self.records.nbytes + self._rows.nbytes
 
     def expanded(self, position: int) -> Counts:
         """One counter, as [blocks, threads]."""
@@ -105,3 +108,14 @@ class ThreadCounts:
         diverged = records["row"] > 0
         counts[diverged] += self._rows[records["row"][diverged] - 1, position]
         return counts.reshape(self.blocks, records.shape[1] * WARP_SIZE)[:, : self.threads]
+
+
+class CompressedCounts:
+    """Most counts are small and alike, so this takes a fraction of the memory."""
+
+    def __init__(self, counts: ThreadCounts) -> None:
+        self._data = zlib.compress(pickle.dumps(counts), level=1)
+
+    def expanded(self, position: int) -> Counts:
+        counts: ThreadCounts = pickle.loads(zlib.decompress(self._data))
+        return counts.expanded(position)

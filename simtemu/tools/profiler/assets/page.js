@@ -4,7 +4,8 @@
 const WARP = 32;
 const MARGIN = { left: 56, top: 18, bottom: 20 };
 const all = (root, selector) => [...root.querySelectorAll(selector)];
-const grouped = (number) => number.toLocaleString("en-US", { maximumFractionDigits: 1 });
+const grouped = (number) =>
+  number.toLocaleString("en-US", number < 1 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 1 });
 const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 
 function element(tag, text = "", className = "") {
@@ -113,9 +114,10 @@ class HeatMap {
     Object.assign(this, { figure, chart, name, canvas: figure.querySelector("canvas") });
     this.cells = unpack(counter?.cells);
     this.blocks = unpack(counter?.blocks);
-    this.most = counter?.ofThreads.most ?? 0;
+    const { least = 0, mean: meanCount = 0, most = 0 } = counter?.ofThreads ?? {};
+    Object.assign(this, { least, most });
     // A few busy threads would leave all others one pale colour, so bend the scale to lift the mean.
-    const mean = (counter?.ofThreads.mean ?? 0) / this.most;
+    const mean = (meanCount - least) / (most - least);
     this.bend = mean < 0.25 ? Math.max(Math.log(0.25) / Math.log(mean), 0.35) : 1;
     this.rows = chart.firstBlocks.length;
     this.width = Math.max(this.canvas.clientWidth - MARGIN.left, 1);
@@ -155,13 +157,19 @@ class HeatMap {
     showOnHover(canvas, (event) => this.describe(event));
   }
 
-  drawCells(pen) {
+  // The palest colour is kept for zero.
+  colours() {
     const colour = rampColours();
+    return this.least ? (share) => colour(0.1 + 0.9 * share) : colour;
+  }
+
+  drawCells(pen) {
+    const colour = this.colours();
     const image = new ImageData(this.columns, this.shownRows);
     for (let row = 0; row < this.shownRows; row++) {
       for (let column = 0; column < this.columns; column++) {
         const { count } = this.cellAt(column, row);
-        const share = !count ? 0 : this.cells ? (count / this.most) ** this.bend : 0.3;
+        const share = this.cells ? ((count - this.least) / (this.most - this.least)) ** this.bend : count && 0.2;
         image.data.set([...colour(share), 255], 4 * (row * this.columns + column));
       }
     }
@@ -186,12 +194,16 @@ class HeatMap {
       pen.fillStyle = theme("--faint");
       pen.fillRect(x, -4, 1, 4);
       pen.fillStyle = theme("--card");
-      if (warp && warpWidth > 2 * WARP) pen.fillRect(x - 1, 0, 2, this.height);
+      if (warp && (warpWidth > 2 * WARP || !this.cells)) pen.fillRect(x - 1, 0, 2, this.height);
       if (warp % stride(64, warpWidth) || x > this.width - 40) continue;
       label(`warp ${warp}`, x + 3, -10, "left");
       label(warp ? warp * WARP : "thread 0", x, this.height + 11, "left");
     }
     const rowHeight = this.height / this.rows;
+    pen.fillStyle = theme("--card");
+    for (let row = 1; rowHeight > 10 && row < this.rows; row++) {
+      pen.fillRect(0, Math.round(row * rowHeight), this.width, 1);
+    }
     for (let row = 0; row < this.rows; row += stride(26, rowHeight)) {
       label(row ? firstBlocks[row] : `block ${firstBlocks[0]}`, -6, Math.max((row + 0.5) * rowHeight, 5), "right");
     }
@@ -203,12 +215,14 @@ class HeatMap {
     const legend = this.figure.querySelector(".legend");
     legend.replaceChildren();
     if (!this.cells) return;
-    const colour = rampColours();
+    const colour = this.colours();
     const bar = (from) => {
       const stops = [0, 0.1, 0.2, 0.3, 0.4, 0.5].map((share) => `rgb(${colour(from + share).join(" ")})`);
       return Object.assign(element("i"), { style: `background: linear-gradient(to right, ${stops})` });
     };
-    legend.append("0", bar(0), grouped(this.most * 0.5 ** (1 / this.bend)), bar(0.5), grouped(this.most));
+    const range = this.most - this.least;
+    const middle = range > 9 ? ` ${grouped(Math.round(this.least + range * 0.5 ** (1 / this.bend)))} ` : "";
+    legend.append(`${grouped(this.least)} `, bar(0), middle, bar(0.5), ` ${grouped(this.most)}`);
   }
 
   describe(event) {
@@ -228,8 +242,9 @@ function drawSpread(figure, histogram, noun) {
   const { least, most, mean, step, bins } = histogram ?? { least: 0, most: 0, bins: [] };
   const range = `least ${grouped(least)} · mean ${grouped(mean ?? 0)} · most ${grouped(most)}`;
   figure.querySelector("p").textContent = least < most ? range : `${grouped(most)} in each`;
-  const ends = new Set([least, most].map(grouped));
-  figure.querySelector(".ends").replaceChildren(...[...ends].map((end) => element("span", end)));
+  const labelled = bins.length < 5 ? bins.map((_, index) => least + index) : [least, most];
+  figure.querySelector(".ends").replaceChildren(...labelled.map((count) => element("span", grouped(count))));
+  figure.classList.toggle("few", bins.length < 5);
   const tallest = Math.max(...bins);
   const bars = bins.map((members, index) => {
     const bar = element("div");
