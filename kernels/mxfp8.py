@@ -21,7 +21,6 @@ Scales = pl.Tensor[[pl.STATIC, BLOCKS], pl.DT_UINT8]
 @pl.vector_function
 def quantise_row(reals, codes, scales):
     lanes = vf.create_mask(pattern=pl.MaskPattern.VL32, dtype=pl.DT_FP32)
-    headroom = vf.full(HEADROOM, lanes, dtype=pl.DT_INT32)
     twice_the_bias = vf.full(254, lanes, dtype=pl.DT_INT32)
     for block in pl.range(BLOCKS):
         x = vf.load_align(reals, block * BLOCK)
@@ -29,8 +28,8 @@ def quantise_row(reals, codes, scales):
         largest = vf.reduce_max(magnitudes, lanes)
         largest = vf.full(largest, lanes)
         scale = vf.shift_right(vf.bit_cast(largest, dtype=pl.DT_INT32), 23, lanes)
-        scale = vf.max(scale, headroom, lanes)
-        scale = vf.sub(scale, headroom, lanes)
+        scale = vf.adds(scale, -HEADROOM, lanes)
+        scale = vf.maxs(scale, 1, lanes)  # As FP32, an exponent field of 0 is zero, not a power of two.
         inverse = vf.sub(twice_the_bias, scale, lanes)
         inverse = vf.shift_left(inverse, 23, lanes)
         x = vf.mul(x, vf.bit_cast(inverse, dtype=pl.DT_FP32), lanes)
@@ -93,7 +92,8 @@ def dequantise(codes: Codes, scales: Scales, out: Reals):
 def reference(x):
     """The codes, the scales, and the values that they stand for."""
     blocks = x.reshape(len(x), BLOCKS, BLOCK)
-    exponents = np.frexp(np.abs(blocks).max(axis=2, keepdims=True))[1] - 1 - HEADROOM
+    largest = np.abs(blocks).max(axis=2, keepdims=True).clip(min=2.0 ** (HEADROOM - 126))
+    exponents = np.frexp(largest)[1] - 1 - HEADROOM
     codes = np.ldexp(blocks, -exponents).clip(-448, 448).astype(E4M3)
     restored = np.ldexp(codes.astype(np.float32), exponents)
     return codes.reshape(x.shape), (exponents[..., 0] + 127).astype(np.uint8), restored.reshape(x.shape)
@@ -103,6 +103,7 @@ def case(elements, round_trip=None):
     """`round_trip(x, codes, scales, restored)` stands in for the two kernels, if it is given."""
     rows = ceil_div(elements, WIDTH)
     x = np.ldexp(uniform((rows, WIDTH), -1, 1), integers((rows, BLOCKS), -30, 30).repeat(BLOCK, axis=1))
+    x[0, :BLOCK] = 0
     outputs = np.empty(x.shape, E4M3), np.empty((rows, BLOCKS), np.uint8), np.empty_like(x)
     launch = round_trip or launch_both
     return Case(

@@ -25,7 +25,7 @@ def quantise(x, codes, scales):
         asc.asc_loadalign(reals, x, block * BLOCK)
         asc.asc_abs(largest, reals, lanes)
         asc.asc_reduce_max(largest, largest, lanes)
-        scale = max((asc.vector_int32_t(largest)[0] >> 23) - HEADROOM, 0)
+        scale = max((asc.vector_int32_t(largest)[0] >> 23) - HEADROOM, 1)
         asc.asc_mul_scalar(reals, reals, power_of_two(254 - scale), lanes)
         asc.asc_float2e4m3_rn_sat(narrow, reals, lanes)
         asc.asc_storealign_pack_quarter(words, asc.vector_uint32_t(narrow), block * BLOCK // 4, lanes)

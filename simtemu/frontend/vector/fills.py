@@ -130,5 +130,5 @@ def _move(b: Builder, src: Any, preg: Any = None, *, mode: Any = MergeMode.MERGI
 @vf("move_merg", "move_acc")
 def _move_into(b: Builder, dst: Any, src: Any, preg: Any, *, mode: Any = MergeMode.MERGING) -> Any:
     """`src` in the active lanes, and `dst` in the others."""
-    merges(mode)
+    as_instance(mode, MergeMode, "`mode`")
     return _chosen(b, "move_merg", src, dst, preg)
