@@ -14,7 +14,7 @@ from simtemu.ir import control
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, INT32, INT64, UINT64, DType
 
-MAX_NODES = 200_000
+MAX_NODES = 100_000
 MAX_NESTING = 300
 
 N = TypeVar("N", bound=n.Node)

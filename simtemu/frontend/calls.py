@@ -262,7 +262,7 @@ def launch(b: Builder, function: Any, threads: Any, args: list[Any], kwargs: dic
     x, y, z = shape = (*lower(axes), 1, 1)[:3]
     if min(shape) < 1 or math.prod(shape) > function.max_threads:
         raise OutOfRange(
-            f"`{function.__name__}` takes 1 to {function.max_threads} threads, not {' x '.join(map(str, lower(axes)))}",
+            f"`{function.__name__}` takes 1 to {function.max_threads} threads, not {x} x {y} x {z}",
             "raise its max_threads, up to 2048",
         )
     run_threads(b, function.source, (x, y, z), _arguments(b, function, args, kwargs))

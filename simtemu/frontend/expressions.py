@@ -112,7 +112,7 @@ class Expressions(ABC):
                 scope[part.id] = (
                     lower(self.visit_Name(part)) if part.id in self.names else self.captured(part.id)
                 )
-        return by_python(eval, compile(ast.Expression(node), self.b.at.filename, "eval"), scope)
+        return by_python(lambda: eval(compile(ast.Expression(node), self.b.at.filename, "eval"), scope))
 
     def visit_NamedExpr(self, node: ast.NamedExpr) -> Any:
         term = self.expression(node.value)
@@ -184,19 +184,26 @@ class Expressions(ABC):
     # Operators.
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        if isinstance(node.op, ast.USub) and isinstance(node.operand, ast.Constant):
+            return self.evaluate(node)  # One literal, whose size alone decides its type.
         operand = self.expression(node.operand)
         return scalars.unary(
             self.b, node.op, self.testable(operand) if isinstance(node.op, ast.Not) else operand
         )
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
-        # `2 ** 64 - 1` is Python's as a whole, although its first part fits no type.
-        if isinstance(node.left, ast.BinOp) and isinstance(node.left.op, ast.Pow) and self.is_plain(node):
-            return self.evaluate(node)
+        if (
+            isinstance(node.left, ast.BinOp)
+            and isinstance(node.left.op, ast.Pow)
+            and isinstance(node.op, ast.Sub)
+        ):
+            # `2 ** 64 - 1` is Python's as a whole, although its first part fits no type.
+            parts = tuple(map(self.expression, (node.left.left, node.left.right, node.right)))
+            base, exponent, subtracted = lower(parts)
+            if is_static(parts):
+                return by_python(lambda: _power(base, exponent) - subtracted)
+            return self.operate(node.op, self.operate(node.left.op, *parts[:2]), parts[2])
         return self.operate(node.op, self.expression(node.left), self.expression(node.right))
-
-    def is_plain(self, node: ast.expr) -> bool:
-        return self.is_python(node) and not any(isinstance(part, ast.Call) for part in ast.walk(node))
 
     def operate(self, op: ast.operator, left: Any, right: Any) -> Any:
         if isinstance(op, ast.Add) and isinstance(left, Term) and not isinstance(left, Number):
@@ -208,7 +215,12 @@ class Expressions(ABC):
             raise NotSupported("`**` works on constants only", "multiply, shift, or use pl.simt.pow")
         if type(op) not in OPERATORS:
             raise NotSupported("`@` is not an operator of the kernel language", "write the product as a loop")
-        if static and not (isinstance(left, Const) and isinstance(right, Const)):
+        comparing = isinstance(op, ast.cmpop)
+        if (
+            static
+            and not (isinstance(left, Const) and isinstance(right, Const))
+            and (comparing or None not in (left, right))
+        ):
             return by_python(OPERATORS[type(op)].fold, lower(left), lower(right))
         return scalars.binary(self.b, OPERATORS[type(op)], left, right)
 

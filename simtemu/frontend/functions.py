@@ -110,7 +110,7 @@ _IN_SIMT_CODE = {
 
 
 def builtin(name: str, units: Unit = Unit.OUTER) -> Callable[[Callable[..., Any]], Builtin]:
-    """Make a rule the function `name`, such as "pl.load". Its signature and docstring become the public ones."""
+    """Make a rule the function `name`, such as "pl.load", with its signature and docstring."""
     return lambda rule: Builtin(name, rule, units)
 
 

@@ -46,7 +46,7 @@ class Mismatch(Exception):
 
 
 def _flatten(b: Builder, term: Any, template: Any, converted: list[str]) -> list[n.Value]:
-    """The run-time values of a term, in the template's types. Integers that differ are noted in `converted`."""
+    """The run-time values of a term, in the template's types. `converted` notes integers that differ."""
     if isinstance(template, Number) and isinstance(term, Number):
         if term.dtype is not template.dtype:
             if not (term.dtype.is_integer and template.dtype.is_integer):

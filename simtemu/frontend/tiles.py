@@ -22,7 +22,7 @@ _BESIDE_SIMT = _FOR_TILES - 32 * 1024
 
 @dataclass(frozen=True)
 class Tile(Array):
-    """The valid shape is run-time state, shared by every name for the tile: `valid_at` is where it is kept."""
+    """The valid shape is run-time state that every name for the tile shares, kept at `valid_at`."""
 
     noun = "a tile"
 

@@ -8,7 +8,15 @@ import warnings
 from collections.abc import Callable
 from typing import Any, overload
 
-from simtemu.errors import InvalidArgument, InvalidType, InvalidVal, NotSupported, OutOfRange, PyptoProError
+from simtemu.errors import (
+    InvalidArgument,
+    InvalidShape,
+    InvalidType,
+    InvalidVal,
+    NotSupported,
+    OutOfRange,
+    PyptoProError,
+)
 from simtemu.frontend.functions import DeviceFunction, Unit
 from simtemu.frontend.source import Source, caller_location
 from simtemu.ir.enums import NpuArch
@@ -46,6 +54,17 @@ def _arch(arch: Any) -> NpuArch:
     if spelled not in _ARCHS:
         raise _here(InvalidVal, f"unknown arch {arch!r}", 'the Ascend 950 is "3510"')
     return _ARCHS[spelled]
+
+
+def _check_dimensions(source: Source, parameters: list[str]) -> None:
+    """A bad dimension fails at decoration even in a quoted annotation. All else can wait for the launch."""
+    for name in parameters:
+        try:
+            source.annotation(name, {})
+        except InvalidShape:
+            raise
+        except PyptoProError:
+            pass
 
 
 def _decorator(function: Function | None, make: Callable[[Source], Any]) -> Any:
@@ -109,6 +128,7 @@ def jit(
 
     def make(source: Source) -> Kernel:
         parameters = list(inspect.signature(source.function).parameters)
+        _check_dimensions(source, parameters)
         key = None if tiling_key is None else TilingKey(tiling_key)
         return Kernel(
             source, max_threads, chip, key, None if datatype is None else DataTypes(datatype, parameters)

@@ -33,6 +33,7 @@ class Analysis:
         self._carried: set[n.Variable] = set(structure.program.variables)
         self._launch: n.Launch | None = None
         self._lane_loop: n.Scope | None = None
+        self._paces: dict[n.Counter, dict[n.Value, int | None]] = {}
         self._changed = True
         while self._changed:
             self._changed = False
@@ -40,7 +41,7 @@ class Analysis:
             self._walk(structure.program.body)
 
     def of(self, value: n.Value, launch: n.Launch | None, lane_loop: n.Scope | None = None) -> Facts:
-        """The facts of a value where it is used. Within a lane loop, all that comes from outside is uniform."""
+        """The facts of a value where it is used. In a lane loop, all from outside is uniform."""
         if isinstance(value, n.Position) and value.name == "thread":
             assert launch, "only SIMT code has threads"
             last_warp = (launch.threads - 1) // WARP_SIZE
@@ -52,6 +53,28 @@ class Analysis:
     def spreads(self, counter: n.Counter) -> bool:
         parent = self.structure.parent
         return counter.independent or self.lane_loops.get(parent[parent[counter]], False)  # type: ignore[call-overload]
+
+    def pace(self, value: n.Value, counter: n.Counter) -> int | None:
+        """How much a value grows when a loop's counter grows by one, if that is a constant."""
+        if counter not in self._paces:
+            paces = self._paces[counter] = {counter: 1}
+            for node in self.structure.inside(self.structure.parent[counter]):
+                if isinstance(node, n.Value) and node is not counter:
+                    inputs = [paces.get(each, 0) for each in node.operands()]
+                    paces[node] = self._pace(node, inputs) if isinstance(node, n.Apply | n.Load) else None
+        return self._paces[counter].get(value, 0)
+
+    def _pace(self, node: n.Value, inputs: list[int | None]) -> int | None:
+        name = facts.operation_of(node) if isinstance(node, n.Apply) else None
+        first, last = inputs[0], inputs[-1]
+        if all(each == 0 for each in inputs) or (name == "resize" and node.dtype.bits >= 32):
+            return first
+        if first is None or last is None:
+            return None
+        if name == "multiply":
+            a, b = (self.values[each].constant if each in self.values else None for each in node.operands())
+            return first * b if b is not None else last * a if a is not None else None
+        return {"add": first + last, "subtract": first - last}.get(name or "")
 
     def _of(self, value: n.Value) -> Facts:
         return self.of(value, self._launch, self._lane_loop)

@@ -58,7 +58,7 @@ class Block:
 
     def emit(self) -> None:
         place, program = self.place, self.plan.program
-        # UB is undefined on the device. Clearing it keeps a faulty kernel's result from depending on the workers.
+        # UB is undefined on the device. Cleared, it gives a faulty kernel one result for any workers.
         place.space(n.Space.UB).fill(0, program.sizes[n.Space.UB])
         self.declare(program.variables, self.waiting.blocks_wait)
         place.notify("begin_block")

@@ -11,7 +11,6 @@ from itertools import combinations
 from simtemu.ir import nodes as n
 from simtemu.ir.types import WARP_SIZE
 from simtemu.lowering.analysis import Analysis
-from simtemu.lowering.facts import operation_of
 
 _SHORTEST_SPREAD = 8
 _COOPERATIVE = n.Collective | n.Atomic | n.Barrier | n.Fence | n.Message
@@ -57,34 +56,13 @@ class LaneLoops:
         step = self.analysis.of(counter.step, self.launch).constant
         along = across = 0
         for access in accesses:
-            pace = self._pace(access.offset, counter, {})
+            pace = self.analysis.pace(access.offset, counter)
             lanes = self.analysis.of(access.offset, self.launch)
             if lanes.offsets is None or max(lanes.offsets) - min(lanes.offsets) >= 4 * WARP_SIZE:
                 along += bool(pace and step and abs(pace * step) <= 2)
             elif not lanes.is_uniform:
                 across += pace != 0
         return along > across
-
-    def _pace(self, value: n.Value, counter: n.Counter, seen: dict[n.Value, int | None]) -> int | None:
-        """How much a value grows when the counter grows by one, if that is a constant."""
-        if value.number <= counter.number:
-            return int(value is counter)
-        if value in seen:
-            return seen[value]
-        pace = None
-        if isinstance(value, n.Apply | n.Load) and value.number - counter.number < 400:
-            paces = [self._pace(each, counter, seen) for each in value.operands()]
-            name = operation_of(value) if isinstance(value, n.Apply) else None
-            first, last = paces[0], paces[-1]
-            if all(each == 0 for each in paces) or name == "resize":
-                pace = first
-            elif first is not None and last is not None and name in ("add", "subtract"):
-                pace = first + last if name == "add" else first - last
-            elif first is not None and last is not None and name == "multiply":
-                a, b = (self.analysis.of(each, self.launch).constant for each in value.operands())
-                pace = first * b if b is not None else last * a if a is not None else None
-        seen[value] = pace
-        return pace
 
     def _independence(self, accesses: list[n.Access]) -> set[tuple[int, int]] | None:
         """The parameters that must not overlap for no lane to see another's store, or None if one could."""

@@ -45,6 +45,8 @@ class Launch(IntEnum):
     # A cache line further on, since workers write what follows.
     NEXT = 16
     FINISHED = auto()
+    FIRST_FINISHED = auto()
+    """The complement of the lowest block that has finished, if blocks wait for one another."""
     ARRIVALS = auto()
     """At grid barriers, since the launch began."""
     OUTPUT_USED = auto()
@@ -54,7 +56,7 @@ class Launch(IntEnum):
     FAULT_NODE = auto()
     """The number of the node that faulted, or its complement if the block was told to stop there."""
     FAULT_THREAD = auto()
-    FAULT_DETAILS = 25
+    FAULT_DETAILS = 26
     ARGUMENTS = FAULT_DETAILS + DETAIL_WORDS
 
 

@@ -266,8 +266,8 @@ def atomic(place: Place, node: n.Atomic, result_used: bool) -> Lanes:
     if node.buffer.space is not n.Space.GM and node.dtype not in HALVES:
         # Here a turn is so short that finding the next active lane would double it.
         with code.when(place.mask == ALL_LANES, likely=True), code.count(WARP_SIZE // _UNROLLED) as group:
-            for lane in range(_UNROLLED):
-                take_turn(group * _UNROLLED + lane)
+            for member in range(_UNROLLED):
+                take_turn(group * _UNROLLED + member)
             waiting.set(0)
     with code.each_bit(waiting.get()) as lane:
         take_turn(lane)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from simtemu.ir import nodes as n
 from simtemu.lowering.analysis import Analysis
 from simtemu.lowering.lane_loops import LaneLoops
@@ -45,7 +47,15 @@ class Plan:
             return True
         launch = self.structure.launch_of(loop)
         start, stop, step = (self.analysis.of(each, launch).each for each in loop.counter.operands())
-        return step.low < 1 or (stop.high - start.low) // step.low > _SHORT_LOOP
+        if step.low < 1 or (stop.high - start.low) // step.low <= _SHORT_LOOP:
+            return step.low < 1
+        # A loop that moves through a buffer at every step ends with that buffer, if not before.
+        for node in takewhile(lambda each: not isinstance(each, n.Scope), loop.body):
+            if isinstance(node, n.Access) and not getattr(node, "needed", None):
+                pace = self.analysis.pace(node.offset, loop.counter)
+                if pace and abs(pace) * step.high < 1 << 31:
+                    return False
+        return True
 
 
 def _cost(node: n.Apply) -> int:

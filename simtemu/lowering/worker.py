@@ -111,7 +111,9 @@ class _Worker:
                 word(context, Context.NEXT).store(self.suspended.get())
                 self.suspended.set(address)
                 code.jump(end)
-            self.field(Launch.FINISHED).update_shared("add", finished)  # At once, for grid barriers to see.
+            with code.when(finished != 0):  # At once, for grid barriers to see.
+                self.field(Launch.FIRST_FINISHED).update_shared("umax", ~block)
+                self.field(Launch.FINISHED).update_shared("add", finished)
             self.release(self.spare.get())
         else:
             self.finished.set(self.finished.get() + finished)

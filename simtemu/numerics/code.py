@@ -259,7 +259,7 @@ class Code:
     def call_outlined(
         self, body: Routine, result: Shape | None, *arguments: Lanes | Pointer, **options: Any
     ) -> Lanes:
-        """`body(*arguments, **options)`, as a function that the module has once for these types and options."""
+        """`body(*arguments, **options)`, as a function that the module has once for each signature."""
         module = self.builder.module
         outlined = module.__dict__.setdefault("outlined", {})
         key = body, _shapes(arguments), repr(options)
@@ -312,7 +312,7 @@ def define_routine(
 def shared_symbol(
     body: Routine, result: Shape | None, parameters: Parameters, options: dict[str, Any]
 ) -> str:
-    """A name that says all that `define_shared` needs, so that cached code can be linked without its source."""
+    """A name that says all that `define_shared` needs, so that cached code can be linked."""
     return f"{SHARED_PREFIX}{(body.__module__, body.__name__, result, parameters, options)!r}"
 
 

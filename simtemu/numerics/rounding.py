@@ -50,7 +50,7 @@ def narrow(
 
 
 def _to_nearest(magnitude: Lanes, dtype: DType, format: FloatFormat) -> Lanes:
-    """The commonest case, with no shift that differs by lane: one float addition rounds a subnormal result."""
+    """The commonest case, with no shift that differs by lane: one addition rounds a subnormal result."""
     source = FORMATS[dtype]
     dropped = source.mantissa_bits - format.mantissa_bits
     rebased = magnitude - ((source.bias - format.bias) << source.mantissa_bits)

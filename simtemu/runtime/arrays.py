@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import sys
 from functools import cache
 from typing import Any
@@ -11,7 +12,9 @@ import numpy as np
 from simtemu.ir import types as t
 from simtemu.ir.types import DType
 
-# The names that NumPy, ml_dtypes and torch share. The first is the dtype's own, and the rest pass as raw bits.
+_pointer_at = ctypes.c_void_p.from_address
+
+# Names that NumPy, ml_dtypes and torch share. The first is the dtype's own, and the rest pass as raw bits.
 STORAGE: dict[DType, tuple[str, ...]] = {
     t.BOOL: ("bool",),
     t.INT8: ("int8",),
@@ -42,7 +45,8 @@ def numpy_dtype(dtype: DType) -> np.dtype[Any]:
         return np.dtype(name)
     import ml_dtypes
 
-    return np.dtype(getattr(ml_dtypes, name))
+    found: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+    return found
 
 
 def storage_name(dtype: Any) -> str:
@@ -52,3 +56,8 @@ def storage_name(dtype: Any) -> str:
 def is_torch_tensor(value: Any) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
+
+
+def address_of(array: np.ndarray[Any, Any]) -> int:
+    """`array.ctypes.data`, but quickly: NumPy's C ABI keeps the address just after the object's header."""
+    return _pointer_at(id(array) + object.__basicsize__).value or 0

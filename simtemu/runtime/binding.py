@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 import struct
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,7 +19,7 @@ from simtemu.frontend.kernel import Parameter
 from simtemu.frontend.source import Source
 from simtemu.ir.enums import Extent
 from simtemu.ir.types import BOOL, FP32, INT64, DType
-from simtemu.runtime.arrays import STORAGE, is_torch_tensor, storage_name
+from simtemu.runtime.arrays import STORAGE, address_of, is_torch_tensor, storage_name
 
 _REMEMBERED_SHAPES = 256
 _double, _word = struct.Struct("d").pack, struct.Struct("q").unpack
@@ -107,21 +108,29 @@ class MemoryBinder(Binder):
 
     def bind(self, value: Any, words: list[int]) -> Parameter:
         if isinstance(value, np.ndarray):
-            flags = value.flags
-            address, dense, native = value.ctypes.data, flags.c_contiguous, value.dtype.isnative
-            if not native or value.dtype.hasobject:
+            if not value.dtype.isnative or value.dtype.hasobject:
+                hint = 'convert it, as with x.astype(x.dtype.newbyteorder("="))'
                 raise InvalidType(
-                    f"`{self.name}` holds {value.dtype}, which is not plain data in native byte order"
+                    f"`{self.name}` holds {value.dtype}, which is not plain data in native byte order", hint
                 )
-        elif is_torch_tensor(value):
-            if not value.is_cpu or value.is_sparse or "strided" not in str(value.layout) or value.is_neg():
-                raise InvalidType(f"`{self.name}` must be an ordinary dense tensor in CPU memory")
-            address, dense = value.data_ptr(), value.is_contiguous()
-        elif value is None:
-            words += (0, 0)
-            return self.describe(None, words)
-        else:
-            raise InvalidType(f"`{self.name}` takes a NumPy array or a torch tensor, not {_kind(value)}")
+            return self.pass_on(value, address_of(value), value.flags.c_contiguous, words)
+        if is_torch_tensor(value):
+            # A subclass, such as a tensor on the "npu" device, would intercept each attribute in Python.
+            with sys.modules["torch"]._C.DisableTorchFunctionSubclass():
+                if not value.is_cpu or value.layout is not sys.modules["torch"].strided or value.is_neg():
+                    raise InvalidType(
+                        f"`{self.name}` must be an ordinary dense tensor in CPU memory", "copy it into one"
+                    )
+                return self.pass_on(value, value.data_ptr(), value.is_contiguous(), words)
+        if value is not None:
+            hint = "make one with np.array(...) or torch.tensor(...)"
+            raise InvalidType(
+                f"`{self.name}` takes a NumPy array or a torch tensor, not {_kind(value)}", hint
+            )
+        words += (0, 0)
+        return self.describe(None, words)
+
+    def pass_on(self, value: Any, address: int, dense: bool, words: list[int]) -> Parameter:
         if not dense:
             hint = "pass np.ascontiguousarray(x) or x.contiguous(); the device gets only an address"
             raise InvalidVal(f"`{self.name}` is not contiguous", hint)

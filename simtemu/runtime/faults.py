@@ -38,9 +38,10 @@ def explain(program: n.Program, record: array[int], timeout: float | None) -> Ex
     elif isinstance(node, n.Fault):
         kind, message, hint = node.kind, f"{who} {formatted(node.text, details)}", node.hint
     else:
+        waiting, block, thread = block, ~record[Launch.FIRST_FINISHED], thread and 0
         kind, message = (
             "barrier-divergence",
-            f"block {block} waits for blocks that finished without coming here",
+            f"block {block} does not reach this barrier, where block {waiting} waits",
         )
         hint = "every block must reach a grid barrier equally often"
     return KernelFault(kind, message, node.at, block, thread, hint)

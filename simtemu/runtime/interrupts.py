@@ -60,6 +60,9 @@ def _build(name: str) -> tuple[ir.Module, None]:
         previous.store(install(Pointer(code, handler).address))
         with code.when(previous.load(INT64).bits > _IGNORED):
             code.finish(launch.like(0))
-    install(previous.load(INT64))
+    # Python's own handler may raise just before `watch(launch)`, so this can come without it.
+    with code.when(watched.load(INT64) != 0):
+        install(previous.load(INT64))
+    watched.store(launch.like(0))
     code.finish(interrupted.load(INT64))
     return module, None

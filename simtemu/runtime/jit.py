@@ -33,7 +33,7 @@ class Native(NamedTuple):
 
 
 Build = Callable[[str], tuple[ir.Module, Any]]
-_PASSES = "sroa simplify_cfg instruction_combine jump_threading simplify_cfg aggressive_dce"
+_PASSES = ("sroa", "simplify_cfg", "instruction_combine", "jump_threading", "simplify_cfg", "aggressive_dce")
 _loaded: dict[str, Native] = {}
 
 
@@ -54,10 +54,9 @@ def shared(symbol: str) -> int:
 
 def _load(key: str, build: Build) -> Native:
     name, codegen = f"simtemu_{key}", cpu_target.target_context.codegen()
-    try:
-        machine, engine = codegen._tm, codegen._engine._ee
-    except AttributeError:
+    if not (internals := _internals(codegen)):
         return _load_uncached(codegen, name, build)
+    machine, engine = internals
     entry = disk.read(key)
     if entry is None:
         module, notes = build(name)
@@ -70,6 +69,13 @@ def _load(key: str, build: Build) -> Native:
     engine.add_object_file(binding.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return Native(engine.get_function_address(name), fields["notes"])
+
+
+def _internals(codegen: Any) -> tuple[binding.TargetMachine, binding.ExecutionEngine] | None:
+    try:
+        return codegen._tm, codegen._engine._ee
+    except AttributeError:
+        return None
 
 
 def _load_uncached(codegen: Any, name: str, build: Build) -> Native:
@@ -86,12 +92,8 @@ def optimized(module: ir.Module, machine: binding.TargetMachine) -> binding.Modu
     parsed = binding.parse_assembly(str(module))
     parsed.verify()
     builder = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=1))
-    passes = (
-        builder.getModulePassManager()
-        if os.environ.get("SIMTEMU_O")
-        else binding.create_new_module_pass_manager()
-    )
-    for name in os.environ.get("SIMTEMU_P", _PASSES).split() * (not os.environ.get("SIMTEMU_O")):
+    passes = binding.create_new_module_pass_manager()
+    for name in _PASSES:
         getattr(passes, f"add_{name}_pass")()
     passes.run(parsed, builder)
     return parsed

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import ctypes
-import os
 import signal
 import sys
 import threading
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numba
@@ -18,12 +16,11 @@ import numpy as np
 
 from simtemu.ir import nodes as n
 from simtemu.ir.printer import show
-from simtemu.lowering.layout import NO_LIMIT, STOP, Launch, Needs
-from simtemu.runtime import faults, interrupts, jit, options, output
+from simtemu.lowering.layout import NO_LIMIT, Launch, Needs
+from simtemu.runtime import faults, jit, options, output, threads
 from simtemu.runtime.tooling import Memory, Run, Tool
 
 _RUNS_PER_WORKER = 32
-_Worker = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)
 # Plain ints, because looking up enum members would be a fifth of a small launch.
 _GRID = slice(int(Launch.BLOCKS), Launch.RUN + 1)
 _FINISHED, _FAULTED = int(Launch.FINISHED), int(Launch.FAULTED)
@@ -34,8 +31,7 @@ class Variant(NamedTuple):
 
     record: array[int]
     """The part of the launch record that is the same each time."""
-    address: int
-    worker: Callable[[int, int], None]
+    worker: threads.Worker
     apart: list[tuple[int, int]]
     """Pairs of address words whose memory must not overlap."""
 
@@ -69,9 +65,8 @@ class Executable:
             record = array("q", [0] * Launch.ARGUMENTS)
             record[Launch.FUNCTION], record[Launch.CONTEXT_SIZE] = native.address, needs.context_size
             record[Launch.LIMIT] = NO_LIMIT
-            worker = jit.shared(needs.worker)
             apart = [(self.addresses[a][1], self.addresses[b][1]) for a, b in needs.apart]
-            self._variants[key] = Variant(record, worker, _Worker(worker), apart)
+            self._variants[key] = Variant(record, threads.worker_at(jit.shared(needs.worker)), apart)
         return self._variants[key]
 
     def launch(self, grid: tuple[int, int, int], words: list[int], observed: bool = True) -> None:
@@ -87,14 +82,15 @@ class Executable:
         workers = min(settings.workers or blocks, blocks, numba.config.NUMBA_NUM_THREADS)
         record = variant.record + array("q", words)
         record[_GRID] = array("q", (blocks, *grid, blocks // (workers * _RUNS_PER_WORKER) or 1))
-        if tools or self.prints or settings.timeout or settings.schedule_seed is not None:
+        may_take_long = self.loops or blocks > 1
+        if tools or self.prints or settings.schedule_seed is not None:
             if any(tool.needs_one_worker(self.program) for tool in tools):
                 workers = 1
             with ExitStack() as stack:
                 self._equip(stack, record, Run(self.program, blocks, workers, self._memories(words)), tools)
-                interrupted = _execute(variant, record, workers, self.loops or blocks > 1)
+                interrupted = threads.run(variant.worker, record, workers, may_take_long, settings.timeout)
         else:
-            interrupted = _execute(variant, record, workers, self.loops or blocks > 1)
+            interrupted = threads.run(variant.worker, record, workers, may_take_long, settings.timeout)
 
         if interrupted:
             _pass_on_interrupt(faults.interruption(self.program, record))
@@ -120,34 +116,6 @@ class Executable:
             lend(Launch.ORDER, generator.permutation(run.blocks).astype(np.int64))
         if self.prints:
             stack.enter_context(output.collected(self.program, record))
-        if settings.timeout:
-            seconds = min(settings.timeout, threading.TIMEOUT_MAX)
-            timer = threading.Timer(seconds, record.__setitem__, (Launch.LIMIT, STOP))
-            timer.daemon = True
-            timer.start()
-            stack.callback(timer.cancel)
-
-
-def _execute(variant: Variant, record: array[int], workers: int, may_take_long: bool) -> bool:
-    """Run every block, and say whether Ctrl-C cut that short."""
-    launch = record.buffer_info()[0]
-    parallel = workers > 1 and _threads_are_usable() and _grid_lock.acquire(blocking=False)
-    try:
-        run_grid = _grid() if parallel else None
-        watch = interrupts.watcher() if may_take_long and threading.get_ident() == _main_thread else None
-        if watch:
-            watch(launch)
-        try:
-            if run_grid:
-                run_grid(variant.address, launch, workers)
-            else:
-                variant.worker(launch, 0)
-        finally:
-            interrupted = bool(watch and watch(0))
-    finally:
-        if parallel:
-            _grid_lock.release()
-    return interrupted
 
 
 def _pass_on_interrupt(message: str) -> None:
@@ -155,45 +123,6 @@ def _pass_on_interrupt(message: str) -> None:
     if callable(handler) and handler is not signal.default_int_handler:
         handler(signal.SIGINT, None)
     raise KeyboardInterrupt(message)  # The launch did not finish, so it cannot return.
-
-
-# Numba's workqueue layer aborts if two threads launch at once, and GNU OpenMP does not survive a fork.
-# Such launches run on the calling thread alone.
-_grid_lock = threading.Lock()
-_main_thread = threading.main_thread().ident
-_forked = False
-
-
-def _after_fork() -> None:
-    global _forked, _main_thread
-    _forked, _main_thread = True, threading.get_ident()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
-
-
-def _threads_are_usable() -> bool:
-    return not (_forked or _imported_after_fork() or numba.config.DISABLE_JIT)
-
-
-@cache
-def _imported_after_fork() -> bool:
-    module = sys.modules.get("multiprocessing")
-    return bool(module and module.parent_process() and module.get_start_method(allow_none=True) == "fork")
-
-
-@cache
-def _grid() -> Callable[[int, int, int], None]:
-    # Starting Numba's threads resets OpenMP's thread count, which is also torch's.
-    torch = sys.modules.get("torch")
-    torch_threads = torch and torch.get_num_threads()
-    from simtemu.runtime.grid import run_grid
-
-    run_grid(0, 0, 0)
-    if torch:
-        torch.set_num_threads(torch_threads)
-    return run_grid  # type: ignore[no-any-return]
 
 
 @contextmanager

@@ -61,7 +61,7 @@ def _make_tensor(b: Builder, ptr: Any, shape: Any, stride: Any = None, dtype: An
 
 
 def room(b: Builder, view: Pointer | Tensor) -> n.Value:
-    """The elements from a view's address to the end of the host's argument, or 0 if it starts outside."""
+    """Elements from a view's address to the end of the host's argument, or 0 if it starts outside."""
     first, end = view.owned
     size = b.compute("subtract", end, view.address)
     elements = (
@@ -71,7 +71,7 @@ def room(b: Builder, view: Pointer | Tensor) -> n.Value:
 
 
 def stride_overrides(b: Builder, tensor: Tensor) -> tuple[n.Variable, n.Variable]:
-    """What `pl.set_stride` gave a tensor's last two axes, or -1. They are state, since a loop may set them."""
+    """What `pl.set_stride` gave a tensor's last two axes, or -1. A loop may set them."""
     key = stride_overrides, tensor.address, tensor.shape
     if key not in b.notes:
         b.notes[key] = tuple(b.state("stride", n.Constant(INT64, -1)) for _ in range(2))

@@ -41,7 +41,9 @@ def _refuse_cube(options: dict[str, Any]) -> None:
 
 def _check_widths(one: Array, other: Array) -> None:
     if (one.dtype.size, one.dtype.bits == 4) != (other.dtype.size, other.dtype.bits == 4):
-        message = f"`{one.name}` holds {one.dtype} and `{other.name}` holds {other.dtype}, and transfers do not convert"
+        message = (
+            f"transfers do not convert, but `{one.name}` is {one.dtype} and `{other.name}` {other.dtype}"
+        )
         raise InvalidType(message, "use pl.cast between two tiles")
 
 
@@ -316,12 +318,10 @@ def dump_data(
         )
     rank = len(array.shape)
     starts: list[Integer] = [0] * rank
-    counts = list(valid_extent(b, array) if isinstance(array, Tile) else array.shape)
+    counts: list[Integer] = list(valid_extent(b, array) if isinstance(array, Tile) else array.shape)
     if offsets is not None:
-        starts, counts = (
-            [b.index(as_integer(each, "a window's entry")) for each in as_tuple(term, "a window", rank)]
-            for term in (offsets, shapes)
-        )
+        starts = [b.index(as_integer(each, "an offset")) for each in as_tuple(offsets, "`offsets`", rank)]
+        counts = [b.index(as_integer(each, "a length")) for each in as_tuple(shapes, "`shapes`", rank)]
     place = f"[{b.at}] " if isinstance(loc, Const) and loc.value else ""
     b.emit(
         n.Print((f"{flag}\n" if isinstance(flag, str) else "", f"{place}{array.name}: {array.describe()}\n"))

@@ -230,8 +230,8 @@ def _tiled_partition(b: Builder, _: Operation, parent: Any, size: Any) -> Thread
         warps.check_width(b, b.value(number), "the partition size")
         widest = b.emit(n.Collective(UINT32, "reduce_max", (width,)))
         if isinstance(parent, ThreadBlock):
-            text = "gives the partition size ", width, ", but another thread gives ", widest
-            b.fault_if(b.compute("not_equal", width, widest), "invalid-operand", *text)
+            differing = "gives the partition size ", width, ", but another thread gives ", widest
+            b.fault_if(b.compute("not_equal", width, widest), "invalid-operand", *differing)
     parent_rank, parent_size = parent.call_thread_rank(b).value, parent.call_size(b).value
     text = "partitions ", parent_size, " threads into groups of ", width
     uneven = b.convert(b.compute("modulo", parent_size, width), BOOL)

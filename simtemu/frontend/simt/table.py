@@ -21,7 +21,7 @@ _RULES: dict[str, Callable[..., Any]] = {}
 
 
 def rule(*names: str) -> Callable[[R], R]:
-    """The front end's own rule for rows that have no routine. It gets the builder, the row and the arguments."""
+    """The rule for rows that have no routine. It gets the builder, the row and the arguments."""
 
     def record(function: R) -> R:
         _RULES.update(dict.fromkeys(names, function))

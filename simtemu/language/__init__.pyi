@@ -1,0 +1,730 @@
+# Written by `python -m tests.stubs`.
+# ruff: noqa
+# fmt: off
+from typing import Any
+
+AccPhase: Any
+AccToVecMode: Any
+from simtemu.ir.enums import AtomicType as AtomicType
+from simtemu.ir.vector_enums import BinType as BinType
+from simtemu.ir.enums import CacheLine as CacheLine
+from simtemu.ir.vector_enums import CastLayout as CastLayout
+CrossCoreSyncMode: Any
+DN: Any
+DT_BF16: Any
+DT_BOOL: Any
+DT_FP16: Any
+DT_FP32: Any
+DT_FP4: Any
+DT_FP4E1M2: Any
+DT_FP4E2M1: Any
+DT_FP8E4M3FN: Any
+DT_FP8E5M2: Any
+DT_FP8E8M0: Any
+DT_HF4: Any
+DT_HF8: Any
+DT_INT16: Any
+DT_INT32: Any
+DT_INT4: Any
+DT_INT64: Any
+DT_INT8: Any
+DT_UINT16: Any
+DT_UINT32: Any
+DT_UINT4: Any
+DT_UINT64: Any
+DT_UINT8: Any
+DYNAMIC: Any
+from simtemu.ir.vector_enums import DataCopyMode as DataCopyMode
+DataType: Any
+from simtemu.ir.enums import DcciDst as DcciDst
+from simtemu.ir.vector_enums import DuplicatePos as DuplicatePos
+from simtemu.ir.enums import FillPadMode as FillPadMode
+from simtemu.ir.vector_enums import HistType as HistType
+from simtemu.ir.vector_enums import IndexOrder as IndexOrder
+Input: Any
+from simtemu.ir.vector_enums import LoadDist as LoadDist
+from simtemu.ir.vector_enums import MaskPattern as MaskPattern
+from simtemu.ir.vector_enums import MaskWidth as MaskWidth
+from simtemu.ir.vector_enums import MemBarMode as MemBarMode
+from simtemu.ir.enums import MemorySpace as MemorySpace
+from simtemu.ir.vector_enums import MergeMode as MergeMode
+NCDHW: Any
+NCHW: Any
+ND: Any
+NN: Any
+NZ: Any
+Output: Any
+from simtemu.ir.vector_enums import PackPart as PackPart
+from simtemu.ir.enums import PipeType as PipeType
+from simtemu.frontend.parameters import Ptr as Ptr
+from simtemu.ir.enums import QuantMode as QuantMode
+ReluPreMode: Any
+from simtemu.ir.enums import RoundMode as RoundMode
+STATIC: Any
+STPhase: Any
+from simtemu.ir.vector_enums import SaturateMode as SaturateMode
+from simtemu.ir.enums import SaturationFlagMode as SaturationFlagMode
+from simtemu.ir.vector_enums import SqueezeMode as SqueezeMode
+from simtemu.ir.vector_enums import StoreDist as StoreDist
+from simtemu.ir.enums import SyncAllMode as SyncAllMode
+from simtemu.ir.enums import SyncCoreType as SyncCoreType
+from simtemu.frontend.parameters import Tensor as Tensor
+from simtemu.ir.enums import TensorLayout as TensorLayout
+from simtemu.frontend.parameters import Tile as Tile
+from simtemu.ir.enums import TilePad as TilePad
+from simtemu.frontend.outer.allocation import TileType as TileType
+from simtemu.ir.enums import VFRoundMode as VFRoundMode
+class Vf:
+    @staticmethod
+    def abs(src: Any, preg: Any) -> Any:
+        'The magnitude.'
+    @staticmethod
+    def abs_sub(src0: Any, src1: Any, preg: Any) -> Any:
+        '`abs(src0 - src1)`.'
+    @staticmethod
+    def add(src0: Any, src1: Any, preg: Any) -> Any:
+        '`src0 + src1`.'
+    @staticmethod
+    def addc(src0: Any, src1: Any, carry: Any, preg: Any) -> Any:
+        'The mask of the carries out, and `src0 + src1 + carry`.'
+    @staticmethod
+    def adds(src: Any, scalar: Any, preg: Any) -> Any:
+        '`src + scalar`.'
+    @staticmethod
+    def and_(src0: Any, src1: Any, preg: Any) -> Any:
+        "The AND of two registers' bits, or of two masks."
+    @staticmethod
+    def arange(start: Any, dtype: Any, index_order: Any = ...) -> Any:
+        '`start + i` in lane i, or the same lanes in reverse.'
+    @staticmethod
+    def astype(src: Any, preg: Any, *, dtype: Any, layout: Any = ..., round_mode: Any = ..., saturate: Any = ...) -> Any:
+        'Convert each active lane. A value stays within its wide lane, where `layout` picks the narrow place. It rounds to nearest even, or for HF8 with ties away from zero. `saturate` is ON by default from FP32 to an 8-bit float, but has no effect until the kernel calls `pl.set_ctrl_spr(60, 60, 0)`.'
+    @staticmethod
+    def axpy(src0: Any, src1: Any, preg: Any) -> Any:
+        '`src0 * src1 + dst` for a scalar `src1`, rounded once. `dst` is the variable that is assigned.'
+    @staticmethod
+    def axpy_acc(dst: Any, src0: Any, src1: Any, preg: Any) -> Any:
+        '`src0 * src1 + dst` for a scalar `src1`, rounded once.'
+    @staticmethod
+    def bit_cast(src: Any, dtype: Any) -> Any:
+        'The same 256 bytes as lanes of `dtype`.'
+    @staticmethod
+    def clear_spr() -> Any:
+        'Start appending squeezed lanes from offset 0 again.'
+    @staticmethod
+    def create_addr_reg(*strides: Any, dtype: Any = ...) -> Any:
+        "The offset that is each loop's iteration number times its stride, outermost loop first. The older spelling passes the indices too: `(index0, stride0, index1, stride1, ...)`."
+    @staticmethod
+    def create_mask(pattern: Any = ..., dtype: Any = ...) -> Any:
+        'A mask for lanes of `dtype`, from a `pl.MaskPattern`.'
+    @staticmethod
+    def de_interleave(src0: Any, src1: Any, dtype: Any = ...) -> Any:
+        'The even lanes and the odd lanes of `src0` followed by `src1`. For masks, `dtype` gives the width of a lane.'
+    @staticmethod
+    def div(src0: Any, src1: Any, preg: Any) -> Any:
+        '`src0 / src1`: correctly rounded, or for integers cut toward zero.'
+    @staticmethod
+    def eq(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ...) -> Any:
+        'The mask of the active lanes where `src0 == src1`. `src1` may be a scalar.'
+    @staticmethod
+    def exp(src: Any, preg: Any) -> Any:
+        'e to the power `src`.'
+    @staticmethod
+    def exp_sub(src0: Any, src1: Any, preg: Any, layout: Any = ..., dtype: Any = ...) -> Any:
+        '`exp(src0 - src1)` in FP32. Of FP16 operands, `layout` picks the even or the odd lanes.'
+    @staticmethod
+    def full(src: Any, preg: Any = ..., dtype: Any = ..., *, pos: Any = ..., mode: Any = ...) -> Any:
+        'A scalar in every active lane, or else the first lane of a register, or its last.'
+    @staticmethod
+    def gather(src: Any, index: Any, preg: Any = ..., data_copy_mode: Any = ..., dtype: Any = ...) -> Any:
+        "`src[index[i]]` in lane i, from a tile or a register. A tile's 8-bit elements become 16-bit lanes. With DATA_BLOCK_LOAD, `index[k]` is the byte offset of block k."
+    @staticmethod
+    def ge(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ...) -> Any:
+        'The mask of the active lanes where `src0 >= src1`. `src1` may be a scalar.'
+    @staticmethod
+    def get_mask_spr(*args: Any, **kwargs: Any) -> Any:
+        'Not emulated: it is one of the four register functions that are not emulated.'
+    @staticmethod
+    def gt(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ...) -> Any:
+        'The mask of the active lanes where `src0 > src1`. `src1` may be a scalar.'
+    @staticmethod
+    def histogram_acc(*args: Any, **kwargs: Any) -> Any:
+        'Not emulated: it is one of the four register functions that are not emulated.'
+    @staticmethod
+    def histograms(*args: Any, **kwargs: Any) -> Any:
+        'Not emulated: it is one of the four register functions that are not emulated.'
+    @staticmethod
+    def interleave(src0: Any, src1: Any, dtype: Any = ...) -> Any:
+        'The two halves of `a0 b0 a1 b1 ...`. For masks, `dtype` gives the width of a lane.'
+    @staticmethod
+    def le(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ...) -> Any:
+        'The mask of the active lanes where `src0 <= src1`. `src1` may be a scalar.'
+    @staticmethod
+    def leaky_relu(src: Any, scalar: Any, preg: Any) -> Any:
+        '`src`, times `scalar` where it is negative.'
+    @staticmethod
+    def ln(src: Any, preg: Any) -> Any:
+        'The natural logarithm.'
+    @staticmethod
+    def load(tile: Any, stride: Any = ..., post_update: Any = ..., *, dtype: Any = ...) -> Any:
+        "Load a register from any element's address. With a stride, at a cursor that then moves on."
+    @staticmethod
+    def load_align(tile: Any, offset: Any = ..., dist: Any = ..., *, dtype: Any = ..., post_update: Any = ..., data_copy_mode: Any = ..., block_stride: Any = ..., repeat_stride: Any = ...) -> Any:
+        'Load a register, spread as `dist` says. If the variable that is assigned holds a mask, load a mask. With `post_update`, the load is at a cursor, which then moves on by `offset`. A load of strided blocks takes a mask in the place of `offset`.'
+    @staticmethod
+    def load_unalign(ureg: Any, tile: Any, stride: Any = ..., post_update: Any = ..., *, dtype: Any = ...) -> Any:
+        "Load a register from any element's address. With a stride in bytes, at a cursor that then moves on."
+    @staticmethod
+    def load_unalign_init() -> Any:
+        'The helper register of a run of unaligned loads, or of stores.'
+    @staticmethod
+    def load_unalign_pre(ureg: Any, tile: Any) -> Any:
+        'Prepare for `vf.load_unalign`.'
+    @staticmethod
+    def log(src: Any, preg: Any) -> Any:
+        'The natural logarithm.'
+    @staticmethod
+    def log10(src: Any, preg: Any) -> Any:
+        'The logarithm to base 10.'
+    @staticmethod
+    def log2(src: Any, preg: Any) -> Any:
+        'The logarithm to base 2.'
+    @staticmethod
+    def lt(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ...) -> Any:
+        'The mask of the active lanes where `src0 < src1`. `src1` may be a scalar.'
+    @staticmethod
+    def mask_gen_with_reg_tensor(*args: Any, **kwargs: Any) -> Any:
+        'Not emulated: it is one of the four register functions that are not emulated.'
+    @staticmethod
+    def max(src0: Any, src1: Any, preg: Any) -> Any:
+        'The larger operand, or NaN if either is.'
+    @staticmethod
+    def maxs(src: Any, scalar: Any, preg: Any) -> Any:
+        'The larger of `src` and `scalar`, or NaN if either is.'
+    @staticmethod
+    def mem_bar(mode: Any = ...) -> Any:
+        'Order accesses to UB. Here they always happen in program order.'
+    @staticmethod
+    def min(src0: Any, src1: Any, preg: Any) -> Any:
+        'The smaller operand, or NaN if either is.'
+    @staticmethod
+    def mins(src: Any, scalar: Any, preg: Any) -> Any:
+        'The smaller of `src` and `scalar`, or NaN if either is.'
+    @staticmethod
+    def move(src: Any, preg: Any = ..., *, mode: Any = ...) -> Any:
+        '`src` in the active lanes. The variable that is assigned keeps the others, unless it is a mask.'
+    @staticmethod
+    def move_acc(dst: Any, src: Any, preg: Any, *, mode: Any = ...) -> Any:
+        '`src` in the active lanes, and `dst` in the others.'
+    @staticmethod
+    def move_merg(dst: Any, src: Any, preg: Any, *, mode: Any = ...) -> Any:
+        '`src` in the active lanes, and `dst` in the others.'
+    @staticmethod
+    def mul(src0: Any, src1: Any, preg: Any) -> Any:
+        '`src0 * src1`.'
+    @staticmethod
+    def mul_add_dst(src0: Any, src1: Any, preg: Any) -> Any:
+        '`src0 * src1 + dst`, rounded once. `dst` is the variable that is assigned.'
+    @staticmethod
+    def mul_add_dst_acc(dst: Any, src0: Any, src1: Any, preg: Any) -> Any:
+        '`src0 * src1 + dst`, rounded once.'
+    @staticmethod
+    def mul_dst_add(src0: Any, src1: Any, preg: Any) -> Any:
+        '`dst * src0 + src1`, rounded once. `dst` is the variable that is assigned.'
+    @staticmethod
+    def mul_dst_add_acc(dst: Any, src0: Any, src1: Any, preg: Any) -> Any:
+        '`dst * src0 + src1`, rounded once.'
+    @staticmethod
+    def mull(src0: Any, src1: Any, preg: Any) -> Any:
+        'The low and the high half of the full product.'
+    @staticmethod
+    def muls(src: Any, scalar: Any, preg: Any) -> Any:
+        '`src * scalar`.'
+    @staticmethod
+    def muls_cast(src: Any, scalar: Any, preg: Any, dtype: Any = ..., layout: Any = ...) -> Any:
+        'The FP32 product `src * scalar`, narrowed to FP16 with ties away from zero.'
+    @staticmethod
+    def ne(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ...) -> Any:
+        'The mask of the active lanes where `src0 != src1`. `src1` may be a scalar.'
+    @staticmethod
+    def neg(src: Any, preg: Any) -> Any:
+        '`-src`.'
+    @staticmethod
+    def not_(src: Any, preg: Any) -> Any:
+        "The inverse of a register's bits, or of a mask."
+    @staticmethod
+    def or_(src0: Any, src1: Any, preg: Any) -> Any:
+        "The OR of two registers' bits, or of two masks."
+    @staticmethod
+    def pack(src: Any, dtype: Any = ..., part: Any = ...) -> Any:
+        'The low half of each lane, densely, in one half of the result. Of a mask, the even flags.'
+    @staticmethod
+    def pair_reduce_sum(src: Any, preg: Any) -> Any:
+        'The sum of lanes 2i and 2i + 1 in lane i.'
+    @staticmethod
+    def prelu(src0: Any, src1: Any, preg: Any) -> Any:
+        '`src0`, times `src1` where it is negative.'
+    @staticmethod
+    def reduce_max(src: Any, preg: Any, datablock: Any = ...) -> Any:
+        "The largest active lane in lane 0 and its index in lane 1, or each block's in lanes 0 to 7."
+    @staticmethod
+    def reduce_min(src: Any, preg: Any, datablock: Any = ...) -> Any:
+        "The smallest active lane in lane 0 and its index in lane 1, or each block's in lanes 0 to 7."
+    @staticmethod
+    def reduce_sum(src: Any, preg: Any, datablock: Any = ...) -> Any:
+        'The sum of the active lanes in lane 0, or that of each 32-byte block in lanes 0 to 7.'
+    @staticmethod
+    def relu(src: Any, preg: Any) -> Any:
+        '`max(src, 0)`.'
+    @staticmethod
+    def scatter(tile: Any, src: Any, index: Any, preg: Any) -> Any:
+        'Store lane i to `tile[index[i]]`. Of 8-bit lanes, only the even ones are stored.'
+    @staticmethod
+    def select(src0: Any, src1: Any, preg: Any) -> Any:
+        '`src0` in the active lanes, and `src1` in the others. Both may be masks.'
+    @staticmethod
+    def shift_left(src: Any, shift: Any, preg: Any) -> Any:
+        '`src << shift`. `shift` is a scalar or a register.'
+    @staticmethod
+    def shift_right(src: Any, shift: Any, preg: Any) -> Any:
+        '`src >> shift`, keeping the sign of a signed lane. `shift` is a scalar or a register.'
+    @staticmethod
+    def sqrt(src: Any, preg: Any) -> Any:
+        'The square root.'
+    @staticmethod
+    def squeeze(src: Any, preg: Any, gather_mode: Any = ..., dtype: Any = ...) -> Any:
+        'The active lanes, moved to the front. STORE_REG records their bytes for `vf.squeeze_store_unalign`.'
+    @staticmethod
+    def squeeze_store_unalign(tile: Any, src: Any, ureg: Any, post_update: Any = ...) -> Any:
+        'Append the lanes that the last `vf.squeeze` kept, at the offset that `vf.clear_spr` resets.'
+    @staticmethod
+    def squeeze_store_unalign_post(tile: Any, ureg: Any, stride: Any = ..., post_update: Any = ...) -> Any:
+        'End a run of unaligned stores. A stride moves their cursor on.'
+    @staticmethod
+    def store(tile: Any, src: Any, count: Any = ..., post_update: Any = ...) -> Any:
+        "Store the first `count` lanes at any element's address, or with `post_update` append them."
+    @staticmethod
+    def store_align(tile: Any, src: Any, *more: Any, preg: Any = ..., offset: Any = ..., dist: Any = ..., post_update: Any = ..., data_copy_mode: Any = ..., block_stride: Any = ..., repeat_stride: Any = ...) -> Any:
+        '`store_align(tile, src, preg, offset)` stores the active lanes, gathered as `dist` says. Other forms: `(tile, a, b, preg, offset)` for INTLV, `(tile, mask, offset)` for a mask, and `(tile, src, preg, block_stride, repeat_stride)` for strided blocks.'
+    @staticmethod
+    def store_unalign(tile: Any, src: Any, ureg: Any, count: Any = ..., post_update: Any = ...) -> Any:
+        'Append the first `count` lanes. With no count, this is `vf.squeeze_store_unalign`.'
+    @staticmethod
+    def store_unalign_post(tile: Any, ureg: Any, stride: Any = ..., post_update: Any = ...) -> Any:
+        'End a run of unaligned stores. A stride moves their cursor on.'
+    @staticmethod
+    def sub(src0: Any, src1: Any, preg: Any) -> Any:
+        '`src0 - src1`.'
+    @staticmethod
+    def subc(src0: Any, src1: Any, carry: Any, preg: Any) -> Any:
+        'The mask of the carries out, and `src0 - src1 - 1 + carry`. A set carry means no borrow.'
+    @staticmethod
+    def subs(src: Any, scalar: Any, preg: Any) -> Any:
+        '`src - scalar`.'
+    @staticmethod
+    def truncate(src: Any, preg: Any) -> Any:
+        '`src` rounded toward zero, in its own dtype.'
+    @staticmethod
+    def unalign_reg_for_store() -> Any:
+        'The helper register of a run of unaligned loads, or of stores.'
+    @staticmethod
+    def unpack(src: Any, dtype: Any = ..., part: Any = ...) -> Any:
+        'One half of the lanes, extended to twice their width. Of a mask, flag i goes to flag 2i.'
+    @staticmethod
+    def unsqueeze(preg: Any, dtype: Any = ...) -> Any:
+        'For each lane, the number of active lanes before it.'
+    @staticmethod
+    def update_mask(scalar: Any, dtype: Any = ...) -> Any:
+        'A mask of the first `scalar` lanes. The count is taken as UINT32, and the variable does not change.'
+    @staticmethod
+    def xor(src0: Any, src1: Any, preg: Any) -> Any:
+        "The XOR of two registers' bits, or of two masks."
+ZN: Any
+ZZ: Any
+def abs(out: Any, a: Any) -> Any:
+    '`out` = abs(a).'
+def add(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a + b.'
+def add_relu(out: Any, a: Any, b: Any) -> Any:
+    '`out` = max(a + b, 0).'
+def add_relu_cast(out: Any, a: Any, b: Any, *, target_type: Any, mode: Any = ...) -> Any:
+    '`pl.add_relu`, and then `pl.cast`.'
+def addc(out: Any, a: Any, b: Any, c: Any) -> Any:
+    '`out` = a + b + c.'
+def addptr(ptr: Any, offset: Any) -> Any:
+    'A pointer advanced by `offset` elements.'
+def adds(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a + b.'
+def and_(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a & b.'
+def ands(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a & b.'
+def argmax(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def argmin(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def astype(value: Any, dtype: Any) -> Any:
+    'A scalar converted as C would convert it.'
+def axpy(out: Any, a: Any, s: Any) -> Any:
+    '`out` = s * a + out.'
+def cast(out: Any, a: Any, *, mode: Any = ...) -> Any:
+    'Convert a tile to the dtype of `out`. By default ties go away from zero.'
+def ceildiv(lhs: Any, rhs: Any) -> Any:
+    '`(lhs + rhs - 1) // rhs`.'
+def col_argmax(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def col_argmin(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def col_expand(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def col_expand_add(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def col_expand_div(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def col_expand_expdif(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def col_expand_max(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def col_expand_min(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def col_expand_mul(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def col_expand_sub(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def col_max(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def col_min(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def col_prod(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def col_sum(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def const(value: Any, dtype: Any) -> Any:
+    'A constant of the given dtype.'
+def constexpr(value: Any) -> Any:
+    'Its argument, which must be known at compile time.'
+def dequant(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def div(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a / b, toward zero for integers.'
+def divs(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a / b, toward zero for integers.'
+def dump_data(data: Any, offsets: Any = ..., shapes: Any = ..., *, workspace: Any = ..., loc: Any = ..., flag: Any = ...) -> Any:
+    'Print a tensor or a tile, or the window of it that `offsets` and `shapes` give.'
+def eq(out: Any, a: Any, b: Any) -> Any:
+    'Compare `a` with `b`, into a UINT8 tile with one bit for each element.'
+def exp(out: Any, a: Any) -> Any:
+    '`out` = exp(a).'
+def expand_add(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def expand_div(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def expand_expdif(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def expand_max(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def expand_min(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def expand_mul(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def expand_sub(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def expands(out: Any, s: Any) -> Any:
+    '`out` = s.'
+def fill_index(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def fillpad(out: Any, src: Any, *, mode: Any = ...) -> Any:
+    'Copy the valid shape of `src`, and fill the rest of `out` with its `pad` value.'
+def fused_mul_add(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a * out + b.'
+def fused_mul_add_relu(out: Any, a: Any, b: Any) -> Any:
+    '`out` = max(a * out + b, 0).'
+def gather(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def gatherb(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def gathermask(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def ge(out: Any, a: Any, b: Any) -> Any:
+    'Compare `a` with `b`, into a UINT8 tile with one bit for each element.'
+def gemv(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: it emulates no cube.'
+def gemv_acc(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: it emulates no cube.'
+def gemv_bias(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: it emulates no cube.'
+def get_block_idx() -> Any:
+    "The number of this block's core."
+def get_block_num() -> Any:
+    'The number of blocks in the launch.'
+def get_ctrl_spr(start: Any, end: Any) -> Any:
+    'Bits `start` to `end` of CTRL, both included.'
+def get_cycle(*args: Any, **kwargs: Any) -> Any:
+    "Not emulated: it does not model the device's time."
+def get_saturation_flag(*, mode: Any) -> Any:
+    'Whether one kind of saturation is on.'
+def get_spr() -> Any:
+    'The number of bytes that `vf.squeeze` has kept since `vf.clear_spr`.'
+def get_subblock_idx() -> Any:
+    '0, in a kernel with no cube section.'
+def get_subblock_num() -> Any:
+    '1, in a kernel with no cube section.'
+def getval(container: Any, offset: Any) -> Any:
+    'One element of a tile or a tensor, by its flat offset.'
+def gt(out: Any, a: Any, b: Any) -> Any:
+    'Compare `a` with `b`, into a UINT8 tile with one bit for each element.'
+def histogram(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def init_output(tensor: Any, *, offset: Any = ..., size: Any, value: Any = ...) -> Any:
+    'Fill `size` elements of a tensor, from a flat offset.'
+def insert(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: it emulates no cube.'
+from simtemu.language.decorators import jit as jit
+def le(out: Any, a: Any, b: Any) -> Any:
+    'Compare `a` with `b`, into a UINT8 tile with one bit for each element.'
+def load(tile: Any, tensor: Any, offsets: Any, *, order: Any = ...) -> Any:
+    "Fill a tile's valid shape from a tensor, starting at `offsets`. `order` names the tensor's two axes."
+def load_tile(tile: Any, tensor: Any, tile_offsets: Any, *, order: Any = ...) -> Any:
+    'As `pl.load`, with the offsets of the two tile axes counted in whole tiles.'
+def log(out: Any, a: Any) -> Any:
+    '`out` = the natural logarithm of a.'
+def lt(out: Any, a: Any, b: Any) -> Any:
+    'Compare `a` with `b`, into a UINT8 tile with one bit for each element.'
+def make_ptr(source: Any, dtype: Any = ...) -> Any:
+    'The address of a tensor, or a pointer with another dtype.'
+def make_tensor(ptr: Any, shape: Any, stride: Any = ..., dtype: Any = ...) -> Any:
+    'A view of a pointer or a tensor. Strides count elements, and are row-major by default.'
+def make_tile(tile_type: Any, *, addr: Any, size: Any = ...) -> Any:
+    'A tile at byte `addr` of the unified buffer, a multiple of 32.'
+def make_tile_group(*, type: Any, addrs: Any, mutex_ids: Any = ..., depth: Any = ..., fwd_ids: Any = ..., bwd_ids: Any = ...) -> Any:
+    "Tiles that are used in turn, through `next()`, `current()`, `previous()` or `[slot]`. `addrs` is the first slot's address, or a list with one for each."
+def make_tuple(**fields: Any) -> Any:
+    'A tuple with named fields.'
+def matmul(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: it emulates no cube.'
+def matmul_acc(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: it emulates no cube.'
+def matmul_bias(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: it emulates no cube.'
+def matmul_mx(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: it emulates no cube.'
+def matmul_mx_acc(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: it emulates no cube.'
+def max(lhs: Any, rhs: Any) -> Any:
+    'The larger of two scalars.'
+def maximum(out: Any, a: Any, b: Any, dim: Any = ...) -> Any:
+    '`out` = max(a, b).'
+def maxs(out: Any, a: Any, b: Any) -> Any:
+    '`out` = max(a, b).'
+def min(lhs: Any, rhs: Any) -> Any:
+    'The smaller of two scalars.'
+def minimum(out: Any, a: Any, b: Any, dim: Any = ...) -> Any:
+    '`out` = min(a, b).'
+def mins(out: Any, a: Any, b: Any) -> Any:
+    '`out` = min(a, b).'
+def move(dst: Any, src: Any, offset: Any = ..., **cube: Any) -> Any:
+    'Copy a tile. `offset` picks a window of a larger source.'
+def mrgsort(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def mrgsort2(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def mul(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a * b.'
+def mul_add_dst(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a * b + out.'
+def mul_cast(out: Any, a: Any, b: Any, *, target_type: Any, mode: Any = ...) -> Any:
+    '`pl.mul`, and then `pl.cast`.'
+def muls(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a * b.'
+class mutex:
+    @staticmethod
+    def mutex_lock(*, pipe: Any, mutex_id: Any, mode: Any = ..., max_mutex_id: Any = ..., mutex_ids: Any = ...) -> Any:
+        'Take or release a mutex, 0 to 31, for a pipe.'
+    @staticmethod
+    def mutex_unlock(*, pipe: Any, mutex_id: Any, mode: Any = ..., max_mutex_id: Any = ..., mutex_ids: Any = ...) -> Any:
+        'Take or release a mutex, 0 to 31, for a pipe.'
+def ne(out: Any, a: Any, b: Any) -> Any:
+    'Compare `a` with `b`, into a UINT8 tile with one bit for each element.'
+def neg(out: Any, a: Any) -> Any:
+    '`out` = -a.'
+def not_(out: Any, a: Any) -> Any:
+    '`out` = ~a.'
+def or_(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a | b.'
+def ors(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a | b.'
+def partadd(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def partmax(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def partmin(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def partmul(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+pipeline: Any
+def printf(fmt: Any, *args: Any, loc: Any = ...) -> Any:
+    'Print by a C format with %d, %i, %u, %x, %f and %p. `loc=True` puts the file and line first.'
+def prod(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def pto_assert(cond: Any, fmt: Any = ..., *args: Any, loc: Any = ...) -> Any:
+    'Print a message if `cond` is false. As on the device, the kernel goes on and the host sees no error.'
+def quant(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def range(*bounds: Any) -> Any:
+    '`pl.range(stop)` or `pl.range(start, stop[, step])`: the INT64 values of a `for` loop, going upward.'
+def recip(out: Any, a: Any) -> Any:
+    '`out` = 1 / a.'
+def reinterpret(tile: Any, dtype: Any = ..., shape: Any = ..., layout: Any = ...) -> Any:
+    'The same bytes with another dtype, shape or layout. A group keeps its cursor.'
+def relu(out: Any, a: Any) -> Any:
+    '`out` = max(a, 0).'
+def rem(out: Any, a: Any, b: Any) -> Any:
+    '`out` = the remainder of a / b, with the sign of a.'
+def reset_ctrl_spr(start: Any, end: Any) -> Any:
+    'Give bits of CTRL their documented default. That is 0 for bit 48, which turns saturation on.'
+def reset_mask(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def row_argmax(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def row_argmin(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def row_expand(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def row_expand_add(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def row_expand_div(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def row_expand_expdif(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def row_expand_max(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def row_expand_min(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def row_expand_mul(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def row_expand_sub(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def row_max(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def row_min(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def row_prod(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def row_sum(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def rsqrt(out: Any, a: Any) -> Any:
+    '`out` = 1 / sqrt(a).'
+def scatter(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def section_cube(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: it emulates no cube.'
+def section_vector() -> Any:
+    '`with pl.section_vector():` holds the code of the vector core.'
+def select(out: Any, mask: Any, a: Any, b: Any, tmp: Any = ...) -> Any:
+    '`out` = `a` where the bit of `mask` is set, and else `b`.'
+def set_ctrl_spr(start: Any, end: Any, value: Any) -> Any:
+    'Set bits `start` to `end` of CTRL. Clearing bit 60 lets `saturate=` take effect.'
+def set_mask_count(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def set_mask_norm(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def set_saturation_flag(*, mode: Any, enable: Any) -> Any:
+    'Switch one kind of saturation on or off.'
+def set_stride(tensor: Any, stride: Any) -> Any:
+    'Change the row and column strides that later transfers use.'
+def set_validshape(tile: Any, shape: Any) -> Any:
+    'Set the top-left part that transfers and operations use, for a tile or for every slot of a group.'
+def set_vec_mask(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def setval(container: Any, offset: Any, value: Any) -> Any:
+    'Store one element of a tile or a tensor, by its flat offset.'
+def shl(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a << b.'
+def shls(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a << b.'
+def shr(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a >> b.'
+def shrs(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a >> b.'
+from simtemu.language import simt as simt
+def sort32(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def sqrt(out: Any, a: Any) -> Any:
+    '`out` = sqrt(a).'
+def ssbuf_load(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: it emulates no cube.'
+def ssbuf_store(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: it emulates no cube.'
+def store(tensor: Any, tile: Any, offsets: Any, *, order: Any = ..., atomic: Any = ..., **cube: Any) -> Any:
+    "Write a tile's valid shape to a tensor, or with `AtomicAdd` add it."
+def store_tile(tensor: Any, tile: Any, tile_offsets: Any, *, order: Any = ..., atomic: Any = ..., **cube: Any) -> Any:
+    'As `pl.store`, with the offsets of the two tile axes counted in whole tiles.'
+def struct(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: use plain variables, or pl.make_tuple.'
+def struct_array(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: use plain variables, or pl.make_tuple.'
+def sub(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a - b.'
+def sub_relu(out: Any, a: Any, b: Any) -> Any:
+    '`out` = max(a - b, 0).'
+def sub_relu_cast(out: Any, a: Any, b: Any, *, target_type: Any, mode: Any = ...) -> Any:
+    '`pl.sub_relu`, and then `pl.cast`.'
+def subs(out: Any, a: Any, b: Any) -> Any:
+    '`out` = a - b.'
+def sum(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+class system:
+    @staticmethod
+    def bar_all() -> Any:
+        'Finish earlier work on a pipe, or on all of them, before later work starts.'
+    @staticmethod
+    def bar_fix(*args: Any, **kwargs: Any) -> Any:
+        'Not emulated: it emulates no cube.'
+    @staticmethod
+    def bar_m(*args: Any, **kwargs: Any) -> Any:
+        'Not emulated: it emulates no cube.'
+    @staticmethod
+    def bar_mte1(*args: Any, **kwargs: Any) -> Any:
+        'Not emulated: it emulates no cube.'
+    @staticmethod
+    def bar_mte2() -> Any:
+        'Finish earlier work on a pipe, or on all of them, before later work starts.'
+    @staticmethod
+    def bar_mte3() -> Any:
+        'Finish earlier work on a pipe, or on all of them, before later work starts.'
+    @staticmethod
+    def dcci(target: Any, offset: Any = ..., *, cache_line: Any = ..., dst: Any = ...) -> Any:
+        'Flush the data cache. Here memory is always coherent, so it does nothing.'
+    @staticmethod
+    def mutex_lock(*, pipe: Any, mutex_id: Any, mode: Any = ..., max_mutex_id: Any = ..., mutex_ids: Any = ...) -> Any:
+        'Take or release a mutex, 0 to 31, for a pipe.'
+    @staticmethod
+    def mutex_unlock(*, pipe: Any, mutex_id: Any, mode: Any = ..., max_mutex_id: Any = ..., mutex_ids: Any = ...) -> Any:
+        'Take or release a mutex, 0 to 31, for a pipe.'
+    @staticmethod
+    def set_cross_core(*args: Any, **kwargs: Any) -> Any:
+        'Not emulated: it emulates no cube.'
+    @staticmethod
+    def set_mm_layout_transform(*args: Any, **kwargs: Any) -> Any:
+        'Not emulated: it emulates no cube.'
+    @staticmethod
+    def sync_all(workspaces: Any = ..., *, core_type: Any = ..., mode: Any = ...) -> Any:
+        'Wait for every block of the launch.'
+    @staticmethod
+    def sync_dst(*, set_pipe: Any, wait_pipe: Any, event_id: Any) -> Any:
+        'Order `wait_pipe` after `set_pipe`: `sync_src` raises a flag, and `sync_dst` waits for it.'
+    @staticmethod
+    def sync_src(*, set_pipe: Any, wait_pipe: Any, event_id: Any) -> Any:
+        'Order `wait_pipe` after `set_pipe`: `sync_src` raises a flag, and `sync_dst` waits for it.'
+    @staticmethod
+    def wait_cross_core(*args: Any, **kwargs: Any) -> Any:
+        'Not emulated: it emulates no cube.'
+def transpose(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def trap() -> Any:
+    'Stop the launch with a `KernelFault`.'
+from simtemu.language.decorators import vector_function as vector_function
+def xor(out: Any, a: Any, b: Any, tmp: Any = ...) -> Any:
+    '`out` = a ^ b.'
+def xors(out: Any, a: Any, b: Any, tmp: Any = ...) -> Any:
+    '`out` = a ^ b.'

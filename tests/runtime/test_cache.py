@@ -1,0 +1,103 @@
+"""The compile cache never serves stale or damaged code, and never stands in the way."""
+
+import os
+
+import numpy as np
+import pytest
+
+from simtemu.lowering import block
+from simtemu.runtime import cache, jit
+from tests import support
+from tests.runtime.processes import finish, start
+
+SOURCE = """
+import simtemu.language as pl
+SCALE = {scale}
+
+@pl.vector_function(mode="simt")
+def callee(x):
+    return x {operator} 3
+
+@pl.jit(mode="simt", max_threads=32)
+def kernel(out: pl.Tensor[[32], pl.DT_FP32]):
+    tid = pl.simt.linear_thread_idx()
+    out[tid] = callee(tid) * SCALE
+"""
+
+
+@pytest.fixture
+def launch(tmp_path, monkeypatch):
+    """Launches a kernel as a new process would. It gives the result, and whether it had to compile."""
+    monkeypatch.setenv("SIMTEMU_CACHE_DIR", str(tmp_path / "cache"))
+    lowered, lower = [], block.lower
+    monkeypatch.setattr(block, "lower", lambda *args: lowered.append(1) or lower(*args))
+
+    def launch(scale=2.0, operator="+"):
+        monkeypatch.setattr(jit, "_loaded", {})
+        path = tmp_path / "kernel.py"
+        path.write_text(SOURCE.format(scale=scale, operator=operator))
+        os.utime(path, (0, len(lowered) + id(scale) % 1000 + ord(operator)))
+        scope = {}
+        exec(compile(path.read_text(), str(path), "exec"), scope)
+        out, before = np.zeros(32, np.float32), len(lowered)
+        scope["kernel"][1, 32](out)
+        return out[1], len(lowered) > before
+
+    return launch
+
+
+def test_a_second_load_does_not_compile(launch):
+    assert [launch(), launch()] == [(8, True), (8, False)]
+
+
+def test_an_edited_constant_or_callee_is_compiled_anew(launch):
+    assert [launch(), launch(scale=5.0), launch(operator="*")] == [(8, True), (20, True), (6, True)]
+
+
+def test_the_sign_of_a_zero_is_part_of_the_key(launch):
+    assert [np.signbit(launch(scale=scale)[0]) for scale in (0.0, -0.0)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-40], lambda data: data[:-9] + b"x" * 9]
+)
+def test_a_damaged_entry_costs_one_compilation(launch, tmp_path, damage):
+    launch()
+    for entry in (tmp_path / "cache").iterdir():
+        entry.write_bytes(damage(entry.read_bytes()))
+    assert [launch(), launch()] == [(8, True), (8, False)]
+
+
+def test_a_cache_that_cannot_be_written_costs_compilations(launch, tmp_path):
+    (tmp_path / "cache").write_text("a file where the folder should be")
+    assert [launch(), launch()] == [(8, True), (8, True)]
+
+
+def test_the_least_recently_used_entries_go_and_other_files_stay(tmp_path, monkeypatch):
+    monkeypatch.setenv("SIMTEMU_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(cache, "MAX_BYTES", 3500)
+    monkeypatch.setattr(cache, "_WRITES_PER_TRIM", 1)
+    (tmp_path / "notes.txt").write_bytes(bytes(10_000))
+    for age, key in enumerate("abc"):
+        cache.write(key, bytes(1000))
+        os.utime(tmp_path / f"{key}.simtemu", (age, age))
+    cache.read("a")
+    cache.write("d", bytes(1000))
+    assert sorted(path.stem for path in tmp_path.iterdir()) == ["a", "c", "d", "notes"]
+
+
+def test_processes_may_fill_one_cache_at_once(tmp_path):
+    folder = tmp_path / "cache"
+    processes = []
+    for number in range(3):
+        (tmp_path / str(number)).mkdir()
+        processes.append(start(tmp_path / str(number), "check()", SIMTEMU_CACHE_DIR=str(folder)))
+    assert [(finish(process), process.returncode) for process in processes] == [("", 0)] * 3
+    assert all(entry.name.count(".") == 1 for entry in folder.iterdir()), "a draft was left behind"
+
+
+def test_kernels_still_run_if_numba_hides_its_engine(monkeypatch):
+    monkeypatch.setattr(jit, "_internals", lambda codegen: None)
+    out = np.zeros(32, np.int64)
+    support.run("out[31 - tid * 3 % 32] = tid * 3 % 32 + 77", out=out)
+    assert out.tolist() == [108 - index for index in range(32)]

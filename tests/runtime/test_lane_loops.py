@@ -1,0 +1,60 @@
+"""Loops that run lane by lane give what lock-step gives, and are chosen only where no lane could tell."""
+
+import numpy as np
+import pytest
+
+import simtemu
+from simtemu.ir.printer import show
+from simtemu.lowering.plan import Plan
+from simtemu.runtime.kernel import typed_program
+from tests import support
+
+COPY = "for c in pl.range(70):\n    out[tid, c] = x[tid, c] + c  # <-"
+RAGGED_SUM = "total = 0\nfor c in pl.range(tid):\n    total += x[tid, c]  # <-\nout[tid, 0] = total"
+
+
+def matrices():
+    return {"x": np.arange(40 * 200, dtype=np.int64).reshape(40, 200), "out": np.zeros((40, 200), np.int64)}
+
+
+@pytest.mark.parametrize(
+    ("body", "spread"),
+    [
+        (COPY, [True]),
+        (RAGGED_SUM, [False]),
+        ("for c in pl.range(70):\n    out[tid, c + 1] = out[tid, c]", []),
+        ("for c in pl.range(40):\n    out[c, tid] = x[c, tid]", []),
+        ("for c in pl.range(70):\n    out[tid, c] = pl.simt.warp_shfl(x[tid, c], 0)", []),
+    ],
+)
+def test_which_loops_are_chosen(body, spread):
+    arguments = matrices()
+    program = typed_program(support.simt_kernel(body, **arguments)[1, 40], **arguments)
+    plan = Plan(program, observed=False, arguments_overlap=False)
+    assert list(plan.analysis.lane_loops.values()) == spread, show(program)
+
+
+def test_results_of_both_forms():
+    arguments = matrices()
+    x, out = arguments.values()
+    support.run(COPY, block=40, **arguments)
+    assert (out[:, :70] == x[:, :70] + np.arange(70)).all() and not out[:, 70:].any()
+    support.run(RAGGED_SUM, block=40, **arguments)
+    assert out[:, 0].tolist() == [x[row, :row].sum() for row in range(40)]
+
+
+def test_overlapping_arguments_fall_back_to_lock_step():
+    memory = np.zeros(32 * 200 + 1, np.int64)
+    x, out = memory[:-1].reshape(32, 200), memory[1:].reshape(32, 200)
+    kernel = support.simt_kernel(COPY, x=x, out=out)
+    kernel[1, 32](x.copy(), out.copy())
+    kernel[1, 32](x, out)
+    assert (out[:, :70] == np.arange(70).cumsum()).all()
+
+
+@pytest.mark.parametrize("body", [COPY, RAGGED_SUM])
+def test_a_fault_names_the_thread_and_not_the_iteration(body):
+    x, out = np.zeros((37, 200), np.int64), np.zeros((38, 200), np.int64)
+    with pytest.raises(simtemu.KernelFault) as caught:
+        support.run(body, block=38, x=x, out=out)
+    support.assert_fault(caught, "out-of-bounds", block=0, thread=37)
