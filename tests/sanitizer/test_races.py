@@ -105,6 +105,16 @@ IN_GM = {
         """,
         arguments={"words": _WORDS, "octets": _WORDS.view(np.uint8)[1:]},
     ),
+    "one statement, with a call between its load and its store": Twins(
+        "out[tid * fixed] = doubled(out[tid * fixed], x[0])  # <-",
+        threads=32,
+        helpers="""
+        @pl.vector_function(mode="simt")
+        def doubled(value, extra):
+            twice = value + value
+            return twice + extra
+        """,
+    ),
     "in a callee": Twins(
         """
         put(out, tid, tid)
@@ -152,6 +162,19 @@ IN_UB = {
         """,
         outer="LAUNCH",
     ),
+    "a row that every warp reads": Twins(
+        """
+        for step in pl.range(2):
+            if tid // 32 == 2:
+                tile[0, tid % 32] = x[tid] + step  # <-
+            pl.simt.syncthreads()
+            out[tid] += tile[0, tid % 32]  # <-
+            if fixed:
+                pl.simt.syncthreads()
+        """,
+        outer="LAUNCH",
+        threads=96,
+    ),
     "tiles of two dtypes": Twins(
         """
         tile[0, tid] = x[tid]  # <-
@@ -186,6 +209,23 @@ IN_OUTER_CODE = {
         if fixed:
             pl.system.sync_all()
         pl.load(tile, grid, [0, 0])  # <-
+        """,
+        blocks=2,
+    ),
+    "a tensor chosen at run time": Twins(
+        outer="""
+        block = pl.get_block_idx()
+        target = (x, out, x)[block]
+        target[block * fixed] = -block  # <-
+        """,
+        blocks=3,
+    ),
+    "views of a pointer, two bytes apart": Twins(
+        outer="""
+        block = pl.get_block_idx()
+        start = pl.addptr(pl.make_ptr(out, pl.DT_UINT8), block * (2 + 2 * fixed))
+        view = pl.make_tensor(start, [4], dtype=pl.DT_INT32)
+        view[0] = -block  # <-
         """,
         blocks=2,
     ),
@@ -273,6 +313,21 @@ CLEAN = {
         for turn in pl.range(3):
             flags[pl.get_block_idx()] = turn
             LAUNCH
+        """,
+        blocks=2,
+    ),
+    "slots of a tile group": Twins(
+        "second_row[0, tid] = tile[0, 63 - tid] + 1",
+        outer="""
+        kind = pl.TileType(shape=[1, 64], dtype=pl.DT_INT32)
+        slots = pl.make_tile_group(type=kind, addrs=0, mutex_ids="auto", depth=2)
+        pl.load(slots.next(), x, [0])
+        tile, second_row = slots.previous(), slots.current()
+        for turn in pl.range(3):
+            tile = slots.current()
+            second_row = slots.next()
+            LAUNCH
+        pl.store(grid, slots.current(), [pl.get_block_idx(), 0])
         """,
         blocks=2,
     ),

@@ -73,14 +73,31 @@ FAULTY = {
         pl.store(out, more, [0])
         """
     ),
+    "getval past those written": Twins(
+        outer="""
+        pl.setval(tile, 0, 1)
+        for k in pl.range(2 - fixed):
+            out[k] = pl.getval(tile, k)  # <-
+        """
+    ),
+    "an accumulator that was not cleared": Twins(
+        outer=f"""{_MORE}
+        if fixed:
+            pl.expands(more, 0)
+        for row in pl.range(3):
+            pl.load(second_row, grid, [row, 0])
+            pl.add(more, more, second_row)  # <-
+        """
+    ),
     "the wrong tile is stored": Twins(
         "tile[fixed, tid] = 1", outer="LAUNCH\npl.store(out, second_row, [0])  # <-"
     ),
     "a register's tile": Twins(
-        outer=f"""{_MORE}
+        outer="""
         if fixed:
             pl.load(second_row, x, [0])
-        double(second_row, more, 128)
+        for turn in pl.range(2):
+            double(second_row, second_row, 128)
         """,
         helpers=_REGISTERS.replace("MARK", "# <-"),
     ),

@@ -60,7 +60,7 @@ class Scratch:
         self.access = self._take(layout.ACCESS.itemsize)
         self.offsets, self.values = (self._take(WARP_SIZE * layout.WORD) for _ in range(2))
         self.threads = self._take(plan.threads * layout.THREAD_SIZE * plan.has_clocks)
-        self.bulk_reads = self._take(len(plan.bulk_reads) * layout.WORD)
+        self.bulk_reads = self._take(len(plan.groups) * layout.WORD)
         self.written = self._take(plan.ub_size, self._MARGIN)
         array_size = plan.ub_watched // plan.ub_granule * layout.WORD
         self.latest, self.previous, self.rivals = (

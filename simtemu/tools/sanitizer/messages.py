@@ -134,7 +134,7 @@ def _unwritten(node: n.Access, note: Note) -> Words:
 
 def _all_unwritten(node: n.Access, note: Note) -> Words:
     return (
-        f"reads `{node.buffer.name}`, but its block has written none of the bytes that it reads",
+        f"reads `{node.buffer.name}`, but its block had written none of the bytes that it reads",
         "UB is undefined at the start of each block: load or fill the tile first, and check its address",
     )
 

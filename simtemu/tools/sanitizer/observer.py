@@ -31,7 +31,7 @@ class Checking(Observer):
     def end_block(self, place: Place) -> None:
         at = self._point(place)
         races.end_block(at)
-        if self._plan.bulk_reads:
+        if self._plan.groups:
             written.end_block(at)
 
     def begin_launch(self, place: Place, node: n.Launch) -> None:
@@ -43,6 +43,8 @@ class Checking(Observer):
     def on_statement(self, place: Place, node: n.Statement) -> None:
         if node in self._plan.ticking:
             races.tick(self._point(place))
+        if self._plan.groups and place.launch is None:
+            written.begin_statement(self._point(place), node)
 
     def on_apply(self, place: Place, node: n.Apply) -> None:
         values.check_operation(self._point(place), node)

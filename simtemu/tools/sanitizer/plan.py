@@ -33,6 +33,11 @@ def width_of(access: n.Access) -> int:
     return value.width if isinstance(value, n.Value) else 1
 
 
+def is_for_register(access: n.Access) -> bool:
+    """A vector function sees a tile as an address, with no shape."""
+    return not access.buffer.shape
+
+
 class Plan:
     def __init__(self, program: n.Program) -> None:
         nodes = program.nodes
@@ -73,8 +78,18 @@ class Plan:
         """The bytes of UB, from its start, that need a shadow."""
 
         self.watched = {*in_gm, *self.contested}
-        self.ticking = self._statements_with_watched_accesses(nodes)
-        self.bulk_reads = self._grouped([each for each in in_ub if _is_bulk_read(each)])
+        statements = _statements(nodes)
+        self.ticking = {statements[access] for access in self.watched}
+
+        self.bulk_reads: dict[n.Access, int] = {}
+        """Loads of UB that are judged as a group, with its number."""
+        self.groups: dict[tuple[n.Node | None, str], int] = {}
+        """A group is what one statement reads of a tile, or with no statement, what registers read of it."""
+        in_bulk = _in_transfers_and_tile_operations(nodes)
+        for access in in_ub:
+            if isinstance(access, n.Load) and (is_for_register(access) or access in in_bulk):
+                group = None if is_for_register(access) else statements[access], access.buffer.name
+                self.bulk_reads[access] = self.groups.setdefault(group, len(self.groups))
 
     def _span(self, buffer: n.Buffer) -> range:
         """The bytes of UB that a buffer may cover."""
@@ -96,29 +111,27 @@ class Plan:
             if can_race({kind for other, kind in uses if other.start < span.stop and span.start < other.stop})
         ]
 
-    def _statements_with_watched_accesses(self, nodes: list[n.Node]) -> set[n.Node | None]:
-        found: set[n.Node | None] = set()
-        statement = None
-        for node in nodes:
-            if isinstance(node, n.Statement):
-                statement = node
-            elif node in self.watched:
-                found.add(statement)
-        return found
 
-    @staticmethod
-    def _grouped(reads: list[n.Access]) -> dict[n.Access, int]:
-        """Numbers the reads that are judged together: a tile's register loads, or one operation's loads."""
-        numbers: dict[object, int] = {}
-        groups = {}
-        for read in reads:
-            key = read.buffer.name if width_of(read) > 1 else (read.buffer.name, read.at)
-            groups[read] = numbers.setdefault(key, len(numbers))
-        return groups
+def _statements(nodes: list[n.Node]) -> dict[n.Access, n.Node | None]:
+    """The statement that each access is written in, though a callee's statements may come between."""
+    latest: dict[tuple[str, int], n.Node] = {}
+    statements = {}
+    for node in nodes:
+        if isinstance(node, n.Statement):
+            latest[node.at.filename, node.at.line] = node
+        elif isinstance(node, n.Access):
+            places = ((node.at.filename, line) for line in range(node.at.line, 0, -1))
+            statements[node] = next((latest[place] for place in places if place in latest), None)
+    return statements
 
 
-def _is_bulk_read(access: n.Access) -> bool:
-    return isinstance(access, n.Load) and not access.indices
+def _in_transfers_and_tile_operations(nodes: list[n.Node]) -> set[n.Node]:
+    """Theirs are the loops that hold no statement of the author's."""
+    loops = (node for node in nodes if isinstance(node, n.Loop))
+    unwritten = (
+        loop for loop in loops if not any(isinstance(each, n.Statement) for each in n.walk(loop.body))
+    )
+    return {node for loop in unwritten for node in n.walk(loop.body)}
 
 
 def _alignment(address: n.Value) -> int:

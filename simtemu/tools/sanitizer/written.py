@@ -1,7 +1,8 @@
 """Emits the search for reads of UB that nothing has written. A map has a byte of ones for each written byte.
 
 A subscript must find its whole element written. Transfers, tile operations and register loads routinely
-carry padding and unused tails along, so one of those is reported only if it never finds a written element.
+carry padding and unused tails along. So the first two are reported only if they find no written element at
+all, and register loads only if the first of a tile finds none.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from simtemu.numerics.code import Pointer
 from simtemu.numerics.lanes import Lanes, where
 from simtemu.tools.sanitizer.emitting import Point, lane_bits
 from simtemu.tools.sanitizer.layout import Problem
-from simtemu.tools.sanitizer.plan import width_of
+from simtemu.tools.sanitizer.plan import is_for_register, width_of
 
 _IN_A_ROW = tuple(range(WARP_SIZE))
 # A group of bulk reads has a word: 0 at first, then one more than a site that found nothing, or else this.
@@ -33,11 +34,23 @@ def access(at: Point, node: n.Access, lanes: Lanes) -> None:
                 _mark(at, node, missing)
 
 
+def begin_statement(at: Point, statement: n.Statement) -> None:
+    """Judge its last execution, if it reads in bulk."""
+    for (owner, _), group in at.plan.groups.items():
+        if owner is statement:
+            _judge(at, group)
+
+
 def end_block(at: Point) -> None:
-    with at.code.count(len(set(at.plan.bulk_reads.values()))) as group:
-        outcome = _outcome(at, group).load(INT64)
-        with at.code.when(outcome > 0):
-            at.add_note(Problem.ALL_UNWRITTEN, outcome - 1, 0, 1)
+    with at.code.count(len(at.plan.groups)) as group:
+        _judge(at, group)
+
+
+def _judge(at: Point, group: Lanes | int) -> None:
+    outcome = _outcome(at, group).load(INT64)
+    with at.code.when(outcome > 0, likely=False):
+        at.add_note(Problem.ALL_UNWRITTEN, outcome - 1, 0, 1)
+    _outcome(at, group).store(outcome.like(0))
 
 
 def _outcome(at: Point, group: Lanes | int) -> Pointer:
@@ -46,7 +59,8 @@ def _outcome(at: Point, group: Lanes | int) -> Pointer:
 
 def _read_in_bulk(at: Point, node: n.Access, lanes: Lanes) -> None:
     outcome, width = _outcome(at, at.plan.bulk_reads[node]), width_of(node)
-    with at.code.when((outcome.load(INT64) != _FOUND_SOME) & (lanes != 0)):
+    is_open = outcome.load(INT64) == 0 if is_for_register(node) else outcome.load(INT64) != _FOUND_SOME
+    with at.code.when(is_open & (lanes != 0)):
         if width > 1:
             start, flags = _map(at, node)
             found = start.element(at.place.lanes(node.offset), flags).load(flags, width).reduce("or") != 0
