@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import operator
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -84,11 +85,10 @@ class Measurement:
         return divmod(self._totals[site.slots[f"first of {loss}"]], MAX_THREADS)
 
     def per_thread(self, counter: str) -> Counts:
-        total = np.zeros((len(self.covered), self.function.threads), np.int64)
-        if counter in self.function.thread_counters:
-            for launch in self.launches:
-                total += launch.expanded(self.function.thread_counters[counter])
-        return total
+        if counter not in self.function.thread_counters:
+            return np.zeros((len(self.covered), self.function.threads), np.int64)
+        position = self.function.thread_counters[counter]
+        return reduce(operator.iadd, (launch.expanded(position) for launch in self.launches))
 
     @cached_property
     def statements(self) -> dict[str, dict[int, Location]]:

@@ -101,10 +101,11 @@ class ThreadCounts:
     def expanded(self, position: int) -> Counts:
         """One counter, as [blocks, threads]."""
         records = self.records[: self.blocks]
-        on = (~records["off"]).astype("<u4")[..., None].view(np.uint8)
-        counts: Counts = (
-            np.unpackbits(on, axis=-1, bitorder="little") * records["shared"][..., position, None]
-        )
+        counts: Counts = np.empty((*records.shape, WARP_SIZE), np.int64)
+        counts[:] = records["shared"][..., position, None]
+        partial = records["off"] != 0
+        on = (~records["off"][partial]).astype("<u4")[:, None].view(np.uint8)
+        counts[partial] *= np.unpackbits(on, axis=-1, bitorder="little")
         diverged = records["row"] > 0
         counts[diverged] += self._rows[records["row"][diverged] - 1, position]
         return counts.reshape(self.blocks, records.shape[1] * WARP_SIZE)[:, : self.threads]
