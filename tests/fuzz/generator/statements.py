@@ -258,6 +258,14 @@ class Function(Expressions):
                 lines.append(self.returning())
         return [f"if {test}:", *indented(lines)]
 
+    def loop_body(self):
+        """Jumps are cheap to compile and hard to get right, so they come on top of the budget."""
+        lines = []
+        for maker in (self.jump, self.body, self.jump):
+            if maker == self.body or ("jump" in self.plan.features and self.plan.chance(60)):
+                lines += maker()
+        return lines
+
     def for_loop(self, bounds, limit=None, dealt=()):
         """`limit` bounds the counter. `dealt` names tensors whose element at the counter is this thread's."""
         name = self.plan.name("j")
@@ -267,7 +275,7 @@ class Function(Expressions):
             self.variables[name] = I64
             self.counters |= {name: limit} if limit else {}
             self.private += [f"{tensor}[{name}]" for tensor in dealt]
-            lines = self.body()
+            lines = self.loop_body()
             if self.plan.walks_rows and self.depth == 1 and self.has_effects and self.plan.chance(70):
                 lines += self.copy()
         self.variables |= {name: I64} if before else {}
@@ -326,7 +334,7 @@ class Function(Expressions):
             header = ["while True:", f"    if not {test}:", "        break"]
         with self.nested(may_jump=True):
             self.variables[name] = advance.dtype
-            lines = [f"{name} = {advance}", *self.body()]
+            lines = [f"{name} = {advance}", *self.loop_body()]
         return [f"{name} = {start}", *header, *indented(lines)]
 
     def exchange(self):

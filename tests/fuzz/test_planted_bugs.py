@@ -1,0 +1,85 @@
+"""The fuzzer can fail: it finds each bug that is planted in the lowering, and shrinks the kernel."""
+
+from random import Random
+
+import pytest
+
+from simtemu.lowering import facts, lane_loops, masks, memory
+from simtemu.runtime import jit
+from tests.fuzz.case import disagreement
+from tests.fuzz.generator.kernels import generate
+from tests.fuzz.shrink import shrink
+
+
+def indices_never_wrap_within_a_warp(patch):
+    patch.setattr(facts.Facts, "is_exact", property(lambda self: self.offsets is not None))
+
+
+def lanes_that_leave_early_are_forgotten(patch):
+    leave = masks.Mask.leave
+
+    def forgetful(self, scope):
+        if waiting := self._waiting.get(scope):
+            waiting.set(0)
+        leave(self, scope)
+
+    patch.setattr(masks.Mask, "leave", forgetful)
+
+
+def contiguous_stores_ignore_the_mask(patch):
+    patch.setattr(memory, "_store_some", lambda access, value, enabled: access.first().store(value))
+
+
+def bounds_checks_miss_the_last_lane(patch):
+    in_range = memory.Access.in_range
+    patch.setattr(memory.Access, "in_range", lambda self, low, high: in_range(self, low, max(low, high - 1)))
+
+
+def arguments_never_alias(patch):
+    independence = lane_loops.LaneLoops._independence
+
+    def trusting(self, accesses):
+        return None if independence(self, accesses) is None else set()
+
+    patch.setattr(lane_loops.LaneLoops, "_independence", trusting)
+
+
+def plant(bug, patch):
+    bug(patch)
+    # Keep the faulty code apart from the sound code in both caches.
+    patch.setattr(jit, "_versions", lambda: bug.__name__)
+
+
+def first_failure():
+    for seed in range(3_000):
+        case, expected = generate(Random(seed))
+        if case.disagreement(expected):
+            print(f"caught by kernel {seed}")
+            return case.source
+    pytest.fail("no kernel showed the bug")
+
+
+@pytest.mark.parametrize(
+    "bug",
+    [
+        indices_never_wrap_within_a_warp,
+        lanes_that_leave_early_are_forgotten,
+        contiguous_stores_ignore_the_mask,
+        pytest.param(bounds_checks_miss_the_last_lane, marks=pytest.mark.long),
+        pytest.param(arguments_never_alias, marks=pytest.mark.long),
+    ],
+)
+def test_planted_bug_is_caught(bug):
+    with pytest.MonkeyPatch.context() as patch:
+        plant(bug, patch)
+        source = first_failure()
+    assert disagreement(source) is None
+
+
+@pytest.mark.long
+def test_failing_kernel_shrinks_to_a_few_lines(monkeypatch):
+    plant(indices_never_wrap_within_a_warp, monkeypatch)
+    source = first_failure()
+    smallest = shrink(source)
+    assert disagreement(smallest)
+    assert len(smallest) < len(source) and len(smallest.splitlines()) < 20
