@@ -104,6 +104,7 @@ STAND_INS: dict[str, Contents] = {
     "pypto_pro.language.parser": dict,
     "pypto_pro.language.parser.diagnostics": _older_errors,
     "pypto_pro.language.parser.diagnostics._exceptions": _older_errors,
+    "pypto_pro.language.simt": lambda: import_module("simtemu.language.simt"),
     "pypto_pro.runtime": dict,
     "pypto_pro.runtime.platform": _platform,
     "pypto_pro.runtime.tilingkey": _tiling_key,

@@ -71,7 +71,7 @@ class DeviceTensor(Tensor):
             if keywords.get("device") is None:
                 for made in _host_tensors(result):
                     # `host.copy_(x)` and `host.view_as(x)` give the host's own memory back.
-                    given = _host_tensors([*arguments, *keywords.values()])
+                    given = _host_tensors((*arguments, *keywords.values()))
                     if not any(made is other or torch._C._is_alias_of(made, other) for other in given):
                         put_on_device(made)
             return result
@@ -94,7 +94,8 @@ def host_view(tensor: Tensor) -> Tensor:
 
 
 def _host_tensors(value: Any) -> Iterator[Tensor]:
-    if isinstance(value, (tuple, list)):
+    # A list holds only tensors or none, and `tolist` may have made millions of numbers.
+    if isinstance(value, tuple) or (isinstance(value, list) and value and isinstance(value[0], Tensor)):
         for item in value:
             yield from _host_tensors(item)
     elif isinstance(value, Tensor) and not isinstance(value, DeviceTensor):

@@ -12,7 +12,7 @@ from tests.compat.processes import PYTEST, ROOT, line_of, passes, python, write
 @pytest.mark.parametrize(
     "flags",
     [
-        "--simtemu",
+        pytest.param("--simtemu", marks=pytest.mark.long),
         "--simtemu-sanitize",
         pytest.param("--simtemu -n 2", marks=pytest.mark.long),
     ],
@@ -43,7 +43,12 @@ def test_without_its_flags_it_does_nothing(tmp_path):
 
 CONFTEST = """
 import atexit
-import torch_npu
+import pytest, simtemu, torch_npu
+
+@pytest.fixture(scope="session", autouse=True)
+def smaller_chip():
+    with simtemu.options(vector_cores=56):
+        yield
 
 def at_exit():
     from pypto_pro.runtime import platform
@@ -56,7 +61,7 @@ TROUBLED_SUITE = """
 from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pypto_pro.language as pl
-import pytest
+import pytest, torch_npu
 
 pytestmark = [pytest.mark.soc("950"), pytest.mark.world_size(1)]
 pool = ThreadPoolExecutor(1)
@@ -84,6 +89,7 @@ def racy_fixture():
     launch(0)
 
 def test_clean():
+    assert torch_npu.npu.get_device_limit()["vector_core_num"] == 56
     pool.submit(launch, 1).result()
 
 def test_race():

@@ -15,10 +15,11 @@ def test_the_language_is_one_module_under_both_names():
     import pypto_pro
     import pypto_pro.language as pl
     from pypto_pro.language import Vf as vf
+    from pypto_pro.language.simt import cast
 
     assert pl is pypto_pro.language is simtemu.language
     assert (pl.__name__, pl.__spec__.name) == ("simtemu.language", "simtemu.language")
-    assert vf is pl.Vf
+    assert vf is pl.Vf and cast is pl.simt.cast
     assert pypto_pro.DT_FP16 is pl.DT_FP16
     assert len([name for name in dir(pypto_pro) if name.startswith("DT_")]) == 22
 
