@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 
 from llvmlite import ir
 
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, INT64, UINT32, WARP_SIZE
-from simtemu.lowering import memory
+from simtemu.lowering import atomics, memory, messages
 from simtemu.lowering.events import Observer
-from simtemu.lowering.facts import Facts
-from simtemu.lowering.frames import word
-from simtemu.lowering.layout import DETAIL_WORDS, Launch, Needs
+from simtemu.lowering.layout import Needs
 from simtemu.lowering.masks import ALL_LANES
 from simtemu.lowering.place import Place
 from simtemu.lowering.plan import Plan
+from simtemu.lowering.variables import Variables, cell_for
 from simtemu.lowering.warps import GridBarrier, Warps
 from simtemu.lowering.worker import work
-from simtemu.numerics import routine
-from simtemu.numerics.code import Cell, Pointer, lowest_bit, shared_symbol
-from simtemu.numerics.lanes import Lanes, where
+from simtemu.numerics import warp
+from simtemu.numerics.code import Cell, shared_symbol
+from simtemu.numerics.lanes import Lanes
 
 _POLLS_PER_TURN = 64
 _LONGEST_RUN = 100
-"""LLVM takes quadratic time to schedule code with no branch, so there is one after this many nodes."""
 _SHARED = (n.Space.GM, n.Space.UB)
 
 
@@ -43,16 +40,11 @@ def lower(
 class Block:
     def __init__(self, place: Place) -> None:
         self.place, self.plan, self.code, self.values = place, place.plan, place.code, place.values
-        self.structure, self.analysis, self.waiting = (
-            self.plan.structure,
-            self.plan.analysis,
-            self.plan.waiting,
-        )
-        self.variables: dict[n.Variable, Cell] = {}
-        self.blends: dict[n.Variable, Lanes | None] = {}
-        """For a variable that the current arm sets in some lanes only: which, or None for the active ones."""
-        self.used = {value for node in self.structure.live for value in node.operands()}
-        self.emitted = itertools.count(1)
+        self.structure, self.analysis = self.plan.structure, self.plan.analysis
+        self.waiting = self.plan.waiting
+        self.variables = Variables(place)
+        self.straight = 0
+        """Roughly how much code there has been since the last branch that is sure to stay."""
         self.grid = GridBarrier(place)
         self.warps: Warps | None = None
 
@@ -60,7 +52,7 @@ class Block:
         place, program = self.place, self.plan.program
         # UB is undefined on the device. Cleared, it gives a faulty kernel one result for any workers.
         place.space(n.Space.UB).fill(0, program.sizes[n.Space.UB])
-        self.declare(program.variables, self.waiting.blocks_wait)
+        self.variables.declare(program.variables, self.waiting.blocks_wait)
         place.notify("begin_block")
         self.body(program.body)
         place.close()
@@ -71,8 +63,15 @@ class Block:
                 result = getattr(self, f"emit_{type(node).__name__}")(node)
                 if isinstance(node, n.Value) and result is not None:
                     self.define(node, result)
-                if not isinstance(node, n.Mark) and next(self.emitted) % _LONGEST_RUN == 0:
-                    self.place.stop_if_asked(node)
+                self.break_run(node)
+
+    def break_run(self, node: n.Node) -> None:
+        """LLVM takes quadratic time to schedule code with no branch, so a long run gets one."""
+        self.straight += 0 if isinstance(node, n.Mark) else 1 + getattr(node, "width", 1) // 16
+        if self.straight > _LONGEST_RUN:
+            self.straight = 0
+            loops = (outer for outer in self.structure.ancestors(node) if isinstance(outer, n.Loop))
+            self.place.stop_if_asked(next(loops, node))
 
     def define(self, node: n.Value, lanes: Lanes) -> None:
         self.values.held[node] = lanes
@@ -89,42 +88,17 @@ class Block:
 
     def emit_Collective(self, node: n.Collective) -> Lanes:
         operands = [self.place.lanes(value).broadcast(WARP_SIZE) for value in node.inputs]
-        if node.routine == "shuffle" and self.place.facts(node).is_uniform:
-            return routine("warp.read_lane")(self.place.mask, operands[0], self.place.lanes(node.inputs[1]))  # type: ignore[no-any-return]
-        return routine(f"warp.{node.routine}")(self.place.mask, *operands)  # type: ignore[no-any-return]
-
-    def cell_for(self, facts: Facts, width: int, lasting: bool) -> Cell:
-        return self.place.cell(facts.held_as, width if facts.offsets else WARP_SIZE, lasting)
-
-    def declare(self, variables: list[n.Variable], lasting: bool) -> None:
-        for variable in variables:
-            if facts := self.analysis.variables.get(variable):
-                self.variables[variable] = self.cell_for(facts, variable.width, lasting)
-                if variable in self.analysis.blended and not facts.offsets:
-                    self.variables[variable].set(0)
-                    self.blends[variable] = None
+        name = node.routine
+        if name == "shuffle" and self.place.facts(node).is_uniform:
+            return warp.read_lane(self.place.mask, operands[0], self.place.lanes(node.inputs[1]))
+        result: Lanes = getattr(warp, name)(self.place.mask, *operands)
+        return result
 
     def emit_Get(self, node: n.Get) -> Lanes:
-        return self.variables[node.variable].get()
+        return self.variables.get(node.variable)
 
     def emit_Set(self, node: n.Set) -> None:
-        variable, place = node.variable, self.place
-        cell, facts = self.variables[variable], self.analysis.variables[variable]
-        if variable in self.blends and place.lane_loop and variable in place.lane_loop[0].variables:
-            cell.set(
-                where((1 << place.lane_loop[1]).view(BOOL), place.lanes(node.value, cell.dtype), cell.get())
-            )
-        elif variable in self.blends:
-            lanes = self.blends[variable]
-            cell.set(
-                where(
-                    place.mask.view(BOOL) if lanes is None else lanes,
-                    self.values.like(node.value, facts),
-                    cell.get(),
-                )
-            )
-        else:
-            cell.set(self.values.like(node.value, facts))
+        self.variables.set(node.variable, node.value)
 
     # Memory.
 
@@ -140,7 +114,7 @@ class Block:
         self.accessed(node, self.place.mask)
 
     def emit_Atomic(self, node: n.Atomic) -> None:
-        self.define(node, memory.atomic(self.place, node, node in self.used).broadcast(WARP_SIZE))
+        self.define(node, atomics.atomic(self.place, node).broadcast(WARP_SIZE))
         self.accessed(node, self.place.mask)
 
     def accessed(self, node: n.Access, lanes: Lanes) -> None:
@@ -165,7 +139,7 @@ class Block:
 
     def emit_If(self, node: n.If) -> None:
         place, code = self.place, self.code
-        self.declare(node.variables, self.waiting.stops_within(node))
+        self.variables.declare(node.variables, self.waiting.stops_within(node))
         if node.written and place.observers:
             place.notify("on_branch", node, self.values.condition(node.condition) & place.mask)
         if node not in self.analysis.divergent:
@@ -177,20 +151,15 @@ class Block:
             self.body(node.otherwise)
             code.place(end)
         elif self.plan.is_select(node):
-            self.in_every_lane(node, node.otherwise)
-            blended = [variable for variable in node.variables if variable in self.blends]
-            self.blends.update(dict.fromkeys(blended, place.lanes(node.condition)))
-            self.body(node.then)
+            for arm, lanes in ((node.otherwise, True), (node.then, place.lanes(node.condition))):
+                self.speculate(node, arm, lanes)
         else:
             self.divergent_if(node)
 
-    def in_every_lane(self, node: n.If, arm: n.Body) -> None:
-        """Run an arm that has no effect but its variables. The other arm then overwrites its own lanes."""
-        blends = {
-            variable: self.blends.pop(variable) for variable in node.variables if variable in self.blends
-        }
-        self.body(arm)
-        self.blends.update(blends)
+    def speculate(self, node: n.If, arm: n.Body, lanes: Lanes | bool) -> None:
+        """Run an arm whatever the mask, since it has no effect but to set the variables in these lanes."""
+        with self.variables.set_in(lanes, node.variables):
+            self.body(arm)
 
     def divergent_if(self, node: n.If) -> None:
         place, lasting, escapes = self.place, self.waiting.stops_within(node), self.structure.escapes(node)
@@ -203,7 +172,7 @@ class Block:
             survivors.set(0)
         for arm, lanes in arms:
             if all(isinstance(each, n.Set) for each in arm if each in self.structure.live):
-                self.in_every_lane(node, arm)
+                self.speculate(node, arm, True)  # The other arm then overwrites its own lanes.
                 if survivors:
                     survivors.set(lanes())
                 arms.remove((arm, lanes))
@@ -215,7 +184,7 @@ class Block:
 
     def emit_Scope(self, node: n.Scope) -> None:
         place = self.place
-        self.declare(node.variables, self.waiting.stops_within(node))
+        self.variables.declare(node.variables, self.waiting.stops_within(node))
         loop = node.body[-1] if node.body else None
         spread = isinstance(loop, n.Loop) and loop.counter is not None and self.analysis.spreads(loop.counter)
         if node in self.analysis.lane_loops:
@@ -242,7 +211,7 @@ class Block:
     def scope_body(self, node: n.Scope) -> None:
         for loop in node.body[-1:]:
             if isinstance(loop, n.Loop):
-                self.declare(loop.variables, self.waiting.stops_within(loop))
+                self.variables.declare(loop.variables, self.waiting.stops_within(loop))
         self.body(node.body)
 
     def lane_by_lane(self, node: n.Scope, mask: int) -> None:
@@ -258,7 +227,8 @@ class Block:
                 self.values.held[value] = copy.element(lane, whole.dtype).load(whole.dtype).to(value.dtype)
             place.lane_loop = node, lane
             place.active.set(mask)
-            self.scope(node)
+            with self.variables.set_in((1 << lane).view(BOOL), node.variables):
+                self.scope(node)
             place.lane_loop = None
         self.values.held = held
         place.active.set(entry)
@@ -270,9 +240,10 @@ class Block:
         place, code, counter = self.place, self.code, node.counter
         if counter:
             facts = place.facts(counter)
-            position = self.cell_for(facts, 1, self.waiting.stops_within(node))
+            position = cell_for(place, facts, 1, self.waiting.stops_within(node))
             position.set(self.values.like(counter.start, facts))
-        polls = code.cell(code.lanes(0, INT64))
+        if polls := node in self.waiting.polling and place.cell(INT64, lasting=True):
+            polls.set(0)
         with code.forever():
             if counter:
                 self.define(counter, position.get())
@@ -282,7 +253,7 @@ class Block:
                 position.set(position.get() + (step * WARP_SIZE if self.analysis.spreads(counter) else step))
             if self.plan.may_run_long(node):
                 place.stop_if_asked(node)
-            if node in self.waiting.polling:
+            if polls:
                 self.poll(node, polls)
 
     def poll(self, loop: n.Loop, polls: Cell) -> None:
@@ -305,30 +276,13 @@ class Block:
     # Talking to the user.
 
     def emit_Print(self, node: n.Print) -> None:
-        place, code = self.place, self.code
-        fields = [_as_word(place.lanes(value)) for value in node.operands()]
-        with code.each_bit(place.mask) as lane:
-            record = [code.lanes(node.number, INT64), place.block, *(field[lane] for field in fields)]
-            at = word(place.record, Launch.OUTPUT_USED).update_shared(
-                "add", code.lanes(len(record), INT64), "monotonic"
-            )
-            with code.when(at + len(record) <= place.launch_word(Launch.OUTPUT_SIZE)):
-                output = Pointer.at(place.launch_word(Launch.OUTPUT)).element(at, INT64)
-                for index, item in enumerate(record):
-                    word(output, index).store(item)
+        messages.emit_print(self.place, node)
 
     def emit_Fault(self, node: n.Fault) -> None:
-        place = self.place
-        for index, value in enumerate(list(node.operands())[:DETAIL_WORDS]):
-            word(place.details, index).store(_as_word(place.lanes(value)[lowest_bit(place.mask)]))
-        place.fault(node, place.mask)
+        messages.emit_fault(self.place, node)
 
     def emit_Statement(self, node: n.Statement) -> None:
         self.place.notify("on_statement", node)
 
     def emit_Assigned(self, node: n.Assigned) -> None:
         self.place.notify("on_assign", node)
-
-
-def _as_word(lanes: Lanes) -> Lanes:
-    return lanes.bits.to(INT64)

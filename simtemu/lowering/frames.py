@@ -7,7 +7,7 @@ from collections.abc import Callable
 from llvmlite import ir
 
 from simtemu.ir.types import INT64, DType
-from simtemu.lowering.layout import Context, Outcome
+from simtemu.lowering.layout import RETIRE, Context, Outcome
 from simtemu.numerics.code import Cell, Code, Pointer
 from simtemu.numerics.lanes import Lanes
 
@@ -48,11 +48,7 @@ class Frames:
         code.finish(code.lanes(Outcome.SUSPENDED, INT64))
         code.place(self.resumptions[-1])
 
-    def dispatch(self, start: ir.Block) -> None:
+    def dispatch(self, start: ir.Block, retire: ir.Block) -> None:
         """End the function's entry: go to the start, or to where the block was suspended."""
-        if not self.resumptions:
-            self.code.jump(start)
-            return
-        self.code.switch(
-            word(self.context, Context.RESUME).load(INT64), dict(enumerate(self.resumptions, 1)), start
-        )
+        targets = {RETIRE: retire, **dict(enumerate(self.resumptions, 1))}
+        self.code.switch(word(self.context, Context.RESUME).load(INT64), targets, start)

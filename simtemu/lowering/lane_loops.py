@@ -11,20 +11,21 @@ from itertools import combinations
 from simtemu.ir import nodes as n
 from simtemu.ir.types import WARP_SIZE
 from simtemu.lowering.analysis import Analysis
+from simtemu.lowering.waiting import Waiting
 
 _SHORTEST_SPREAD = 8
 _COOPERATIVE = n.Collective | n.Atomic | n.Barrier | n.Fence | n.Message
 
 
 class LaneLoops:
-    def __init__(self, analysis: Analysis, arguments_overlap: bool) -> None:
+    def __init__(self, analysis: Analysis, waiting: Waiting, arguments_overlap: bool) -> None:
         self.analysis = analysis
+        self.waiting = waiting
         self.structure = analysis.structure
         self.arguments_overlap = arguments_overlap
         self.chosen: dict[n.Scope, bool] = {}
         """The loops' "break" scopes, each with whether its iterations are spread over the lanes."""
         self.apart: set[tuple[int, int]] = set()
-        """Pairs of parameters whose memory is taken not to overlap. The host checks it at each launch."""
         for node in self.structure.program.nodes:
             if isinstance(node, n.Loop) and node.counter and (launch := self.structure.launch_of(node)):
                 self.launch = launch
@@ -37,7 +38,7 @@ class LaneLoops:
         if structure.escapes(scope) or any(outer in self.chosen for outer in structure.ancestors(scope)):
             return
         body = structure.inside(loop)
-        if any(isinstance(node, _COOPERATIVE) for node in body):
+        if self.waiting.stops_within(scope) or any(isinstance(node, _COOPERATIVE) for node in body):
             return
         accesses = [node for node in body if isinstance(node, n.Access)]
         if not self._streams(accesses, counter) or (apart := self._independence(accesses)) is None:

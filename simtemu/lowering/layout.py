@@ -7,6 +7,8 @@ DETAIL_WORDS = 64
 """What a fault can tell the host besides its place: enough for one word from each warp."""
 NO_LIMIT = (1 << 63) - 1
 STOP = -1
+RETIRE = -1
+"""Asks the block function to hand in what it keeps in a context, which is about to be freed."""
 
 
 class Needs(NamedTuple):
@@ -68,7 +70,7 @@ class Context(IntEnum):
     ALLOCATION = auto()
     BLOCK = auto()
     RESUME = auto()
-    """Where the block goes on, or 0 to start it."""
+    """Where the block goes on, 0 to start it, or RETIRE."""
     FAULT_NODE = auto()
     FAULT_THREAD = auto()
     FAULT_DETAILS = 6

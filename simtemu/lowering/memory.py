@@ -1,28 +1,24 @@
-"""Loads, stores and atomics. Each is checked, by one scalar test wherever its offsets have a pattern."""
+"""Loads and stores. Each is checked, by one scalar test wherever its offsets have a pattern."""
 
 from __future__ import annotations
 
 import struct
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+
+from llvmlite import ir
 
 from simtemu.errors import NotSupported
 from simtemu.ir import nodes as n
-from simtemu.ir.types import BOOL, HALVES, INT64, UINT8, UINT32, WARP_SIZE, DType, integer
+from simtemu.ir.types import BOOL, INT64, UINT8, UINT32, WARP_SIZE, DType, integer
 from simtemu.lowering import general_paths
-from simtemu.lowering.facts import Facts, Offsets
+from simtemu.lowering.facts import CONSECUTIVE, Facts, Offsets
 from simtemu.lowering.masks import ALL_LANES
-from simtemu.numerics.atomics import UPDATES
+from simtemu.lowering.place import Place
 from simtemu.numerics.code import Cell, Pointer, lowest_bit
 from simtemu.numerics.lanes import Lanes, where
 
-if TYPE_CHECKING:
-    from simtemu.lowering.place import Place
-
 _SHORTEST_RUN = 4
-_UNROLLED = 8
 _WIDEST_WINDOW = 2 * WARP_SIZE
-_NATIVE_ATOMICS = {"add": "add", "sub": "sub", "and": "and", "or": "or", "xor": "xor", "exch": "xchg"}
 
 
 class Access:
@@ -84,6 +80,21 @@ class Access:
             routine, (UINT32, 1), *arguments, dtype=self.element, index=index, storing=storing
         )
 
+    def if_consecutive(self, action: Callable[[Pointer], None], end: ir.Block) -> None:
+        """Offsets computed with `//` and `%` have no pattern, but are consecutive in most warps."""
+        place, offset = self.place, self.node.offset
+        if self.facts.offsets or self.facts.held_as.bits > 32 or not place.plan.is_computed(offset):
+            return
+        offsets = place.values.stored(offset)
+        first = offsets[0].to(INT64)
+        last_start = (self.size - WARP_SIZE).min(offsets.dtype.highest - WARP_SIZE)
+        in_a_row = (offsets - self.code.lanes(CONSECUTIVE, offsets.dtype) == offsets[0]).view(UINT32)
+        with self.code.when(
+            (in_a_row & place.mask == ALL_LANES) & (first >= 0) & (first <= last_start), likely=True
+        ):
+            action(self.start.element(first, self.element))
+            self.code.jump(end)
+
     def fault_if_any(self, outside: Lanes) -> None:
         with self.code.when(outside != 0, likely=False):
             self.place.fault(self.node, outside)
@@ -117,6 +128,7 @@ def load(place: Place, node: n.Load) -> tuple[Lanes, Lanes]:
         with code.when(fine, likely=True):
             result.set(_load_pattern(access, offsets))
             code.jump(end)
+    access.if_consecutive(lambda first: result.set(first.load(access.element, WARP_SIZE)), end)
     data = place.staging
     outside = access.general(data, False)
     done.set(place.mask ^ outside)
@@ -180,6 +192,7 @@ def store(place: Place, node: n.Store) -> None:
             _store_some(access, value, place.mask.view(BOOL))
             code.jump(end)
     code.place(general)
+    access.if_consecutive(lambda first: first.store(value), end)
     data = place.staging
     data.store(value)
     access.fault_if_any(access.general(data, True))
@@ -229,64 +242,3 @@ def _store_register(access: Access, node: n.Store, value: Lanes) -> None:
         code.call_shared(general_paths.store_enabled, (UINT32, 1), *arguments, place.details, **options)
     )
     code.place(end)
-
-
-def atomic(place: Place, node: n.Atomic, result_used: bool) -> Lanes:
-    """Lanes take their turns in ascending order. It gives each one's old element."""
-    access, code = Access(place, node), place.code
-    operands = [place.lanes(value) for value in node.inputs]
-    olds = place.staging
-    summable = node.operation in ("add", "sub") and node.dtype.is_integer
-    if access.facts.is_uniform and summable and not result_used:
-        access.fault_unless(access.in_range(0, 0), place.values.stored(node.offset))
-        _update(node, access.first(), [where(place.mask.view(BOOL), operands[0], 0).reduce("add")])
-        return code.lanes(0, node.dtype)
-
-    offsets = place.lanes(node.offset, access.facts.held_as).broadcast(WARP_SIZE)
-    outside = general_paths.outside_lanes(offsets, access.size, place.mask)
-    places = place.staged_offsets
-    places.store(offsets)
-    with code.when(outside != 0, likely=False):
-        culprit = places.element(lowest_bit(outside), offsets.dtype).load(offsets.dtype)
-        general_paths.report(place.details, culprit.to(INT64), access.size)
-        place.fault(node, outside)
-    spilled = [lanes if lanes.width == 1 else code.spill(lanes) for lanes in operands]
-
-    def take_turn(lane: Lanes) -> None:
-        target = access.start.element(places.element(lane, offsets.dtype).load(offsets.dtype), node.dtype)
-        own = [
-            each if isinstance(each, Lanes) else each.element(lane, node.dtype).load(node.dtype)
-            for each in spilled
-        ]
-        old = _update(node, target, own)
-        if result_used:
-            olds.element(lane, node.dtype).store(old)
-
-    waiting = code.cell(place.mask)
-    if node.buffer.space is not n.Space.GM and node.dtype not in HALVES:
-        # Here a turn is so short that finding the next active lane would double it.
-        with code.when(place.mask == ALL_LANES, likely=True), code.count(WARP_SIZE // _UNROLLED) as group:
-            for member in range(_UNROLLED):
-                take_turn(group * _UNROLLED + member)
-            waiting.set(0)
-    with code.each_bit(waiting.get()) as lane:
-        take_turn(lane)
-    return olds.load(node.dtype, WARP_SIZE) if result_used else code.lanes(0, node.dtype)
-
-
-def _update(node: n.Atomic, target: Pointer, operands: list[Lanes]) -> Lanes:
-    code, dtype, update = target.code, node.dtype, UPDATES[node.operation]
-    if node.buffer.space is not n.Space.GM:  # One CPU thread runs the whole block.
-        old = target.load(dtype)
-        target.store(update(old, *operands))
-        return old
-    if node.operation in _NATIVE_ATOMICS and (dtype.is_integer or node.operation == "exch"):
-        return target.update_shared(_NATIVE_ATOMICS[node.operation], operands[0].bits).view(dtype)
-    seen = code.cell(target.load_shared(integer(dtype.bits), "seq_cst"))
-    with code.forever() as done:
-        expected = seen.get()
-        new = update(expected.view(dtype), *operands).bits
-        code.jump_if(new == expected, done)
-        seen.set(target.swap_shared(expected, new))
-        code.jump_if(seen.get() == expected, done)
-    return seen.get().view(dtype)

@@ -48,6 +48,10 @@ class Place:
             observer: self.frames.reserve(max(observer.scratch_size, 64)) for observer in observers
         }
         self._spaces = {space: self.frames.reserve(size) for space, size in plan.program.sizes.items()}
+        self._tallies = {
+            address: self.frames.reserve(self.bounds(buffer.size)[1] * buffer.dtype.size)
+            for address, buffer in plan.tallies.items()
+        }
         self._words: dict[tuple[int, DType], Lanes] = {}
         self.staging, self.staged_offsets = code.scratch(8 * WARP_SIZE), code.scratch(8 * WARP_SIZE)
         """Room for an element and an offset from each lane, on their way to or from a general path."""
@@ -65,8 +69,18 @@ class Place:
         word(self.context, Context.FAULT_THREAD).store(thread)
         self.notify("end_block")
         code.finish(code.lanes(Outcome.FAULTED, INT64))
+        code.place(retire := code.label())
+        self._hand_in_tallies()
+        code.finish(code.lanes(Outcome.FINISHED, INT64))
         code.builder.position_at_end(self._entry)
-        self.frames.dispatch(self._start)
+        self.frames.dispatch(self._start, retire)
+
+    def _hand_in_tallies(self) -> None:
+        for address, buffer in self.plan.tallies.items():
+            with self.code.count(self.lanes(buffer.size)) as index:
+                total = self.start_of(buffer).element(index, buffer.dtype).load(buffer.dtype)
+                with self.code.when(total != 0):
+                    Pointer.at(self.lanes(address)).element(index, buffer.dtype).update_shared("add", total)
 
     def notify(self, event: str, *arguments: object) -> None:
         for observer in self.observers:
@@ -135,6 +149,8 @@ class Place:
         return self.frames.cell(dtype, width, -(-self.launch.threads // WARP_SIZE), self.warp_cell.get)
 
     def start_of(self, buffer: n.Buffer) -> Pointer:
+        if buffer.address in self._tallies:
+            return self.context + self._tallies[buffer.address]
         address = self.lanes(buffer.address)
         if buffer.space is n.Space.GM:
             return Pointer.at(address)
@@ -143,6 +159,10 @@ class Place:
         if buffer.space is n.Space.ARGUMENTS:
             return word(self.record, Launch.ARGUMENTS) + address
         return self.space(buffer.space) + address
+
+    def is_shared(self, buffer: n.Buffer) -> bool:
+        """Whether other CPU threads may touch a buffer. One runs the whole of a block."""
+        return buffer.space is n.Space.GM and buffer.address not in self._tallies
 
     def space(self, space: n.Space) -> Pointer:
         return self.context + self._spaces[space]

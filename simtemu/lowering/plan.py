@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import takewhile
 
 from simtemu.ir import nodes as n
+from simtemu.lowering import tallies
 from simtemu.lowering.analysis import Analysis
 from simtemu.lowering.lane_loops import LaneLoops
 from simtemu.lowering.structure import Structure
@@ -22,15 +23,16 @@ class Plan:
         self.waiting = Waiting(self.structure)
         self.analysis = Analysis(self.structure, {})
         self.apart: set[tuple[int, int]] = set()
-        if not observed:
-            loops = LaneLoops(self.analysis, arguments_overlap)
-            chosen = {
-                scope: spread
-                for scope, spread in loops.chosen.items()
-                if not self.waiting.stops_within(scope)
-            }
-            if chosen:
-                self.analysis, self.apart = Analysis(self.structure, chosen), loops.apart
+        """Pairs of parameters whose memory is taken not to overlap. The host checks it at each launch."""
+        self.tallies: dict[n.Value, n.Buffer] = {}
+        if observed:
+            return
+        if not arguments_overlap:
+            self.tallies, self.apart = tallies.find(self.structure)
+        loops = LaneLoops(self.analysis, self.waiting, arguments_overlap)
+        if loops.chosen:
+            self.analysis = Analysis(self.structure, loops.chosen)
+            self.apart |= loops.apart
 
     def is_select(self, node: n.If) -> bool:
         """Whether computing both arms in every lane is cheaper than finding out which are needed."""
@@ -40,6 +42,12 @@ class Plan:
         if not all(isinstance(each, n.Apply | n.Get | n.Set | n.If) for each in inside):
             return False
         return sum(_cost(each) for each in inside if isinstance(each, n.Apply)) <= _MOST_SPECULATED
+
+    def is_computed(self, offset: n.Value) -> bool:
+        """Whether an offset comes from dividing an index, rather than from data."""
+        origins = self.program.origins([offset])
+        divided = any(isinstance(each, n.Apply) and each.routine.split(".")[1] in _DEAR for each in origins)
+        return divided and not any(isinstance(each, n.Access) for each in origins)
 
     def may_run_long(self, loop: n.Loop) -> bool:
         """Whether a loop must look out for a timeout or Ctrl-C."""

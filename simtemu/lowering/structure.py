@@ -26,6 +26,7 @@ class Structure:
             if isinstance(node, n.Set):
                 self.sets.setdefault(node.variable, []).append(node)
         self.live = self._live()
+        self.used: set[n.Node] = {value for node in self.live for value in node.operands()}
 
     def inside(self, node: n.Node) -> list[n.Node]:
         """The statements that are needed within a construct."""

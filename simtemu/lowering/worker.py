@@ -10,7 +10,7 @@ from llvmlite import ir
 
 from simtemu.ir.types import INT32, INT64
 from simtemu.lowering.frames import word
-from simtemu.lowering.layout import DETAIL_WORDS, Context, Launch, Outcome
+from simtemu.lowering.layout import DETAIL_WORDS, RETIRE, Context, Launch, Outcome
 from simtemu.numerics.code import POINTER, Pointer
 from simtemu.numerics.float_mode import default_float_mode
 from simtemu.numerics.lanes import Lanes, llvm_type
@@ -96,13 +96,7 @@ class _Worker:
     def run(self, address: Lanes) -> None:
         """Run a block until it stops. Its context then joins the suspended ones, or becomes the spare."""
         code, context, end = self.code, Pointer.at(address), self.code.label()
-        block = word(context, Context.BLOCK).load(INT64)
-        arguments = [self.record.value, context.value, block.value, self.number.value]
-        signature = ir.FunctionType(llvm_type(INT64), [each.type for each in arguments])
-        function = code.builder.inttoptr(
-            self.field(Launch.FUNCTION).load(INT64).value, signature.as_pointer()
-        )
-        outcome = Lanes(code, code.builder.call(function, arguments), INT64)
+        outcome = self.call_block_function(context)
         finished = (outcome == Outcome.FINISHED).to(INT64)
         with code.when(outcome == Outcome.FAULTED, likely=False):
             code.call_outlined(_record_fault, None, self.record, context)
@@ -112,13 +106,22 @@ class _Worker:
                 self.suspended.set(address)
                 code.jump(end)
             with code.when(finished != 0):  # At once, for grid barriers to see.
-                self.field(Launch.FIRST_FINISHED).update_shared("umax", ~block)
+                self.field(Launch.FIRST_FINISHED).update_shared(
+                    "umax", ~word(context, Context.BLOCK).load(INT64)
+                )
                 self.field(Launch.FINISHED).update_shared("add", finished)
             self.release(self.spare.get())
         else:
             self.finished.set(self.finished.get() + finished)
         self.spare.set(address)
         code.place(end)
+
+    def call_block_function(self, context: Pointer) -> Lanes:
+        builder, block = self.code.builder, word(context, Context.BLOCK).load(INT64)
+        arguments = [self.record.value, context.value, block.value, self.number.value]
+        signature = ir.FunctionType(llvm_type(INT64), [each.type for each in arguments])
+        function = builder.inttoptr(self.field(Launch.FUNCTION).load(INT64).value, signature.as_pointer())
+        return Lanes(self.code, builder.call(function, arguments), INT64)
 
     def allocate(self, failed: ir.Block) -> None:
         code = self.code
@@ -130,6 +133,8 @@ class _Worker:
 
     def release(self, context: Lanes) -> None:
         with self.code.when(context != 0):
+            word(Pointer.at(context), Context.RESUME).store(context.like(RETIRE))
+            self.call_block_function(Pointer.at(context))
             allocation = Pointer.at(word(Pointer.at(context), Context.ALLOCATION).load(INT64))
             self.code.call_declared("free", ir.VoidType(), [allocation.value])
 

@@ -206,6 +206,20 @@ def _depth(mutex_ids: Any, depth: Any) -> int:
     return len(slots)
 
 
+def _check_nesting(b: Builder, slots: list[tuple[int, int]]) -> None:
+    """Automatic mutexes can follow tiles that are equal, nested or apart, and no others."""
+    earlier: dict[tuple[int, int], int] = b.notes.setdefault(_check_nesting, {})
+    for slot in slots:
+        for other, line in earlier.items():
+            (start, end), (next_start, next_end) = sorted((slot, other))
+            if start < next_start < end < next_end:
+                message = (
+                    f"bytes {slot[0]}:{slot[1]} partly overlap bytes {other[0]}:{other[1]}, from line {line}"
+                )
+                raise InvalidVal(message, 'with mutex_ids="auto", tiles are equal, nested or apart')
+        earlier[slot] = b.at.line
+
+
 @builtin("pl.make_tile_group")
 def _make_tile_group(
     b: Builder,
@@ -226,6 +240,8 @@ def _make_tile_group(
         starts = [as_constant(each, "an address", 0) for each in as_tuple(addrs, "`addrs`", count)]
     else:
         starts = [as_constant(addrs, "`addrs`", 0) + slot * kind.span for slot in range(count)]
+    if mutex_ids == "auto":
+        _check_nesting(b, [(start, start + kind.span) for start in starts])
     last = n.Constant(INT64, count - 1)
     group = TileGroup("group", tuple(_tile_at(b, kind, start) for start in starts), b.state("cursor", last))
     b.set(group.cursor, last)
