@@ -70,8 +70,7 @@ class Block:
         self.straight += 0 if isinstance(node, n.Mark) else 1 + getattr(node, "width", 1) // 16
         if self.straight > _LONGEST_RUN:
             self.straight = 0
-            loops = (outer for outer in self.structure.ancestors(node) if isinstance(outer, n.Loop))
-            self.place.stop_if_asked(next(loops, node))
+            self.place.stop_if_asked(self.structure.loop_of(node) or node)
 
     def define(self, node: n.Value, lanes: Lanes) -> None:
         self.values.held[node] = lanes

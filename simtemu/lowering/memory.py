@@ -18,6 +18,10 @@ from simtemu.numerics.code import Cell, Pointer, lowest_bit
 from simtemu.numerics.lanes import Lanes, where
 
 _SHORTEST_RUN = 4
+_CACHE_LINE = 64
+_TURNS_AHEAD, _BYTES_AHEAD = 12, 512
+_LONGEST_STRIDE = 1 << 14
+"""Longer strides fall into one set of the cache, where what is fetched early evicts itself."""
 _WIDEST_WINDOW = 2 * WARP_SIZE
 
 
@@ -102,6 +106,23 @@ class Access:
     def first(self) -> Pointer:
         return self.start.element(self.place.values.stored(self.node.offset), self.element)
 
+    def prefetch(self, offsets: Offsets) -> None:
+        """Fetch what an access in a loop will touch some turns from now, or else what later warps will.
+
+        A warp runs its whole loop before the next starts, so it takes strides that the CPU does not follow.
+        """
+        place, run = self.place, general_paths.run_length(offsets)
+        in_lock_step = place.launch and not place.lane_loop and place.plan.structure.loop_of(self.node)
+        if not (in_lock_step and place.is_shared(self.node.buffer) and run >= WARP_SIZE // 2):
+            return
+        here, previous = self.first().address, place.remembered(INT64)
+        stride = here - previous.get()
+        previous.set(here)
+        ahead = Pointer.at(here + where(stride.bits <= _LONGEST_STRIDE, stride * _TURNS_AHEAD, _BYTES_AHEAD))
+        for offset in offsets[::run]:
+            for line in range(0, run * self.element.size, _CACHE_LINE):
+                (ahead + (offset * self.element.size + line)).prefetch()
+
     def typed(self, bits: Lanes) -> Lanes:
         dtype = self.node.buffer.dtype
         return bits != 0 if dtype is BOOL else bits.view(dtype)
@@ -144,6 +165,7 @@ def load(place: Place, node: n.Load) -> tuple[Lanes, Lanes]:
 
 
 def _load_pattern(access: Access, offsets: Offsets) -> Lanes:
+    access.prefetch(offsets)
     first, element = access.first(), access.element
     run, low = general_paths.run_length(offsets), min(offsets)
     window = max(offsets) - low + 1
@@ -200,6 +222,7 @@ def store(place: Place, node: n.Store) -> None:
 
 
 def _store_pattern(access: Access, offsets: Offsets, run: int, value: Lanes) -> None:
+    access.prefetch(offsets)
     first, element, low = access.first(), access.element, min(offsets)
     if run >= _SHORTEST_RUN:
         for lane in range(0, WARP_SIZE, run):

@@ -148,6 +148,11 @@ class Place:
             return self.frames.cell(dtype, width)
         return self.frames.cell(dtype, width, -(-self.launch.threads // WARP_SIZE), self.warp_cell.get)
 
+    def remembered(self, dtype: DType) -> Cell:
+        """A hint that passes from warp to warp. It is 0 whenever the block starts or is resumed."""
+        with self.code.builder.goto_block(self._entry):
+            return self.code.cell(self.code.lanes(0, dtype))
+
     def start_of(self, buffer: n.Buffer) -> Pointer:
         if buffer.address in self._tallies:
             return self.context + self._tallies[buffer.address]

@@ -45,6 +45,9 @@ class Structure:
     def launch_of(self, node: n.Node) -> n.Launch | None:
         return next((each for each in self.ancestors(node) if isinstance(each, n.Launch)), None)
 
+    def loop_of(self, node: n.Node) -> n.Loop | None:
+        return next((each for each in self.ancestors(node) if isinstance(each, n.Loop)), None)
+
     def escapes(self, node: n.Node) -> bool:
         """Whether some lane may jump out of a construct."""
         return self.farthest_exit[node] < node.number

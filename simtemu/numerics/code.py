@@ -70,6 +70,11 @@ class Pointer:
         operands = [self.code.lanes(*item).value for item in ((byte, UINT8), (size, INT64), (False, BOOL))]
         self.code.call_declared("llvm.memset.p0.i64", ir.VoidType(), [self.value, *operands])
 
+    def prefetch(self) -> None:
+        """A hint, which is harmless at any address."""
+        for_reading, keep, as_data = (self.code.lanes(flag, types.INT32).value for flag in (0, 3, 1))
+        self.code.call_declared("llvm.prefetch.p0", ir.VoidType(), [self.value, for_reading, keep, as_data])
+
     def load_shared(self, dtype: DType, ordering: str = "monotonic") -> Lanes:
         """An integer that another thread may be writing."""
         value = self.code.builder.load_atomic(self.value, ordering, dtype.size, typ=llvm_type(dtype))
