@@ -112,7 +112,8 @@ class Expressions(ABC):
                 scope[part.id] = (
                     lower(self.visit_Name(part)) if part.id in self.names else self.captured(part.id)
                 )
-        return by_python(lambda: eval(compile(ast.Expression(node), self.b.at.filename, "eval"), scope))
+        # Not under the kernel's file name, or coverage.py would count the line as run.
+        return by_python(lambda: eval(compile(ast.Expression(node), "<constant>", "eval"), scope))
 
     def visit_NamedExpr(self, node: ast.NamedExpr) -> Any:
         term = self.expression(node.value)

@@ -38,7 +38,8 @@ def convert(
     if dtype.is_integer:
         return _float_to_integer(x, dtype, _or(mode, "TRUNC"))
     if dtype is t.FP32 and source is not t.FP64:
-        return where(x.is_nan(), FORMATS[t.FP32].nan, x.bits).view(t.FP32)
+        bits, single = x.view(t.INT32), FORMATS[t.FP32]
+        return where(bits & single.nan >= single.first_nan, single.nan, bits).view(t.FP32)
     if dtype is t.FP64 or (dtype is t.FP32 and _or(mode, "RINT") == "RINT"):
         return x.to(dtype)
     return narrow(x, dtype, _or(mode, "RINT"), saturate, keep_nan)

@@ -23,11 +23,13 @@ def narrow(
     The device rounds as if the exponent had no upper limit, and then overflows in every mode: unlike
     IEEE 754, TRUNC gives inf too. Saturating gives the largest value instead, and turns NaN into +0.
     """
+    if dtype is FP16 and x.dtype is FP32 and mode == "RINT" and target.has("f16c"):
+        x = _f16c(x)  # Only the special values are left to settle.
     source, format = FORMATS[x.dtype], FORMATS[dtype]
     bits = x.view(integer(x.dtype.bits, signed=True))
     negative, magnitude = bits < 0, bits & (source.sign - 1)
-    if dtype is FP16 and x.dtype is FP32 and mode == "RINT" and target.has("f16c"):
-        code = _f16c(x).to(INT32) & (format.sign - 1)
+    if x.dtype is dtype:
+        code = magnitude
     elif mode == "RINT" and x.dtype is FP32 and dtype is not BF16:
         code = _to_nearest(magnitude, x.dtype, format)
     else:
@@ -107,7 +109,7 @@ def _f16c(x: Lanes) -> Lanes:
     if x.dtype is FP16:
         return Lanes(x.code, builder.fpext(builder.bitcast(x.value, half), llvm_type(FP32, x.width)), FP32)
     rounded = builder.bitcast(builder.fptrunc(x.value, half), llvm_type(FP16, x.width))
-    return Lanes(x.code, rounded, FP16).bits
+    return Lanes(x.code, rounded, FP16)
 
 
 def whole(x: Lanes, mode: str) -> Lanes:
