@@ -40,6 +40,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if not _install_if_asked(config.option):
         return
+    config.option.simtemu = True  # For conftest files that ask, whichever flag was given.
     config.addinivalue_line("markers", "soc(*names): the chips that a device test is written for")
     config.addinivalue_line("markers", "world_size(*sizes): how many devices a test needs")
     config.pluginmanager.register(_ShortFailures(), "simtemu-failures")

@@ -46,7 +46,8 @@ import atexit
 import pytest, simtemu, torch_npu
 
 @pytest.fixture(scope="session", autouse=True)
-def smaller_chip():
+def smaller_chip(pytestconfig):
+    assert pytestconfig.getoption("simtemu")
     with simtemu.options(vector_cores=56):
         yield
 
@@ -127,7 +128,7 @@ def troubled(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("troubled")
     write(folder / "conftest.py", CONFTEST)
     path = write(folder / "test_troubled.py", TROUBLED_SUITE)
-    done = python(*PYTEST, "--simtemu", "--simtemu-sanitize", request.param, "--junitxml=out.xml", cwd=folder)
+    done = python(*PYTEST, "--simtemu-sanitize", request.param, "--junitxml=out.xml", cwd=folder)
     assert done.returncode == 1, done.stdout + done.stderr
     cases = ElementTree.parse(folder / "out.xml").iter("testcase")
     return path, done.stdout, {case.get("name"): case.find("*") for case in cases}
