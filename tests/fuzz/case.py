@@ -162,7 +162,7 @@ def _values(bits, dtype):
     with np.errstate(invalid="ignore"):
         array = bits.view(array_type(dtype))
         if not dtype.is_float:
-            return array.tolist()
+            return (bits if dtype is BOOL else array).tolist()
         array = array.astype(np.float64)
     values = array.tolist()
     for index in np.flatnonzero(np.isnan(array)):
@@ -171,13 +171,17 @@ def _values(bits, dtype):
 
 
 def _difference(name, storage, bits):
-    found = _values(bits, storage.dtype)
+    pairs = zip(storage.values, _values(bits, storage.dtype), strict=True)
     wrong = [
         f"{name}[{index - MARGIN}] is {got!r}, not {wanted!r}"
-        for index, (wanted, got, pattern) in enumerate(zip(storage.values, found, bits.tolist(), strict=True))
-        if (not math.isnan(got) if is_any_nan(wanted) else to_bits(wanted, storage.dtype) != pattern)
+        for index, (wanted, got) in enumerate(pairs)
+        if (wanted != got or wanted == 0) and not _matches(wanted, got, storage.dtype)
     ]
     return f"wrong result: {len(wrong)} elements, by flat index: {'; '.join(wrong[:4])}" if wrong else None
+
+
+def _matches(wanted, got, dtype):
+    return math.isnan(got) if is_any_nan(wanted) else to_bits(wanted, dtype) == to_bits(got, dtype)
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import faulthandler
+import gc
 import io
 import multiprocessing
 import os
@@ -13,7 +14,7 @@ from tests.fuzz import mutate
 from tests.fuzz.generator.kernels import generate
 from tests.fuzz.shrink import kind_of
 
-BATCH = 500
+BATCH = 1_000
 """Cases in one process. Compiled code is never unloaded."""
 PATIENCE = 300
 """Seconds after which a case counts as a hang."""
@@ -36,6 +37,7 @@ TRIALS = {"kernels": kernel_trial, "mutants": mutant_trial}
 
 def _work(command, seeds, pipe):
     faulthandler.enable()
+    gc.set_threshold(200_000)  # At the default, collecting takes a seventh of the time.
     with tempfile.TemporaryDirectory() as cache:
         os.environ["SIMTEMU_CACHE_DIR"] = cache
         for seed in seeds:

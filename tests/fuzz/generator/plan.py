@@ -48,7 +48,7 @@ class Plan:
         """Whether to favour loops that can run one lane at a time: each thread streams through its row."""
         if self.walks_rows:
             self.features -= {"warp", "atomic", "index"}
-        self.is_large = self.chance(15)
+        self.is_large = self.chance(10)
         """Compiling is most of a trial's time, and most faults show in a few lines."""
         self.spelling = self.pick("direct", "direct", "bracket", "launch")
         self.threads = self.pick(*BLOCKS)
