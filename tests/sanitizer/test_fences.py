@@ -45,6 +45,15 @@ FAULTY = {
         pl.simt.threadfence()
         if fixed:
             pl.simt.syncthreads()"""),
+    "every thread fences, but one stores after that": ticket("""
+        grid[block, 64 + tid] = 1
+        if tid != 50 or fixed == 0:
+            pl.simt.threadfence()
+        if tid == 50:
+            grid[block, 0] = 1  # <-
+            if fixed:
+                pl.simt.threadfence()
+        pl.simt.syncthreads()"""),
     "one thread fences, but does not wait for the others": ticket("""
         grid[block, 63 - tid] = 1  # <-
         if fixed:

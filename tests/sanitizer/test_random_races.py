@@ -29,7 +29,7 @@ STATEMENTS = {
 CODES = {action: code for code, action in enumerate(STATEMENTS, 1)}
 
 # How often each action is drawn.
-_BARRIERS = {"block barrier": 4, "grid barrier": 2}
+_BARRIERS = {"block barrier": 7, "grid barrier": 7}
 MIXES = {
     "barriers": {"load": 3, "store": 2, "atomic": 2, **_BARRIERS},
     "bytes": {"load": 1, "store": 1, "atomic": 1, "load byte": 2, "store byte": 2, **_BARRIERS},

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from simtemu.ir.types import MAX_THREADS
+from simtemu.ir.types import MAX_BLOCKS
 from simtemu.tools.sanitizer.layout import LEVELS, RELEASE, THREAD_BITS, THREAD_SIZE, WORD
 from simtemu.tools.sanitizer.native import block_at, native, recursive, release_at, words
 
@@ -17,19 +17,19 @@ FANOUT_BITS = 5
 FANOUT = 1 << FANOUT_BITS
 NODE_SIZE = FANOUT * WORD
 RELEASE_SIZE = RELEASE.itemsize
-WHOLE_BLOCK = MAX_THREADS
-"""Stands for a thread's number in the key of a block."""
+_BLOCK_KEYS = MAX_BLOCKS + 1
+"""A whole block's key is its number. Those of threads come after."""
 _LEAST_GARBAGE = 1 << 20
 
 
-def height(block_bits: int) -> int:
+def height(blocks: int) -> int:
     """The levels of nodes above the leaves."""
-    return (block_bits + THREAD_BITS) // FANOUT_BITS
+    return (key_of(blocks, 0).bit_length() - 1) // FANOUT_BITS
 
 
 @native
 def key_of(block: int, thread: int) -> int:
-    return block << THREAD_BITS + 1 | thread
+    return _BLOCK_KEYS + (block << THREAD_BITS) + thread
 
 
 @native
@@ -136,7 +136,7 @@ def make_room(state: Any) -> None:
     live = state.next_node - state.space
     if live > state.space_size // 2:
         state.gave_up = 1
-    state.collect_at = state.next_node + min(live + _LEAST_GARBAGE, state.space_size // 4)
+    state.collect_at = state.next_node + min(live // 2 + _LEAST_GARBAGE, state.space_size // 4)
 
 
 @native

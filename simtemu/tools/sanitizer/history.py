@@ -15,7 +15,7 @@ from __future__ import annotations
 from typing import Any
 
 from simtemu.ir.types import MAX_THREADS, WARP_SIZE
-from simtemu.tools.sanitizer.clocks import WHOLE_BLOCK, key_of, thread_at, time_of
+from simtemu.tools.sanitizer.clocks import key_of, thread_at, time_of
 from simtemu.tools.sanitizer.layout import (
     BLOCK_FENCED,
     GRID_FENCED,
@@ -79,7 +79,7 @@ def _before(state: Any, block: Any, earlier: int, stamp: int) -> bool:
     clock, owner = thread_at(block, _thread_of(state, stamp))[SEEN], earlier >> state.block_shift
     if earlier < time_of(state, clock, key_of(owner, _thread_of(state, earlier))):
         return True
-    return earlier < time_of(state, clock, key_of(owner, WHOLE_BLOCK))
+    return earlier < time_of(state, clock, owner)
 
 
 # Chains. One is 0, a stamp, or the negated address of a `LINK`.

@@ -20,8 +20,10 @@ READ, WRITE, ATOMIC = 1, 2, 3
 # How far a thread may pass on what it knows: to nobody, to its block, or to every block.
 SEEN, BLOCK_FENCED, GRID_FENCED = range(3)
 LEVELS = 3
-THREAD_SIZE = 2 * LEVELS * WORD
-"""For each level, a thread has a clock, and then the time before which its own accesses count too."""
+UNFENCED = 2 * LEVELS
+THREAD_SIZE = (UNFENCED + 1) * WORD
+"""For each level, a thread has a clock, and then the time before which its own accesses count too.
+The last word of a warp's first thread has the lanes that have made an access since their last grid fence."""
 
 
 class Problem(IntEnum):

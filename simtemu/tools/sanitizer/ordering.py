@@ -10,7 +10,7 @@ from typing import Any
 
 from simtemu.ir.types import WARP_SIZE
 from simtemu.tools.sanitizer.clocks import (
-    WHOLE_BLOCK,
+    FANOUT,
     holding,
     key_of,
     make_room,
@@ -20,7 +20,7 @@ from simtemu.tools.sanitizer.clocks import (
     thread_at,
 )
 from simtemu.tools.sanitizer.history import ALL_LANES, visit_lane
-from simtemu.tools.sanitizer.layout import BLOCK_FENCED, GRID_FENCED, LEVELS, SEEN
+from simtemu.tools.sanitizer.layout import BLOCK_FENCED, GRID_FENCED, LEVELS, SEEN, UNFENCED
 from simtemu.tools.sanitizer.native import (
     access_at,
     block_at,
@@ -39,10 +39,9 @@ def fence(state_address: int, block_address: int, first: int, lanes: int, scope:
     state, block = state_at(state_address), block_at(block_address)
     if not _ready(state, block):
         return
-    leaf = new_node(state)
-    if leaf:
-        words(leaf)[0] = block.barrier
-    barrier = holding(state, leaf, key_of(block.number, WHOLE_BLOCK))
+    if scope == GRID_FENCED:
+        thread_at(block, first)[UNFENCED] &= ~lanes
+    barrier = _last_barrier(state, block)
     seen, clock = 0, barrier
     while lanes:
         thread = thread_at(block, first + lowest_lane(lanes))
@@ -87,10 +86,11 @@ def block_barrier(state_address: int, block_address: int) -> None:
     state, block = state_at(state_address), block_at(block_address)
     if not (block.clocks_differ and _ready(state, block)):
         return
-    for level in range(LEVELS):
-        clock = 0
+    # Each level holds all that the next does. Starting from that lets equal levels be one clock.
+    clock = _last_barrier(state, block) if _forget_times_if_all_fenced(block) else 0
+    for level in range(GRID_FENCED, SEEN - 1, -1):
         for first in range(0, block.thread_count, WARP_SIZE):
-            clock = merged(state, clock, _pooled(state, block, level, first, ALL_LANES))
+            clock = merged(state, _pooled(state, block, level, first, ALL_LANES), clock)
         for first in range(0, block.thread_count, WARP_SIZE):
             _tell(block, level, first, ALL_LANES, clock)
     block.clocks_differ = 0
@@ -103,6 +103,31 @@ def _ready(state: Any, block: Any) -> bool:
         make_room(state)
     block.clocks_differ = 1
     return not state.gave_up
+
+
+@native
+def _last_barrier(state: Any, block: Any) -> int:
+    """The clock of all that the block did before it."""
+    leaf = new_node(state)
+    if leaf:
+        words(leaf)[block.number % FANOUT] = block.barrier
+    return holding(state, leaf, block.number)
+
+
+@native
+def _forget_times_if_all_fenced(block: Any) -> bool:
+    """If a grid fence has followed every access of the block, one time for it can replace the threads'."""
+    unfenced = fenced = 0
+    for number in range(block.thread_count):
+        thread = thread_at(block, number)
+        unfenced, fenced = unfenced | thread[UNFENCED], fenced | thread[LEVELS + GRID_FENCED]
+        thread[UNFENCED] = 0  # From here on, any thread's fence covers those.
+    if unfenced or not fenced:
+        return False
+    for number in range(block.thread_count):
+        for level in range(LEVELS):
+            thread_at(block, number)[LEVELS + level] = 0
+    return True
 
 
 @native

@@ -96,6 +96,10 @@ def access(at: Point, node: n.Access, lanes: Lanes) -> None:
     trades = isinstance(node, n.Atomic) and at.plan.has_fences
     if not (trades or node in at.plan.watched):
         return
+    if at.plan.has_fences:
+        thread = at.scratch + at.parts.threads + at.first_thread * layout.THREAD_SIZE
+        unfenced = thread.element(layout.UNFENCED, INT64)
+        unfenced.store(unfenced.load(INT64) | lanes.to(INT64))
     base = at.place.lanes(node.buffer.address)
     if node.buffer.space is n.Space.UB:
         shadow, base = Record(at.scratch + at.parts.shadow, layout.SHADOW), base + _unified_buffer(at)

@@ -38,57 +38,71 @@ def visit(address: int) -> None:
         origin = (access.base - shadow.start >> shadow.granule_shift) + access.first
         # No access to come can race with one from before this time.
         horizon = block.grid_barrier if shadow.is_shared else block.barrier & state.time_mask
-        row = offsets[lowest] - lowest
-        if _step_evenly(address, row, 1) and _visit_row(address, (origin + row) * WORD, horizon):
+        row = (origin + offsets[lowest] - lowest) * WORD
+        if _in_a_row(address, lowest, offsets[lowest]) and _visit_row(address, row, horizon):
             return
-        lanes = _visit_idle_granules(access, origin, horizon)
-    if not state.has_clocks and access.stamp & KIND != WRITE and _step_evenly(address, offsets[lowest], 0):
-        lanes = _visit_shared_element(access, lanes)
-    while lanes:
-        visit_lane(access, lowest_lane(lanes), SEEN)
-        lanes &= lanes - 1
+        lanes = _visit_easy_lanes(access, origin, horizon)
+    _visit_each(access, lanes)
 
 
 @native
-def _visit_idle_granules(access: Any, origin: int, horizon: int) -> int:
-    """Record the lanes whose granule holds nothing recent, and give the others."""
-    latest, offsets = words(shadow_at(access.shadow).latest + origin * WORD), words(access.offsets)
-    time_mask, stamp, step = state_at(access.state).time_mask, access.stamp, access.thread_step
+def _visit_easy_lanes(access: Any, origin: int, horizon: int) -> int:
+    """Deal with the lanes whose granule holds nothing recent, or enough of their like. Give the others."""
+    state, block, shadow = state_at(access.state), block_at(access.block), shadow_at(access.shadow)
+    latest, offsets = words(shadow.latest), words(access.offsets)
     lanes: int = access.lanes
     left = lanes
     while lanes:
         lane = lowest_lane(lanes)
-        word = latest[offsets[lane]]
-        if word >= 0 and word & time_mask < horizon:
-            latest[offsets[lane]] = stamp + lane * step
+        index, stamp = origin + offsets[lane], access.stamp + lane * access.thread_step
+        word = latest[index]
+        if word >= 0 and word & state.time_mask < horizon:
+            latest[index] = stamp
+            left ^= 1 << lane
+        elif word < 0 and _adds_nothing(state, block, shadow, index, stamp):
             left ^= 1 << lane
         lanes &= lanes - 1
     return left
 
 
 @native
-def _visit_shared_element(access: Any, lanes: int) -> int:
-    """If two lanes do not race, a barrier orders them all, and those two stand for the rest."""
-    for _ in range(2):
-        if lanes:
-            raced = visit_lane(access, lowest_lane(lanes), SEEN)
-            lanes &= lanes - 1
-            if raced:
-                return lanes
-    return 0
+def _adds_nothing(state: Any, block: Any, shadow: Any, index: int, stamp: int) -> bool:
+    """Whether two warps stand for this access already: what races with it will race with one of them."""
+    latest = words(shadow.latest)[index] & ~CROWDED
+    if state.has_clocks or stamp & KIND == WRITE or not block.barrier <= latest < block.end:
+        return False
+    rival = words(shadow.rivals)[index]
+    same_site = (latest ^ stamp) & (1 << state.thread_shift) - 1 == 0
+    two_warps = rival != 0 and (latest ^ rival) & state.identity_mask >= WARP_SIZE << state.thread_shift
+    previous = words(shadow.previous)[index]
+    return bool(same_site and two_warps and plainly_before(state, block, previous, stamp))
+
+
+@native
+def _visit_each(access: Any, lanes: int) -> None:
+    """If two lanes share an element and do not race, a barrier orders them. They stand for the next ones."""
+    enough = WARP_SIZE if state_at(access.state).has_clocks or access.stamp & KIND == WRITE else 2
+    offsets, element, unraced = words(access.offsets), 0, 0
+    while lanes:
+        lane = lowest_lane(lanes)
+        if offsets[lane] != element:
+            element, unraced = offsets[lane], 0
+        if unraced < enough:
+            unraced += -WARP_SIZE if visit_lane(access, lane, SEEN) else 1
+        lanes &= lanes - 1
 
 
 # LLVM does not vectorise the following from loops, so they are written over `Lanes`.
 
 
-def _vectorised(emit: Callable[[Record, Lanes, Lanes], Lanes]) -> Any:
-    """A native test of an `ACCESS` and two words."""
+def _vectorised(emit: Callable[..., Lanes]) -> Any:
+    """A native test of an `ACCESS`, by its address, and two words."""
 
     @intrinsic
     def routine(typing_context: Any, access: types.Type, first: types.Type, second: types.Type) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            address, *words = (Lanes(Code(builder), argument, INT64) for argument in arguments)
-            return emit(Record.at(address, layout.ACCESS), *words).value
+            address, *others = (Lanes(Code(builder), argument, INT64) for argument in arguments)
+            return emit(Record.at(address, layout.ACCESS), *others).value
 
         return types.boolean(types.int64, types.int64, types.int64), generate
 
@@ -104,10 +118,10 @@ def _any_active(access: Record, flags: Lanes) -> Lanes:
 
 
 @_vectorised
-def _step_evenly(access: Record, start: Lanes, step: Lanes) -> Lanes:
-    """Whether each active lane i has the offset `start + i * step`."""
+def _in_a_row(access: Record, lane: Lanes, offset: Lanes) -> Lanes:
+    """Whether the active lanes' offsets count up, given that of one of them."""
     offsets = Pointer.at(access.offsets).load(INT64, WARP_SIZE)
-    return ~_any_active(access, offsets != _lane_numbers(start.code) * step + start)
+    return ~_any_active(access, offsets != _lane_numbers(lane.code) + (offset - lane))
 
 
 class _Row:

@@ -31,8 +31,7 @@ class Workspace:
         self._state = header[: layout.STATE.itemsize].view(layout.STATE)
         self._shadows = header[layout.STATE.itemsize :].view(layout.SHADOW)
 
-        block_bits = (run.blocks - 1).bit_length()
-        block_shift = layout.STAMP_BITS - block_bits
+        block_shift = layout.STAMP_BITS - (run.blocks - 1).bit_length()
         time_mask = (1 << block_shift) - (1 << plan.time_shift)
         self._set(
             thread_shift=plan.thread_shift,
@@ -47,7 +46,7 @@ class Workspace:
         self._notes = self._arrays[-1].view(layout.NOTE)
         self._set(next_note=notes, notes_end=notes + MAX_NOTES * layout.NOTE.itemsize)
         if plan.has_clocks:
-            self._prepare_clocks(block_bits)
+            self._prepare_clocks(run.blocks)
         for group in _overlapping(run.memories):
             self._shadow(plan, group)
 
@@ -75,13 +74,13 @@ class Workspace:
         self._arrays.append(np.frombuffer(pages, np.uint8))
         return int(self._arrays[-1].ctypes.data)
 
-    def _prepare_clocks(self, block_bits: int) -> None:
+    def _prepare_clocks(self, blocks: int) -> None:
         links = self._reserve(MAX_LINKS * layout.LINK.itemsize)
         self._set(
             has_clocks=1,
             next_link=links,
             links_end=links + MAX_LINKS * layout.LINK.itemsize,
-            clock_height=clocks.height(block_bits),
+            clock_height=clocks.height(blocks),
             space=self._reserve(CLOCK_SPACE),
             other_space=self._reserve(CLOCK_SPACE),
             space_size=CLOCK_SPACE,
