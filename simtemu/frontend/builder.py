@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from simtemu.errors import Location, NotSupported
 from simtemu.frontend.functions import Unit
+from simtemu.frontend.source import Source
 from simtemu.frontend.terms import Const, Number
 from simtemu.ir import control
 from simtemu.ir import nodes as n
@@ -48,6 +49,11 @@ class Builder:
         """In a vector function: the outer code that made the outermost call. Its last node is that call."""
         self.argument_texts: list[str] = []
         """The source of the positional arguments of the rule that is being called."""
+        self.calls: list[Source] = []
+        """The functions that are being inlined, outermost first."""
+        self.has_launch = False
+        self.highest_tile: tuple[int, Location] = 0, at
+        """The byte at which it ends, and where it was made."""
         self.notes: dict[Any, Any] = {}
         """For rules that keep something between calls, each under keys of its own."""
 
@@ -185,7 +191,7 @@ class Builder:
 
     # State that lasts for the block.
 
-    def state(self, name: str, initial: n.Constant) -> n.Variable:
+    def state(self, name: str, initial: n.Value) -> n.Variable:
         """A variable that outer code may set anywhere."""
         variable = n.Variable(name, initial.dtype, initial.width)
         self.variables.append(variable)

@@ -23,7 +23,7 @@ from simtemu.frontend import boundary, scalars
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.debugging import python_print
 from simtemu.frontend.expressions import by_python
-from simtemu.frontend.functions import Builtin, DeviceFunction, Unit, builtin
+from simtemu.frontend.functions import Builtin, DeviceFunction, Unit, builtin, signature_of
 from simtemu.frontend.merging import Binding, merge, settled
 from simtemu.frontend.source import Source
 from simtemu.frontend.statements import Exit, Statements
@@ -64,7 +64,7 @@ class Function(Statements):
         if isinstance(callee, Builtin):
             callee.check_unit(b.unit)
 
-        atomic = isinstance(callee, Builtin) and callee.name.startswith("pl.simt.atomic_")
+        atomic = isinstance(callee, Builtin) and callee.takes_element
         args = [self.argument(arg, atomic and position == 0) for position, arg in enumerate(node.args)]
         kwargs = {str(k.arg): self.argument(k.value, atomic and k.arg == "target") for k in node.keywords}
         if threads is not None:
@@ -94,7 +94,7 @@ class Function(Statements):
         if isinstance(callee, DeviceFunction):
             return call_device_function(b, callee, args, kwargs)
         if isinstance(callee, Method):
-            return _call_rule(name, callee.rule, b, args, kwargs)
+            return _call_rule(name, getattr(callee.owner, f"call_{callee.name}"), b, args, kwargs)
         if callee is print:
             return _call_rule(name, python_print, b, args, kwargs)
         if not callable(callee):
@@ -108,10 +108,9 @@ class Function(Statements):
             )
         if isinstance(callee, FunctionType) and not (static and _is_library(callee)):
             return self.call_python(callee, args, kwargs, static)
-        if static:
-            return by_python(
-                callee, *lower(tuple(args)), **{key: lower(item) for key, item in kwargs.items()}
-            )
+        promotes = callee in (min, max) and len(args) == 2 and all(isinstance(each, Const) for each in args)
+        if static and not (promotes and not kwargs):
+            return _by_python(callee, args, kwargs)
         if callee is len and len(args) == 1 and isinstance(args[0], tuple):
             return lift(len(args[0]))
         for python, rule in _PYTHON_BUILTINS.items():
@@ -130,18 +129,18 @@ class Function(Statements):
         try:
             return inline(b, source, {name: lift(term) for name, term in bound.arguments.items()})
         except PyptoProError as error:
-            if (
-                not static
-                or source in b.notes.get(Function, ())
-                or not isinstance(error, NotSupported | InvalidType)
-            ):
+            if not static or source in b.calls or not isinstance(error, NotSupported | InvalidType):
                 raise
             del b.body[emitted:]
             b.warnings = warnings
             try:
-                return by_python(callee, *lower(tuple(args)), **{key: lower(v) for key, v in kwargs.items()})
+                return _by_python(callee, args, kwargs)
             except PyptoProError:
                 raise error from None
+
+
+def _by_python(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+    return by_python(callee, *lower(tuple(args)), **{key: lower(term) for key, term in kwargs.items()})
 
 
 def _is_library(function: FunctionType) -> bool:
@@ -154,9 +153,8 @@ def _bind(
     try:
         return signature.bind(*args, **kwargs)
     except TypeError as error:
-        shown = signature.replace(
-            parameters=[each.replace(annotation=each.empty) for each in signature.parameters.values()],
-            return_annotation=signature.empty,
+        shown = inspect.Signature(
+            [each.replace(annotation=each.empty) for each in signature.parameters.values()]
         )
         raise InvalidArgument(f"{name}(): {error}", f"it is called as {name}{shown}") from None
 
@@ -164,15 +162,14 @@ def _bind(
 def _call_rule(
     name: str, rule: Callable[..., Any], b: Builder, args: list[Any], kwargs: dict[str, Any]
 ) -> Any:
-    _builder, *parameters = inspect.signature(rule).parameters.values()
-    _bind(name, inspect.Signature(parameters), args, kwargs)
+    _bind(name, signature_of(rule), args, kwargs)
     return rule(b, *args, **kwargs)
 
 
 def inline(b: Builder, source: Source, arguments: dict[str, Any], returns: Returns | None = None) -> Any:
     """Emit a function's body here, and give its result."""
-    stack: list[Source] = b.notes.setdefault(Function, [])
-    if any(each.code is source.code and each.function is source.function for each in stack):
+    stack = b.calls
+    if any(each.function is source.function for each in stack):
         raise (NotSupported if returns else InvalidOperation)(f"`{source.name}` calls itself", "use a loop")
     if len(stack) >= MAX_CALL_DEPTH:
         raise NotSupported(
@@ -270,7 +267,7 @@ def launch(b: Builder, function: Any, threads: Any, args: list[Any], kwargs: dic
 
 def run_threads(b: Builder, source: Source, shape: tuple[int, int, int], arguments: dict[str, Any]) -> None:
     node = b.emit(n.Launch(source.name, shape))
-    b.notes[n.Launch] = True
+    b.has_launch = True
     with b.inside(node.body), b.using(unit=Unit.SIMT, launch=node, needed=None):
         inline(b, source, arguments, boundary.nothing)
 

@@ -23,7 +23,8 @@ class Formatted(Term):
 
     noun = "an f-string"
 
-    text: n.Text
+    text: tuple[str | tuple[n.Value, str], ...]
+    """Each value stands with its format, where merging finds it."""
 
 
 def text_of(b: Builder, term: Any, spec: Any = "") -> list[str | n.Field]:
@@ -34,9 +35,9 @@ def text_of(b: Builder, term: Any, spec: Any = "") -> list[str | n.Field]:
         if is_static(term):
             return [format(lower(term), spec)]
         if isinstance(term, Scalar):
-            format(0 if term.dtype.is_integer or term.dtype is BOOL else 0.0, spec)
+            format(-1 if term.dtype.is_integer or term.dtype is BOOL else 0.0, spec)
             return [n.Field(term.value, spec)]
-    except (TypeError, ValueError) as error:
+    except (OverflowError, TypeError, ValueError) as error:
         raise InvalidVal(
             f"cannot format {describe(term)} with {spec!r}: {error}",
             "integers take formats such as d and x, and floats such as .3f",
@@ -44,7 +45,9 @@ def text_of(b: Builder, term: Any, spec: Any = "") -> list[str | n.Field]:
     if isinstance(term, tuple):
         items = [part for item in term for part in (", ", *text_of(b, item))]
         return ["(", *items[1:], ")"]
-    return list(term.text) if isinstance(term, Formatted) else [f"<{describe(term)}>"]
+    if isinstance(term, Formatted):
+        return [part if isinstance(part, str) else n.Field(*part) for part in term.text]
+    return [f"<{describe(term)}>"]
 
 
 def only_here(b: Builder, what: str) -> None:

@@ -93,9 +93,8 @@ class Expressions(ABC):
             ) from None
 
     def is_python(self, node: ast.expr) -> bool:
-        """Whether an expression mentions no run-time value and no device function."""
-        names = [part.id for part in ast.walk(node) if isinstance(part, ast.Name)]
-        return all(is_static(self.names[name].term) for name in names if name in self.names)
+        """Whether an expression mentions no run-time value."""
+        return all(is_static(self.names[part.id].term) for part in free_names(node) if part.id in self.names)
 
     def evaluate(self, node: ast.expr) -> Any:
         """Leave an expression to Python."""
@@ -104,14 +103,11 @@ class Expressions(ABC):
                 f"this kind of expression ({type(node).__name__}) cannot use run-time values",
                 "write it as a loop over pl.range, or as separate statements",
             )
-        parts = [part for part in ast.walk(node) if isinstance(part, ast.Name | ast.arg)]
-        own = {part.arg if isinstance(part, ast.arg) else part.id for part in parts if not _is_read(part)}
-        scope = {}
-        for part in parts:
-            if isinstance(part, ast.Name) and (part.id not in own or part.id in self.names):
-                scope[part.id] = (
-                    lower(self.visit_Name(part)) if part.id in self.names else self.captured(part.id)
-                )
+        scope = {
+            part.id: lower(self.visit_Name(part)) if part.id in self.names else self.captured(part.id)
+            for part in free_names(node)
+            if isinstance(part.ctx, ast.Load)
+        }
         # Not under the kernel's file name, or coverage.py would count the line as run.
         return by_python(lambda: eval(compile(ast.Expression(node), "<constant>", "eval"), scope))
 
@@ -130,6 +126,8 @@ class Expressions(ABC):
             return owner[owner.names.index(node.attr)]
         if is_static(owner) and hasattr(lower(owner), node.attr):
             return by_python(getattr, lower(owner), node.attr)
+        if isinstance(owner, Const | tuple) and is_static(owner) and self.is_python(node):
+            return self.evaluate(node)  # The object had more than its value, as an IntEnum has.
         spelled = ast.unparse(node.value)
         known = owner.names if isinstance(owner, Record) else dir(lower(owner))
         close = difflib.get_close_matches(node.attr, known, 1)
@@ -159,7 +157,7 @@ class Expressions(ABC):
     def subscript(self, owner: Any, index: Any, node: ast.Subscript) -> Any:
         if isinstance(owner, Term):
             return owner.subscript(self.b, index)
-        if isinstance(owner, tuple):
+        if isinstance(owner, tuple) and not (isinstance(index, slice) and is_static((owner, index))):
             return tuples.subscript(self.b, owner, index, ast.unparse(node.value))
         if isinstance(owner, DeviceFunction):
             raise InvalidVal(
@@ -169,7 +167,7 @@ class Expressions(ABC):
         if not is_static(index) or isinstance(owner, Const):
             hint = "a lookup table is a list or a tuple"
             raise InvalidType(f"{describe(owner)} cannot be indexed at run time", hint)
-        return by_python(lambda: owner[lower(index)])
+        return by_python(lambda: lower(owner)[lower(index)])
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
         parts: list[str | n.Field] = []
@@ -180,7 +178,11 @@ class Expressions(ABC):
             else:
                 parts.append(self.expression(part))
         texts = [part for part in parts if isinstance(part, str)]
-        return "".join(texts) if len(texts) == len(parts) else Formatted(tuple(parts))
+        if len(texts) == len(parts):
+            return "".join(texts)
+        return Formatted(
+            tuple(part if isinstance(part, str) else (part.value, part.format) for part in parts)
+        )
 
     # Operators.
 
@@ -326,5 +328,16 @@ def _power(base: Any, exponent: Any) -> Any:
     return base**exponent
 
 
-def _is_read(node: ast.Name | ast.arg) -> bool:
-    return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+def free_names(node: ast.AST) -> list[ast.Name]:
+    """The names in some syntax, less those that a comprehension or a lambda binds for itself."""
+    found, pending = [], [(node, frozenset[str]())]
+    while pending:
+        part, bound = pending.pop()
+        if isinstance(part, ast.Name) and part.id not in bound:
+            found.append(part)
+        binders = [each.target for each in getattr(part, "generators", ())]
+        bound |= {name.id for target in binders for name in ast.walk(target) if isinstance(name, ast.Name)}
+        if isinstance(part, ast.Lambda):
+            bound |= {each.arg for each in ast.walk(part.args) if isinstance(each, ast.arg)}
+        pending += [(child, bound) for child in ast.iter_child_nodes(part)][::-1]
+    return found

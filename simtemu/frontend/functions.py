@@ -50,6 +50,9 @@ BUILTINS: dict[str, Builtin] = {}
 class Builtin:
     """A `pl.*` function. While a kernel is compiled, its rule gets the builder and then the arguments."""
 
+    takes_element = False
+    """Whether a subscript as its first argument names an element, and does not load it."""
+
     def __init__(
         self, name: str, rule: Callable[..., Any], units: Unit, signature: inspect.Signature | None = None
     ) -> None:
@@ -63,10 +66,7 @@ class Builtin:
 
     @cached_property
     def __signature__(self) -> inspect.Signature:
-        if self._signature:
-            return self._signature
-        _builder, *parameters = inspect.signature(self.rule).parameters.values()
-        return inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+        return self._signature or signature_of(self.rule)
 
     def __repr__(self) -> str:
         return f"{self.name}{self.__signature__}"
@@ -107,6 +107,12 @@ _IN_SIMT_CODE = {
     "get_block_num": "use pl.simt.grid_dim().x",
     "launch": "launches do not nest",
 }
+
+
+def signature_of(rule: Callable[..., Any]) -> inspect.Signature:
+    """A rule's signature as a kernel calls it: without the builder."""
+    _builder, *parameters = inspect.signature(rule).parameters.values()
+    return inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
 
 
 def builtin(name: str, units: Unit = Unit.OUTER) -> Callable[[Callable[..., Any]], Builtin]:

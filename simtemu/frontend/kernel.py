@@ -88,13 +88,12 @@ def _term(b: Builder, position: int, parameter: Parameter, words: Iterator[int])
         return _Tiling(name, tuple(fields), tuple(fields.values()))
     address = n.Argument(INT64, next(words), position)
     owned = address, b.add(address, n.Argument(INT64, next(words)))
+    start = Pointer(name, annotation.dtype, address, owned)
     if isinstance(annotation, declared.Ptr):
-        return Pointer(name, annotation.dtype, address, owned)
+        return start
     shape = tuple(n.Argument(INT64, next(words)) if length is None else length for length in parameter.shape)
     strides, size = row_major(b, shape)
-    return Tensor(
-        name, annotation.dtype, n.Space.GM, address, 0 if parameter.is_null else size, shape, strides, owned
-    )
+    return Tensor.at(b, start, 0 if parameter.is_null else size, shape, strides)
 
 
 def _word_type(dtype: DType) -> DType:

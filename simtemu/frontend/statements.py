@@ -10,7 +10,7 @@ from typing import Any
 from simtemu.errors import InvalidShape, InvalidType, InvalidVal, NotSupported
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.debugging import only_here, text_of
-from simtemu.frontend.expressions import Expressions
+from simtemu.frontend.expressions import Expressions, free_names
 from simtemu.frontend.merging import Binding, Carried, Names, Path, merge_names
 from simtemu.frontend.ranges import Range
 from simtemu.frontend.scalars import stored
@@ -229,11 +229,7 @@ class Statements(Expressions):
                 "loops have no `else`", "set a flag before `break`, and test it after the loop"
             )
         b, before, outer_exits = self.b, self.names, self.exits
-        assigned = {
-            part.id: None
-            for part in ast.walk(node)
-            if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)
-        }
+        assigned = {part.id: None for part in free_names(node) if isinstance(part.ctx, ast.Store)}
         after = Exit(b.emit(n.Scope("break")))
         with b.inside(after.scope.body):
             usable = [name for name in assigned if name in before and not before[name].problem]

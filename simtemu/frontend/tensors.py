@@ -9,7 +9,7 @@ from typing import Any
 from simtemu.errors import InvalidShape, InvalidVal, NotSupported, OutOfRange
 from simtemu.frontend.builder import Builder, Integer
 from simtemu.frontend.functions import Unit
-from simtemu.frontend.terms import Const, Named, Term, as_computable, as_integer, scalar
+from simtemu.frontend.terms import Const, Named, Shape, Term, as_computable, as_integer, scalar
 from simtemu.ir import nodes as n
 from simtemu.ir.types import INT64, UINT8, DType
 
@@ -95,20 +95,37 @@ class Element(Term):
 
 @dataclass(frozen=True)
 class Tensor(Array):
-    """`owned` is the first and the last-plus-one address of the host's argument."""
-
     noun = "a tensor"
 
     owned: tuple[n.Value, n.Value]
+    """Where the host's argument starts and ends."""
+    transfer_strides: tuple[n.Variable, ...] = dataclasses.field(compare=False)
+    """What `pl.set_stride` gave the last two axes, or -1."""
+
+    @staticmethod
+    def at(
+        b: Builder, start: Pointer, size: Integer, shape: tuple[Integer, ...], strides: tuple[Integer, ...]
+    ) -> Tensor:
+        unset = b.index(-1)
+        changed = tuple(b.state("stride", unset) for _ in range(2))
+        for variable in changed:
+            b.set(variable, unset)
+        return Tensor(
+            start.name,
+            start.dtype,
+            n.Space.GM,
+            start.address,
+            b.index(size),
+            shape,
+            strides,
+            start.owned,
+            changed,
+        )
 
     def attribute(self, b: Builder, name: str) -> Any:
         if name == "shape":
             return Shape(Const(each, INT64) if isinstance(each, int) else scalar(each) for each in self.shape)
         return super().attribute(b, name)
-
-
-class Shape(tuple[Any, ...]):
-    """Unlike other tuples, it takes negative indices."""
 
 
 @dataclass(frozen=True)

@@ -55,8 +55,8 @@ class Term:
 
     def attribute(self, b: Builder, name: str) -> Any:
         """`term.name`. A method named `call_<name>` is a method for kernels too, and gets the builder."""
-        if method := getattr(self, f"call_{name}", None):
-            return Method(name, method)
+        if hasattr(self, f"call_{name}"):
+            return Method(self, name)
         raise InvalidShape(
             f"{self.describe()} has no attribute `{name}`",
             "tensors have `.shape`, and tiles have `.valid_shape`",
@@ -90,9 +90,11 @@ class Scalar(Term):
 
 
 @dataclass(frozen=True)
-class Method:
+class Method(Term):
+    noun = "a method"
+
+    owner: Term
     name: str
-    rule: Any
 
 
 class Record(tuple[Any, ...]):
@@ -107,11 +109,15 @@ class Record(tuple[Any, ...]):
         return record
 
 
+class Shape(tuple[Any, ...]):
+    """Unlike other tuples, it takes negative indices."""
+
+
 def like(template: tuple[Any, ...], items: Any) -> tuple[Any, ...]:
     """A tuple of these items, with the template's field names if it has any."""
     if isinstance(template, Record):
         return Record.of(**dict(zip(template.names, items, strict=True)))
-    return tuple(items)
+    return Shape(items) if isinstance(template, Shape) else tuple(items)
 
 
 Number = Const | Scalar
@@ -130,7 +136,7 @@ def lift(item: Any) -> Any:
         return Const(int(item), UINT64 if item > INT64.highest else INT64)
     if isinstance(item, float | np.floating):
         return Const(float(item), FP32)
-    if isinstance(item, list | tuple):
+    if isinstance(item, list | tuple) and not isinstance(item, Shape):
         names = getattr(item, "_fields", None) or getattr(item, "names", None)
         return (
             Record.of(**dict(zip(names, map(lift, item), strict=True))) if names else tuple(map(lift, item))
@@ -142,7 +148,7 @@ def is_static(term: Any) -> bool:
     """Whether the compiler knows all of it."""
     if isinstance(term, slice):
         term = (term.start, term.stop, term.step)
-    return all(map(is_static, term)) if isinstance(term, tuple) else not isinstance(term, Term | Method)
+    return all(map(is_static, term)) if isinstance(term, tuple) else not isinstance(term, Term)
 
 
 def lower(term: Any) -> Any:
@@ -162,8 +168,6 @@ def describe(term: Any) -> str:
             return f"the {term.dtype} constant {term.value}"
         case tuple():
             return f"a tuple of {len(term)}"
-        case Method():
-            return f"the method {term.name}"
         case None:
             return "None"
         case DType() | Enum():

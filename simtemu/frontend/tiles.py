@@ -131,13 +131,13 @@ def byte_count(b: Builder, elements: Integer, dtype: DType) -> n.Value:
 def claim(b: Builder, end: int) -> None:
     """Note that a tile reaches this far into the unified buffer."""
     b.sizes[n.Space.UB] = max(b.sizes[n.Space.UB], end)
-    if end > b.notes.get(claim, (0,))[0]:
-        b.notes[claim] = end, b.at
+    if end > b.highest_tile[0]:
+        b.highest_tile = end, b.at
 
 
 def check_capacity(b: Builder) -> None:
-    end, at = b.notes.get(claim, (0, None))
-    limit = _BESIDE_SIMT if n.Launch in b.notes else _FOR_TILES
+    end, at = b.highest_tile
+    limit = _BESIDE_SIMT if b.has_launch else _FOR_TILES
     if end > limit:
         hint = (
             "a SIMT launch needs 32 KiB more as its data cache"

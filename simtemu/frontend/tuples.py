@@ -7,8 +7,7 @@ from typing import Any
 from simtemu.errors import InvalidShape, InvalidType, InvalidVal, NotSupported, OutOfRange
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.merging import Mismatch, choose
-from simtemu.frontend.tensors import Shape
-from simtemu.frontend.terms import Const, Scalar, as_integer, is_static, lower
+from simtemu.frontend.terms import Const, Scalar, Shape, as_integer, is_static
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, FP32, INT32, INT64, UINT64
 from simtemu.numerics.lanes import float_bits
@@ -16,9 +15,7 @@ from simtemu.numerics.lanes import float_bits
 
 def subscript(b: Builder, items: tuple[Any, ...], index: Any, name: str) -> Any:
     if isinstance(index, slice):
-        if not (is_static(items) and is_static(index)):
-            raise NotSupported("a tuple of run-time values cannot be sliced", "index its items one by one")
-        return items[lower(index)]
+        raise NotSupported("only constants can be sliced out of a tuple", "index its items one by one")
     position = as_integer(index, "the index of a tuple")
     if isinstance(position, Const):
         if position.value < 0 and not (isinstance(items, Shape) or is_static(items)):

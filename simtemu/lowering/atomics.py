@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from simtemu.ir import nodes as n
-from simtemu.ir.types import BOOL, HALVES, INT64, WARP_SIZE, integer
+from simtemu.ir.types import ALL_LANES, BOOL, HALVES, INT64, WARP_SIZE, integer
 from simtemu.lowering import general_paths
-from simtemu.lowering.masks import ALL_LANES
 from simtemu.lowering.memory import Access
 from simtemu.lowering.place import Place
 from simtemu.numerics.atomics import UPDATES

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from llvmlite import ir
 
 from simtemu.ir import nodes as n
-from simtemu.ir.types import BOOL, INT64, UINT32, WARP_SIZE
+from simtemu.ir.types import ALL_LANES, BOOL, INT64, UINT32, WARP_SIZE
 from simtemu.lowering import atomics, memory, messages
 from simtemu.lowering.events import Observer
 from simtemu.lowering.layout import Needs
-from simtemu.lowering.masks import ALL_LANES
 from simtemu.lowering.place import Place
 from simtemu.lowering.plan import Plan
 from simtemu.lowering.variables import Variables, cell_for
@@ -169,17 +168,20 @@ class Block:
         survivors = place.cell(UINT32, 1, lasting) if escapes else None
         if survivors:
             survivors.set(0)
-        for arm, lanes in arms:
-            if all(isinstance(each, n.Set) for each in arm if each in self.structure.live):
-                self.speculate(node, arm, True)  # The other arm then overwrites its own lanes.
-                if survivors:
-                    survivors.set(lanes())
-                arms.remove((arm, lanes))
-                break
+        if self.only_sets(node.otherwise):
+            arms.reverse()
+        if self.only_sets(arms[0][0]):
+            arm, lanes = arms.pop(0)
+            self.speculate(node, arm, True)  # The other arm then overwrites its own lanes.
+            if survivors:
+                survivors.set(lanes())
         for arm, lanes in arms:
             with place.active.only(lanes(), survivors):
                 self.body(arm)
         place.active.rejoin((survivors or entry).get(), escapes)
+
+    def only_sets(self, arm: n.Body) -> bool:
+        return all(isinstance(node, n.Set) for node in arm if node in self.structure.live)
 
     def emit_Scope(self, node: n.Scope) -> None:
         place = self.place
@@ -241,13 +243,14 @@ class Block:
             facts = place.facts(counter)
             position = cell_for(place, facts, 1, self.waiting.stops_within(node))
             position.set(self.values.like(counter.start, facts))
-        if polls := node in self.waiting.polling and place.cell(INT64, lasting=True):
+        polls = place.cell(INT64, lasting=True) if node in self.waiting.polling else None
+        if polls:
             polls.set(0)
         with code.forever():
             if counter:
                 self.define(counter, position.get())
             self.body(node.body[1:] if counter else node.body)
-            if counter:
+            if counter and facts.constant is None:
                 step = place.lanes(counter.step, position.dtype)
                 position.set(position.get() + (step * WARP_SIZE if self.analysis.spreads(counter) else step))
             if self.plan.may_run_long(node):

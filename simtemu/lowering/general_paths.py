@@ -8,10 +8,9 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from simtemu.ir.types import BOOL, INT32, INT64, UINT8, UINT32, WARP_SIZE, DType
+from simtemu.ir.types import ALL_LANES, BOOL, INT32, INT64, UINT8, UINT32, WARP_SIZE, DType
 from simtemu.lowering.facts import CONSECUTIVE, Offsets
 from simtemu.lowering.frames import word
-from simtemu.lowering.masks import ALL_LANES
 from simtemu.numerics.code import Pointer, lowest_bit
 from simtemu.numerics.lanes import Lanes, concatenate, where
 
@@ -61,6 +60,14 @@ def outside_lanes(offsets: Lanes, size: Lanes, mask: Lanes) -> Lanes:
     return (offsets.to(INT64).bits >= size.bits).view(UINT32) & mask
 
 
+def in_a_row(offsets: Lanes, size: Lanes, mask: Lanes) -> Lanes:
+    """Whether the active lanes lie in a run of 32 elements that starts at lane 0's, and is in range."""
+    first = offsets[0].to(INT64)
+    agreeing = (offsets - mask.code.lanes(CONSECUTIVE, offsets.dtype) == offsets[0]).view(UINT32)
+    last_start = (size - WARP_SIZE).min(offsets.dtype.highest - WARP_SIZE)
+    return (agreeing | ~mask == ALL_LANES) & (first >= 0) & (first <= last_start)
+
+
 def scattered(
     start: Pointer,
     size: Lanes,
@@ -83,8 +90,7 @@ def scattered(
         code.jump_if(mask != ALL_LANES, careful)
 
     first = offsets[0].to(INT64)
-    in_a_row = (offsets == offsets[0] + code.lanes(CONSECUTIVE, index)).view(UINT32) | ~mask == ALL_LANES
-    with code.when(in_a_row & (first >= 0) & (first <= (size - WARP_SIZE).min(index.highest - WARP_SIZE))):
+    with code.when(in_a_row(offsets, size, mask)):
         source, target = (
             (data, start.element(first, dtype)) if storing else (start.element(first, dtype), data)
         )

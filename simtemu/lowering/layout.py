@@ -81,6 +81,8 @@ class Outcome(IntEnum):
     FINISHED = 0
     SUSPENDED = auto()
     FAULTED = auto()
+    ABANDONED = auto()
+    """It was waiting for a block that has faulted."""
 
 
 class WarpState(IntEnum):

@@ -12,8 +12,6 @@ from simtemu.ir.types import UINT32
 from simtemu.numerics.code import Cell, Code
 from simtemu.numerics.lanes import Lanes, Operand
 
-ALL_LANES = UINT32.highest
-
 
 class Mask:
     """The active lanes, as 32 bits. Code runs only while there is at least one."""

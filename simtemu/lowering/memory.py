@@ -9,10 +9,9 @@ from llvmlite import ir
 
 from simtemu.errors import NotSupported
 from simtemu.ir import nodes as n
-from simtemu.ir.types import BOOL, INT64, UINT8, UINT32, WARP_SIZE, DType, integer
+from simtemu.ir.types import ALL_LANES, BOOL, INT64, UINT8, UINT32, WARP_SIZE, DType, integer
 from simtemu.lowering import general_paths
-from simtemu.lowering.facts import CONSECUTIVE, Facts, Offsets
-from simtemu.lowering.masks import ALL_LANES
+from simtemu.lowering.facts import Facts, Offsets
 from simtemu.lowering.place import Place
 from simtemu.numerics.code import Cell, Pointer, lowest_bit
 from simtemu.numerics.lanes import Lanes, where
@@ -59,7 +58,7 @@ class Access:
         return self.place.mask ^ general_paths.outside_lanes(offsets, self.size, self.place.mask)
 
     def fault_unless(self, fine: Lanes, offset: Lanes) -> None:
-        if fine.known is None:
+        if not fine.known:
             with self.code.when(~fine, likely=False):
                 general_paths.report(self.place.details, offset, self.size)
                 self.place.fault(self.node, self.place.mask)
@@ -91,10 +90,8 @@ class Access:
             return
         offsets = place.values.stored(offset)
         first = offsets[0].to(INT64)
-        last_start = (self.size - WARP_SIZE).min(offsets.dtype.highest - WARP_SIZE)
-        in_a_row = (offsets - self.code.lanes(CONSECUTIVE, offsets.dtype) == offsets[0]).view(UINT32)
         with self.code.when(
-            (in_a_row & place.mask == ALL_LANES) & (first >= 0) & (first <= last_start), likely=True
+            general_paths.in_a_row(offsets, self.size, place.mask) & (place.mask == ALL_LANES), likely=True
         ):
             action(self.start.element(first, self.element))
             self.code.jump(end)

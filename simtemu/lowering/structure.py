@@ -34,6 +34,10 @@ class Structure:
             each for each in self.program.nodes[node.number + 1 : self.last[node] + 1] if each in self.live
         ]
 
+    def end(self, node: n.Node) -> float:
+        """A position after a construct's last statement, and before whatever follows."""
+        return self.last[node] + 0.5
+
     def contains(self, outer: n.Node, node: n.Node) -> bool:
         return outer.number < node.number <= self.last[outer]
 

@@ -17,7 +17,7 @@ class Waiting:
         """Loops that may be waiting for another thread's store."""
 
         barriers = [node for node in program.nodes if isinstance(node, n.Barrier) and node.scope != "group"]
-        ends = [structure.last[loop] + 0.5 for loop in self.polling]
+        ends = [structure.end(loop) for loop in self.polling]
         self._warp_stops = sorted([*(node.number for node in barriers), *ends])
         self._block_stops = sorted([*(node.number for node in barriers if node.scope == "grid"), *ends])
         self.blocks_wait = bool(self._block_stops)
@@ -26,10 +26,10 @@ class Waiting:
 
     def stops_within(self, node: n.Node) -> bool:
         """Whether the code that runs a construct, a warp or else the block, may be suspended inside it."""
-        return self._stops(node, node.number, self.structure.last[node] + 0.5)
+        return self._stops(node, node.number, self.structure.end(node))
 
     def warps_stop_in(self, launch: n.Launch) -> bool:
-        return _between(self._warp_stops, launch.number, self.structure.last[launch] + 0.5)
+        return _between(self._warp_stops, launch.number, self.structure.end(launch))
 
     def _stops(self, owner: n.Node, start: float, end: float) -> bool:
         if not self._warp_stops:
@@ -50,7 +50,7 @@ class Waiting:
                     if outer.number < value.number:
                         break
                     if isinstance(outer, n.Loop | n.Launch):
-                        end = structure.last[outer] + 0.5
+                        end = structure.end(outer)
                 if self._stops(value, value.number, end):
                     saved.add(value)
         return saved
@@ -58,7 +58,10 @@ class Waiting:
     def _polls(self, loop: n.Loop) -> bool:
         """Whether the loop's end depends on memory that it reads, and that someone else may write."""
         structure = self.structure
-        pending: list[n.Node] = list(structure.exits(loop))
+        if loop.counter and len(structure.exits(loop)) == 1:
+            return False
+        # A `continue` decides too, by skipping the `break` after it.
+        pending: list[n.Node] = [node for node in structure.inside(loop) if isinstance(node, n.Leave)]
         deciding: set[n.Node] = set()
         while pending:
             node = pending.pop()
@@ -73,7 +76,14 @@ class Waiting:
     def _may_change(self, read: n.Access, loop: n.Loop) -> bool:
         program = self.structure.program
         if read.buffer.space is not n.Space.GM:
-            return read.buffer.space is n.Space.UB and self.structure.launch_of(loop) is not None
+            # Other warps may write a tile. Outer code has it to itself, but may be filling it from GM.
+            refilled = any(
+                isinstance(node, n.Load) and node.buffer.space is n.Space.GM
+                for node in self.structure.inside(loop)
+            )
+            return read.buffer.space is n.Space.UB and (
+                refilled or self.structure.launch_of(loop) is not None
+            )
         if program.parameters_behind(read.buffer) & self._written:
             return True
         # Reading one place again and again makes sense only if it is written under another name.

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from llvmlite import ir
 
 from simtemu.ir import nodes as n
-from simtemu.ir.types import BOOL, INT64, UINT8, UINT32, UINT64, WARP_SIZE
+from simtemu.ir.types import ALL_LANES, BOOL, INT64, UINT8, UINT32, UINT64, WARP_SIZE
 from simtemu.lowering.frames import word
-from simtemu.lowering.layout import Launch, WarpState
-from simtemu.lowering.masks import ALL_LANES
+from simtemu.lowering.layout import Launch, Outcome, WarpState
 from simtemu.lowering.place import Place
 from simtemu.numerics.code import Cell, Pointer
 from simtemu.numerics.lanes import Lanes, where
@@ -160,13 +159,19 @@ class GridBarrier:
         self.goal.set(self.goal.get() + place.launch_word(Launch.BLOCKS))
         word(place.record, Launch.ARRIVALS).update_shared("add", code.lanes(1, INT64))
         with code.forever() as passed:
-            # In this order: a block that has finished had arrived first, if it ever did.
-            finished = word(place.record, Launch.FINISHED).load_shared(INT64, "seq_cst")
+            # In this order: a block that has ended had arrived first, if it ever did.
+            finished, faulted = (
+                word(place.record, each).load_shared(INT64, "seq_cst")
+                for each in (Launch.FINISHED, Launch.FAULTED)
+            )
             code.jump_if(
                 word(place.record, Launch.ARRIVALS).load_shared(INT64, "seq_cst") >= self.goal.get(), passed
             )
             with code.when(finished != 0, likely=False):
                 place.fault(node, place.mask)
             place.stop_if_asked(node)
+            with code.when(faulted != 0, likely=False):
+                place.notify("end_block")
+                code.finish(code.lanes(Outcome.ABANDONED, INT64))
             place.frames.suspend_block()
         place.notify("on_release", "grid")

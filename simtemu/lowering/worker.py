@@ -15,8 +15,8 @@ from simtemu.numerics.code import POINTER, Pointer
 from simtemu.numerics.float_mode import default_float_mode
 from simtemu.numerics.lanes import Lanes, llvm_type
 
-_PATIENCE = 2000
-"""Turns that waiting blocks get after another has faulted, in case one of them faults too."""
+_PATIENCE = 2
+"""Seconds that polling blocks get after another has faulted, in case a lower one faults too."""
 
 
 def work(record: Pointer, number: Lanes, *, blocks_wait: bool) -> None:
@@ -67,12 +67,16 @@ class _Worker:
 
     def finish_suspended(self) -> None:
         code = self.code
-        turns = code.cell(code.lanes(0, INT64))
+        deadline = code.cell(code.lanes(INT64.highest, INT64))
         with code.forever() as done:
             code.jump_if(self.suspended.get() == 0, done)
-            turns.set(turns.get() + self.field(Launch.FAULTED).load_shared(INT64))
-            with code.when(turns.get() > _PATIENCE), self.each_suspended() as context:
-                self.release(context)
+            with code.when(self.field(Launch.FAULTED).load_shared(INT64) != 0):
+                now = Lanes(
+                    code, code.call_declared("time", llvm_type(INT64), [code.lanes(0, INT64).value]), INT64
+                )
+                deadline.set(deadline.get().min(now + _PATIENCE))
+                with code.when(now >= deadline.get()), self.each_suspended() as context:
+                    self.release(context)
             self.resume_each()
             if sys.platform != "win32":  # The block we wait for may need this core.
                 code.call_declared("sched_yield", llvm_type(INT32), [])

@@ -56,7 +56,10 @@ def binder_for(
         return ScalarBinder(name, annotation)
     is_tiling = isinstance(annotation, type) and dataclasses.is_dataclass(annotation)
     if simt and (is_tiling or isinstance(annotation, declared.Ptr)):
-        raise InvalidType(f"`{name}` must be a tensor or a scalar: a SIMT kernel takes nothing else")
+        raise InvalidType(
+            f"`{name}` must be a tensor or a scalar: a SIMT kernel takes nothing else",
+            "pointers and tiling data are for outer kernels",
+        )
     if isinstance(annotation, declared.Ptr):
         return MemoryBinder(name, annotation)
     if is_tiling and annotation not in (declared.Tensor, declared.Ptr, declared.Tile):

@@ -38,7 +38,7 @@ def explain(program: n.Program, record: array[int], timeout: float | None) -> Ex
     elif isinstance(node, n.Fault):
         kind, message, hint = node.kind, f"{who} {formatted(node.text, details)}", node.hint
     else:
-        waiting, block, thread = block, ~record[Launch.FIRST_FINISHED], thread and 0
+        waiting, block, thread = block, ~record[Launch.FIRST_FINISHED], None if thread is None else 0
         kind, message = (
             "barrier-divergence",
             f"block {block} does not reach this barrier, where block {waiting} waits",

@@ -52,8 +52,8 @@ def _relu(b: Builder, x: n.Value) -> n.Value:
     return b.select(b.compute("less_equal", x, zero), zero, x)
 
 
-# Names, operands after `out`, dtypes, formula, and what it computes. Operand `b` may be a scalar,
-# and `s` is. `tmp` is the device's workspace. A formula that lists `out` also gets its old value.
+# Names, operands after `out`, dtypes, formula, and what it computes. Operand `s` is a scalar, and `b` may
+# be. `tmp` is the device's workspace. A formula that lists `out` also gets its old value.
 # fmt: off
 _ROWS: list[tuple[str, str, tuple[DType, ...], Formula, str]] = [
     ("add adds", "a b", _NUMBERS, _add, "a + b"),

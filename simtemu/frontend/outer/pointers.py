@@ -7,10 +7,10 @@ from typing import Any
 from simtemu.errors import InvalidShape, InvalidType
 from simtemu.frontend.builder import Builder, Integer
 from simtemu.frontend.functions import builtin
-from simtemu.frontend.tensors import Pointer, Tensor, known, row_major
+from simtemu.frontend.tensors import Pointer, Tensor, row_major
 from simtemu.frontend.terms import Const, as_instance, as_integer, as_tuple, describe
 from simtemu.ir import nodes as n
-from simtemu.ir.types import INT64, DType
+from simtemu.ir.types import DType
 
 
 def _pointer(term: Any, dtype: Any, role: str) -> Pointer:
@@ -55,9 +55,7 @@ def _make_tensor(b: Builder, ptr: Any, shape: Any, stride: Any = None, dtype: An
         for length, step in zip(lengths, strides, strict=True):
             size = b.add(size, b.multiply(b.add(length, -1), step))
     size = b.compute("maximum", b.compute("minimum", size, room(b, pointer)), 0)
-    return Tensor(
-        pointer.name, pointer.dtype, n.Space.GM, pointer.address, known(size), lengths, strides, pointer.owned
-    )
+    return Tensor.at(b, pointer, size, lengths, strides)
 
 
 def room(b: Builder, view: Pointer | Tensor) -> n.Value:
@@ -70,18 +68,9 @@ def room(b: Builder, view: Pointer | Tensor) -> n.Value:
     return b.select(b.compute("greater_equal", view.address, first), b.compute("maximum", elements, 0), 0)
 
 
-def stride_overrides(b: Builder, tensor: Tensor) -> tuple[n.Variable, n.Variable]:
-    """What `pl.set_stride` gave a tensor's last two axes, or -1. A loop may set them."""
-    key = stride_overrides, tensor.address, tensor.shape
-    if key not in b.notes:
-        b.notes[key] = tuple(b.state("stride", n.Constant(INT64, -1)) for _ in range(2))
-    overrides: tuple[n.Variable, n.Variable] = b.notes[key]
-    return overrides
-
-
 @builtin("pl.set_stride")
 def _set_stride(b: Builder, tensor: Any, stride: Any) -> None:
     """Change the row and column strides that later transfers use."""
-    overrides = stride_overrides(b, as_instance(tensor, Tensor, "the first argument of pl.set_stride()"))
+    overrides = as_instance(tensor, Tensor, "the first argument of pl.set_stride()").transfer_strides
     for variable, step in zip(overrides, _lengths(b, stride, "`stride`", 0, 2), strict=True):
         b.set(variable, b.index(step))

@@ -9,10 +9,10 @@ from simtemu.errors import InvalidArgument, InvalidShape, InvalidTile, InvalidTy
 from simtemu.frontend.builder import Builder, Integer
 from simtemu.frontend.functions import builtin
 from simtemu.frontend.outer.allocation import ALIGNMENT
-from simtemu.frontend.outer.pointers import room, stride_overrides
+from simtemu.frontend.outer.pointers import room
 from simtemu.frontend.outer.regions import Pair, Region, check_window, each_element, readable, valid_extent
 from simtemu.frontend.scalars import stored
-from simtemu.frontend.tensors import Array, Element, Tensor
+from simtemu.frontend.tensors import Array, Element, Tensor, known
 from simtemu.frontend.terms import (
     Const,
     Scalar,
@@ -26,7 +26,7 @@ from simtemu.frontend.terms import (
 from simtemu.frontend.tiles import Tile
 from simtemu.ir import nodes as n
 from simtemu.ir.enums import AtomicType, FillPadMode, TensorLayout, TilePad
-from simtemu.ir.types import UINT8, DType
+from simtemu.ir.types import INT64, UINT8, DType
 
 
 def _refuse_cube(options: dict[str, Any]) -> None:
@@ -92,7 +92,7 @@ def _window(
         b.fault_if(b.compute("greater", extent[0], 1), "out-of-bounds", *text)
 
     strides, size = list(tensor.strides), b.index(tensor.size)
-    for axis, variable in zip((-2, -1), stride_overrides(b, tensor), strict=True):
+    for axis, variable in zip((-2, -1), tensor.transfer_strides, strict=True):
         if len(strides) >= -axis:
             changed = b.compute("greater_equal", step := b.get(variable), 0)
             strides[axis], size = (
@@ -268,9 +268,8 @@ def _flat(b: Builder, container: Any, offset: Any) -> Element:
     as_computable(array.dtype, "an element in outer code")
     number = as_integer(offset, "a flat offset")
     if isinstance(number, Const):
-        as_constant(
-            number, "the offset", 0, *([array.size - 1] if isinstance(array.size, int) and array.size else [])
-        )
+        size = known(b.index(array.size))
+        as_constant(number, "the offset", 0, size - 1 if isinstance(size, int) and size else INT64.highest)
     return Element(array.buffer(b), b.index(number))
 
 

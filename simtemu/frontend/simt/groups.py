@@ -12,7 +12,7 @@ from simtemu.frontend.simt.table import operand, rule
 from simtemu.frontend.terms import Const, Record, Scalar, Term, as_integer, as_number, describe, scalar
 from simtemu.ir import nodes as n
 from simtemu.ir.operations import OPERATIONS, Operation
-from simtemu.ir.types import BOOL, INT32, UINT32, UINT64
+from simtemu.ir.types import ALL_LANES, BOOL, INT32, UINT32, UINT64
 
 
 @dataclass(frozen=True)
@@ -238,7 +238,7 @@ def _tiled_partition(b: Builder, _: Operation, parent: Any, size: Any) -> Thread
     b.fault_if(uneven, "invalid-operand", *text, hint="the size must divide the parent group's")
 
     rank = b.compute("bit_and", context.THREAD, b.compute("subtract", width, 1))
-    run = b.compute("shift_right", warps.ALL_LANES, b.compute("subtract", 32, width))
+    run = b.compute("shift_right", ALL_LANES, b.compute("subtract", 32, width))
     members = b.compute("shift_left", run, b.compute("subtract", warps.lane(b), rank))
     meta = (b.compute("floor_divide", whole, width) for whole in (parent_rank, parent_size))
     return ThreadBlockTile(members, rank, width, *meta)

@@ -39,6 +39,7 @@ class _Function(Builtin):
     def __init__(self, operation: Operation) -> None:
         super().__init__(f"pl.simt.{operation.name}", self._check, Unit.SIMT)
         self.operation = operation
+        self.takes_element = bool(operation.tile_dtypes)
         self.__doc__ = operation.doc
 
     @property
@@ -47,7 +48,7 @@ class _Function(Builtin):
 
     def bind(self, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         # The older atomics have no `offset`.
-        if self.operation.tile_dtypes and "offset" not in kwargs:
+        if self.takes_element and "offset" not in kwargs:
             older = len(args) + len(kwargs) == len(self.__signature__.parameters) - 1
             if older:
                 return ([args[0], None, *args[1:]], kwargs) if args else (args, {**kwargs, "offset": None})

@@ -11,10 +11,9 @@ from simtemu.frontend.simt.table import check_dtype, mistyped, operand, rule
 from simtemu.frontend.terms import Const, Scalar, as_number, describe, scalar
 from simtemu.ir import nodes as n
 from simtemu.ir.operations import Operation
-from simtemu.ir.types import BOOL, INT32, UINT32, WARP_SIZE
+from simtemu.ir.types import ALL_LANES, BOOL, INT32, UINT32, WARP_SIZE
 
 WIDTHS = (1, 2, 4, 8, 16, 32)
-ALL_LANES = UINT32.highest
 
 
 def lane(b: Builder) -> n.Value:
