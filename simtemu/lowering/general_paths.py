@@ -14,6 +14,8 @@ from simtemu.lowering.frames import word
 from simtemu.numerics.code import Pointer, lowest_bit
 from simtemu.numerics.lanes import Lanes, concatenate, where
 
+_FEW_LANES = 8
+
 
 def report(details: Pointer, offset: Lanes, size: Lanes) -> None:
     word(details, 0).store(offset)
@@ -98,6 +100,7 @@ def scattered(
         code.finish(mask.like(0))
 
     if not storing:
+        code.jump_if(mask.intrinsic("ctpop") <= _FEW_LANES, careful)
         # Inactive lanes read what an active one reads.
         with code.when(mask != ALL_LANES):
             places.store(where(mask.view(BOOL), offsets, places.element(lowest_bit(mask), index).load(index)))

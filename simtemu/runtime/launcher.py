@@ -21,6 +21,8 @@ from simtemu.runtime import faults, jit, options, output, threads
 from simtemu.runtime.tooling import Memory, Run, Tool
 
 _RUNS_PER_WORKER = 32
+_BRIEF = 1 << 20
+"""Operations, summed over threads, that take less time than waking another worker does."""
 # Plain ints, because looking up enum members would be a fifth of a small launch.
 _GRID = slice(int(Launch.BLOCKS), Launch.RUN + 1)
 _FINISHED, _FAULTED = int(Launch.FINISHED), int(Launch.FAULTED)
@@ -43,6 +45,8 @@ class Executable:
         """For each tensor or pointer parameter: its name, and the word with its address. Its size follows."""
         self.prints = any(isinstance(node, n.Print) for node in program.nodes)
         self.loops = any(isinstance(node, n.Loop) for node in program.nodes)
+        threads_per_block = sum(node.threads for node in program.nodes if isinstance(node, n.Launch))
+        self._few_blocks = 1 if self.loops else _BRIEF // (len(program.nodes) * max(threads_per_block, 32))
         self._variants: dict[Any, Variant] = {}
 
     @cached_property
@@ -79,7 +83,8 @@ class Executable:
                 break
 
         blocks = grid[0] * grid[1] * grid[2]
-        workers = min(settings.workers or blocks, blocks, numba.config.NUMBA_NUM_THREADS)
+        wanted = settings.workers or (1 if blocks <= self._few_blocks else blocks)
+        workers = min(wanted, blocks, numba.config.NUMBA_NUM_THREADS)
         record = variant.record + array("q", words)
         record[_GRID] = array("q", (blocks, *grid, blocks // (workers * _RUNS_PER_WORKER) or 1))
         may_take_long = self.loops or blocks > 1

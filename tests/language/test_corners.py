@@ -57,6 +57,12 @@ def test_an_f_string_leaves_its_arm(capsys):
     assert capsys.readouterr().out == "006\n"
 
 
+def test_an_atomic_converts_a_constant_of_the_other_sign():
+    unsigned, signed = np.full(1, 7, np.uint32), np.ones(1, np.int32)
+    support.run("pl.simt.atomic_and(u[0], ~1)\npl.simt.atomic_or(i[0], 0x80000000)", u=unsigned, i=signed)
+    assert (unsigned[0], signed[0]) == (6, -(2**31) + 1)
+
+
 def test_a_spin_whose_break_follows_a_continue_gives_way():
     flag = np.zeros(2, np.int32)
     body = """

@@ -10,7 +10,7 @@ import pytest
 
 import simtemu
 from tests.sanitizer.twins import Twins
-from tests.support import simt_kernel
+from tests.support import run, run_outer, simt_kernel
 
 _BODY = """
 if tid == 4:
@@ -119,3 +119,13 @@ def test_the_routines_compile_without_a_cache_folder():
     script = "from simtemu.tools.sanitizer import native; print(native.address('notes.add') != 0)"
     run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     assert run.stdout == "True\n", run.stderr
+
+
+def test_a_race_between_blocks_gets_advice_that_its_code_can_follow():
+    x = np.zeros(32, np.int32)
+    with simtemu.sanitize() as report:
+        run_outer("x[0] = pl.get_block_idx()", blocks=2, x=x)
+        run("x[tid] += 1", grid=2, x=x)
+    hints = {finding.thread is None: str(finding) for finding in report.findings}
+    assert "sync_all()" in hints[True] and "pl.simt" not in hints[True]
+    assert "block_idx()" in hints[False]

@@ -6,7 +6,6 @@ from typing import Any
 
 from simtemu.errors import InvalidType, InvalidVal
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.scalars import stored
 from simtemu.frontend.simt.table import check_dtype, mistyped, rule
 from simtemu.frontend.tensors import Array, Element
 from simtemu.frontend.terms import Const, Scalar, as_instance, as_number, as_tuple, scalar
@@ -39,7 +38,7 @@ def _atomic(b: Builder, operation: Operation, target: Any, offset: Any, *operand
             )
         if isinstance(number, Scalar) and number.dtype is not dtype:
             raise mistyped(operation, name, number, (dtype,))
-        inputs.append(stored(b, number, dtype))
+        inputs.append(b.value(number, dtype))
     kind = operation.name.removeprefix("atomic_")
     old = b.emit(
         n.Atomic(dtype, kind, tuple(inputs), buffer=buffer, offset=target.offset, indices=target.indices)

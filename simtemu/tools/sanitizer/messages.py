@@ -113,8 +113,15 @@ def _race(plan: Plan, note: Note) -> Finding:
 
 
 def _remedy(node: n.Access, party: Party, other_node: n.Access, other: Party) -> str:
+    if party.thread is None and other.thread is None:
+        return (
+            "give each block a part of its own, put pl.system.sync_all() between the two, "
+            "or store with atomic=pl.AtomicType.AtomicAdd"
+        )
     if kind_of(node) == kind_of(other_node) and party.line == other.line:
         return "give each thread an element of its own, let only one of them store, or use an atomic"
+    if party.block != other.block and (party.line, party.thread) == (other.line, other.thread):
+        return "give each block elements of its own, by pl.simt.block_idx(), or use an atomic"
     if party.block != other.block:
         return (
             "syncthreads() does not order blocks: use atomics, a second launch or a grid barrier, "
