@@ -30,4 +30,6 @@ def make_case(name: str, elements: int) -> Case:
 
 def warm_up() -> None:
     """Loads the compiler and the launcher, with a kernel that is not one of those being measured."""
-    make_case("scale", SMALL).launch()
+    case = make_case("scale", SMALL)
+    with simtemu.options(workers=2):  # So small a launch would otherwise do without the parallel grid.
+        case.launch()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from llvmlite import ir
 
 from simtemu.ir import nodes as n
-from simtemu.ir.types import ALL_LANES, BOOL, INT64, UINT32, WARP_SIZE
+from simtemu.ir.types import ALL_LANES, INT64, UINT32, WARP_SIZE
 from simtemu.lowering import atomics, memory, messages
 from simtemu.lowering.events import Observer
 from simtemu.lowering.layout import Needs
@@ -223,13 +223,13 @@ class Block:
         ]
         wholes = [place.lanes(value, place.facts(value).held_as) for value in outside]
         spilled, held = list(map(code.spill, wholes)), dict(self.values.held)
-        with code.each_bit(entry) as lane:
+        with self.variables.lane_by_lane(node.variables) as turn, code.each_bit(entry) as lane:
+            turn.set(lane)
             for value, whole, copy in zip(outside, wholes, spilled, strict=True):
                 self.values.held[value] = copy.element(lane, whole.dtype).load(whole.dtype).to(value.dtype)
             place.lane_loop = node, lane
             place.active.set(mask)
-            with self.variables.set_in((1 << lane).view(BOOL), node.variables):
-                self.scope(node)
+            self.scope(node)
             place.lane_loop = None
         self.values.held = held
         place.active.set(entry)

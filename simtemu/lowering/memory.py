@@ -10,7 +10,7 @@ from llvmlite import ir
 from simtemu.errors import NotSupported
 from simtemu.ir import nodes as n
 from simtemu.ir.types import ALL_LANES, BOOL, INT64, UINT8, UINT32, WARP_SIZE, DType, integer
-from simtemu.lowering import general_paths
+from simtemu.lowering import general_paths, prefetching
 from simtemu.lowering.facts import Facts, Offsets
 from simtemu.lowering.place import Place
 from simtemu.numerics.code import Cell, Pointer, lowest_bit
@@ -18,9 +18,6 @@ from simtemu.numerics.lanes import Lanes, where
 
 _SHORTEST_RUN = 4
 _CACHE_LINE = 64
-_TURNS_AHEAD, _BYTES_AHEAD = 12, 512
-_LONGEST_STRIDE = 1 << 14
-"""Longer strides fall into one set of the cache, where what is fetched early evicts itself."""
 _WIDEST_WINDOW = 2 * WARP_SIZE
 
 
@@ -104,21 +101,9 @@ class Access:
         return self.start.element(self.place.values.stored(self.node.offset), self.element)
 
     def prefetch(self, offsets: Offsets) -> None:
-        """Fetch what an access in a loop will touch some turns from now, or else what later warps will.
-
-        A warp runs its whole loop before the next starts, so it takes strides that the CPU does not follow.
-        """
-        place, run = self.place, general_paths.run_length(offsets)
-        in_lock_step = place.launch and not place.lane_loop and place.plan.structure.loop_of(self.node)
-        if not (in_lock_step and place.is_shared(self.node.buffer) and run >= WARP_SIZE // 2):
-            return
-        here, previous = self.first().address, place.remembered(INT64)
-        stride = here - previous.get()
-        previous.set(here)
-        ahead = Pointer.at(here + where(stride.bits <= _LONGEST_STRIDE, stride * _TURNS_AHEAD, _BYTES_AHEAD))
-        for offset in offsets[::run]:
-            for line in range(0, run * self.element.size, _CACHE_LINE):
-                (ahead + (offset * self.element.size + line)).prefetch()
+        run = general_paths.run_length(offsets)
+        if run >= WARP_SIZE // 2:
+            prefetching.runs(self.place, self.node, self.first(), offsets, run)
 
     def typed(self, bits: Lanes) -> Lanes:
         dtype = self.node.buffer.dtype

@@ -8,7 +8,8 @@ from typing import Any
 from simtemu import numerics
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, FP32, INT8, INT32, INT64, UINT32, WARP_SIZE, DType
-from simtemu.lowering.facts import COMPARISONS, Facts, operation_of
+from simtemu.lowering.facts import COMPARISONS, CONSECUTIVE, Facts, operation_of
+from simtemu.numerics import arithmetic
 from simtemu.numerics.code import Cell, Code
 from simtemu.numerics.lanes import Lanes, where
 
@@ -81,7 +82,7 @@ class Values:
         routine, inputs = numerics.routine(node.routine), node.inputs
         if name == "resize":
             return self.lanes(inputs[0], result.held_as) if inputs[0].dtype is not BOOL else None
-        if name in COMPARISONS and (compared := self._against_bound(routine, *inputs)) is not None:
+        if name in COMPARISONS and (compared := self._against_bound(name, *inputs)) is not None:
             return compared
         if name == "select":
             return where(self.lanes(inputs[0]), *(self.lanes(value, result.held_as) for value in inputs[1:]))
@@ -109,7 +110,7 @@ class Values:
         candidates = ((UINT32, INT32) if prefer_unsigned else (INT32, UINT32)) if dtype.bits >= 32 else ()
         return next((each for each in candidates if all(known.fits(each) for known in facts)), dtype)
 
-    def _against_bound(self, compare: Callable[..., Lanes], left: n.Value, right: n.Value) -> Lanes | None:
+    def _against_bound(self, relation: str, left: n.Value, right: n.Value) -> Lanes | None:
         """`base + offsets < bound` as `offsets < bound - base`, which takes one byte for each lane."""
         moving, bound = (left, right) if self.facts(right).is_uniform else (right, left)
         facts = self.facts(moving)
@@ -119,9 +120,22 @@ class Values:
             facts.fits(INT64) and self.facts(bound).fits(INT64)
         ):
             return None
-        room = self.stored(bound).to(INT64).intrinsic("ssub.sat", self.stored(moving).to(INT64))
+        limit, base, span = (
+            self.stored(bound).to(INT64),
+            self.stored(moving).to(INT64),
+            self.facts(bound).span,
+        )
+        cannot_overflow = INT64.holds(span.low - facts.span.high, span.high - facts.span.low)
+        room = limit - base if cannot_overflow else limit.intrinsic("ssub.sat", base)
+        if facts.offsets == CONSECUTIVE and relation not in ("equal", "not_equal"):
+            # The lanes on each side of the bound are one run, so their bits need no vector at all.
+            wants_lower = relation.startswith("less") == (moving is left)
+            bound_is_lower = relation.endswith("equal") == wants_lower
+            lower = ((1 << (room.min(WARP_SIZE) + bound_is_lower).clamp(0, WARP_SIZE)) - 1).to(UINT32)
+            return (lower if wants_lower else ~lower).view(BOOL)
         sides = self.code.lanes(facts.offsets, INT8), room.clamp(INT8.lowest, INT8.highest).to(INT8)
-        return compare(*(sides if moving is left else reversed(sides)))
+        compared: Lanes = getattr(arithmetic, relation)(*(sides if moving is left else reversed(sides)))
+        return compared
 
     def _call(self, node: n.Apply, operands: list[Lanes], width: int) -> Lanes:
         """Emit a routine in place. Once a large one has been emitted twice, further uses share one copy."""

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from simtemu.ir import nodes as n
-from simtemu.ir.types import BOOL, WARP_SIZE
+from simtemu.ir.types import BOOL, UINT32, WARP_SIZE
 from simtemu.lowering.facts import Facts
 from simtemu.lowering.place import Place
-from simtemu.numerics.code import Cell
+from simtemu.numerics.code import Cell, Pointer
 from simtemu.numerics.lanes import Lanes, where
 
 
@@ -22,6 +22,7 @@ class Variables:
         self.place, self.analysis = place, place.plan.analysis
         self._cells: dict[n.Variable, Cell] = {}
         self._lanes: dict[n.Variable, Lanes | bool] = {}
+        self._rows: dict[n.Variable, tuple[Pointer, Cell]] = {}
 
     def declare(self, variables: list[n.Variable], lasting: bool) -> None:
         for variable in variables:
@@ -38,10 +39,25 @@ class Variables:
         for variable in variables:
             del self._lanes[variable]
 
+    @contextmanager
+    def lane_by_lane(self, variables: list[n.Variable]) -> Iterator[Cell]:
+        """For a while, set these variables only in the lane that the cell names, by one small store."""
+        lane = Cell(self.place.code, UINT32)
+        blended = [each for each in variables if each in self._cells and self._is_blended(each)]
+        self._rows = {each: (self.place.code.spill(self.get(each)), lane) for each in blended}
+        yield lane
+        for variable, (row, _) in self._rows.items():
+            self._cells[variable].set(row.load(self._cells[variable].dtype, WARP_SIZE))
+        self._rows = {}
+
     def get(self, variable: n.Variable) -> Lanes:
         return self._cells[variable].get()
 
     def set(self, variable: n.Variable, value: n.Value) -> None:
+        if variable in self._rows:
+            (row, lane), dtype = self._rows[variable], self._cells[variable].dtype
+            row.element(lane.get(), dtype).store(self.place.lanes(value, dtype))
+            return
         cell, new = self._cells[variable], self.place.values.like(value, self.analysis.variables[variable])
         if self._is_blended(variable):
             lanes = self._lanes[variable] if variable in self._lanes else self.place.mask.view(BOOL)

@@ -6,10 +6,13 @@ wrappers and loop vectoriser of Numba's Python pipeline, which would take most o
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import json
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -35,6 +38,21 @@ class Native(NamedTuple):
 Build = Callable[[str], tuple[ir.Module, Any]]
 _PASSES = ("sroa", "simplify_cfg", "instruction_combine", "jump_threading", "simplify_cfg", "aggressive_dce")
 _loaded: dict[str, Native] = {}
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Room to recurse as deep as a kernel may nest, and a pause from collecting the many small objects."""
+    with global_compiler_lock:
+        limit, collecting = sys.getrecursionlimit(), gc.isenabled()
+        sys.setrecursionlimit(limit + 8000)
+        gc.disable()
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(limit)
+            if collecting:
+                gc.enable()
 
 
 def load(description: str, build: Build) -> Native:

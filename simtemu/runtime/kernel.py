@@ -28,9 +28,9 @@ from simtemu.frontend.source import Source, caller_location
 from simtemu.ir import nodes as n
 from simtemu.ir.enums import NpuArch
 from simtemu.ir.types import MAX_BLOCKS
-from simtemu.runtime import options
+from simtemu.runtime import jit, options
 from simtemu.runtime.binding import Binder, MemoryBinder, TilingBinder, binder_for
-from simtemu.runtime.launcher import Executable, deep_recursion
+from simtemu.runtime.launcher import Executable
 from simtemu.runtime.specialization import DataTypes, TilingKey
 
 Dim3 = tuple[int, int, int]
@@ -102,14 +102,31 @@ class Kernel:
             return f"write {name}[stream, blocks{', {...}' * len(self._selectors)}](...)"
         return f"write {name}[blocks](...) or {name}[stream, blocks](...)"
 
+    def _needs(self) -> str:
+        if self._selectors:
+            roles = " and ".join(selector.role for selector in self._selectors)
+            return f"{roles}, after a stream (None will do) and the blocks"
+        return "a grid and a block" if self._max_threads else "a number of blocks"
+
+    def _not_a_stream(self, first: Any) -> InvalidType:
+        name = self._source.name
+        if isinstance(first, Integral | tuple) and not (self._max_threads or self._selectors):
+            return InvalidType(
+                f"`{name}` is an outer kernel, so its bracket has no thread count",
+                f'write {name}[blocks](...), or add mode="simt" and max_threads if its body is one thread',
+            )
+        return InvalidType(f"a stream is None or a torch.npu.Stream, not {first!r}", self._usage())
+
     def _bracket(self, items: tuple[Any, ...]) -> Bracket:
         after_stream = 2 if self._max_threads else 1 + len(self._selectors)
         if len(items) == after_stream + 1:
             stream, items = items[0], items[1:]
             if stream is not None and not isinstance(stream, options.Stream):
-                raise InvalidType(f"a stream is None or a torch.npu.Stream, not {stream!r}", self._usage())
+                raise self._not_a_stream(stream)
         elif len(items) != after_stream or self._selectors:
-            raise InvalidArgument(f"the bracket cannot have {len(items)} items", self._usage())
+            raise InvalidArgument(
+                f"the bracket of `{self._source.name}` needs {self._needs()}", self._usage()
+            )
         if self._max_threads:
             return Bracket(_dim3(items[0], "grid", MAX_BLOCKS), _dim3(items[1], "block", self._max_threads))
         if not _is_count(items[0]):
@@ -144,7 +161,10 @@ class Kernel:
             compiled = self._compiled[key] = self._check(binders, parameters, bracket, rank)
         for index in compiled.written:
             if isinstance(args[index], np.ndarray) and not args[index].flags.writeable:
-                raise InvalidVal(f"`{binders[index].name}` is read-only, but the kernel writes to it")
+                raise InvalidVal(
+                    f"`{binders[index].name}` is read-only, but the kernel writes to it",
+                    "pass a copy that can be written",
+                )
         if compiled.needs_a_core_per_block and math.prod(grid) > min(
             options.current().vector_cores, MAX_BLOCKS
         ):
@@ -160,7 +180,9 @@ class Kernel:
             bound = self._signature.bind(*args, **kwargs)
         except TypeError as error:
             parameters = ", ".join(self._signature.parameters)
-            raise InvalidType(f"{self._source.name}({parameters}): {error}") from None
+            raise InvalidType(
+                f"{self._source.name}({parameters}): {error}", "pass one argument for each parameter"
+            ) from None
         bound.apply_defaults()
         return tuple(bound.arguments.values())
 
@@ -168,16 +190,21 @@ class Kernel:
         source, named, binders = self._source, dict(constants), []
         if self._arch is not NpuArch.DAV_3510:
             raise NotSupported(
-                f"`{source.name}` is for {self._arch.name}, and simtemu emulates only the Ascend 950"
+                f"`{source.name}` is for {self._arch.name}, and simtemu emulates only the Ascend 950",
+                'leave `arch` out, or make it "3510"',
             )
         for position, (name, parameter) in enumerate(self._signature.parameters.items(), 1):
             datatype = named.get(self._datatype.names.get(name, "")) if self._datatype else None
             try:
                 if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-                    raise InvalidType("a kernel cannot take `*` or `**` parameters")
+                    raise InvalidType(
+                        "a kernel cannot take `*` or `**` parameters", "name and annotate each one"
+                    )
                 binders.append(binder_for(source, name, named, datatype, bool(self._max_threads)))
                 if isinstance(binders[-1], TilingBinder) and position < len(self._signature.parameters):
-                    raise InvalidType(f"the tiling data `{name}` must be the last parameter")
+                    raise InvalidType(
+                        f"the tiling data `{name}` must be the last parameter", "move it to the end"
+                    )
             except PyptoProError as error:
                 error.location = error.location or source.parameter_location(name)
                 raise
@@ -186,7 +213,7 @@ class Kernel:
     def _check(
         self, binders: list[Binder], parameters: list[Parameter], bracket: Bracket, rank: int
     ) -> _Compiled:
-        with deep_recursion():
+        with jit.compiling():
             program, first_words = check(
                 self._source,
                 parameters,
@@ -213,7 +240,10 @@ def _dim3(value: Any, role: str, limit: int) -> Dim3:
         return value, 1, 1
     axes = value if isinstance(value, tuple | list) else [value]
     if not (1 <= len(axes) <= 3 and all(map(_is_count, axes))):
-        raise InvalidShape(f"a {role} is a positive int, or a tuple of 1 to 3 of them, not {value!r}")
+        raise InvalidShape(
+            f"a {role} is a positive int, or a tuple of 1 to 3 of them, not {value!r}",
+            "for example 32 or (8, 4); divide with `//`, and round up",
+        )
     x, y, z = (*map(int, axes), 1, 1)[:3]
     if x * y * z > limit:
         unit, hint = ("blocks", "loop in each block") if role == "grid" else ("threads", "raise max_threads")

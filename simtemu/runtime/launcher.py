@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import signal
-import sys
-import threading
 from array import array
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -63,7 +61,7 @@ class Executable:
 
                 return lower(self.program, name, observers, overlapping)
 
-            with deep_recursion():
+            with jit.compiling():
                 native = jit.load(f"{key} {[observer.key for observer in observers]}\n{self._text}", build)
             needs = Needs(*native.notes)
             record = array("q", [0] * Launch.ARGUMENTS)
@@ -128,18 +126,3 @@ def _pass_on_interrupt(message: str) -> None:
     if callable(handler) and handler is not signal.default_int_handler:
         handler(signal.SIGINT, None)
     raise KeyboardInterrupt(message)  # The launch did not finish, so it cannot return.
-
-
-@contextmanager
-def deep_recursion() -> Iterator[None]:
-    """Room for the compiler to recurse as deep as its own limits let a kernel nest."""
-    with _recursion_lock:
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(limit + 8000)
-        try:
-            yield
-        finally:
-            sys.setrecursionlimit(limit)
-
-
-_recursion_lock = threading.RLock()

@@ -1,0 +1,30 @@
+"""Hints for the CPU's caches. One warp at a time takes strides that its own prefetcher cannot follow."""
+
+from __future__ import annotations
+
+from simtemu.ir import nodes as n
+from simtemu.ir.types import INT64
+from simtemu.lowering.facts import Offsets
+from simtemu.lowering.place import Place
+from simtemu.numerics.code import Pointer
+from simtemu.numerics.lanes import where
+
+_CACHE_LINE = 64
+_TURNS_AHEAD, _BYTES_AHEAD = 12, 384
+_LONGEST_STRIDE = 1 << 14
+"""Longer strides fall into one set of the cache, where what is fetched early evicts itself."""
+
+
+def runs(place: Place, node: n.Access, first: Pointer, offsets: Offsets, run: int) -> None:
+    """Fetch what an access of consecutive runs will touch later, if it keeps its pace."""
+    if not place.launch or place.lane_loop or not place.is_shared(node.buffer):
+        return
+    size, ahead = node.buffer.dtype.size, first + _BYTES_AHEAD  # For the warps and blocks that follow.
+    if place.plan.structure.loop_of(node):
+        previous = place.remembered(INT64)
+        stride = first.address - previous.get()
+        ahead = first + where(stride.bits <= _LONGEST_STRIDE, stride * _TURNS_AHEAD, _BYTES_AHEAD)
+        previous.set(first.address)
+    for offset in offsets[::run]:
+        for line in range(0, run * size, _CACHE_LINE):
+            (ahead + (offset * size + line)).prefetch()
