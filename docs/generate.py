@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from simtemu.ir.operations import GROUPS
-from simtemu.ir.types import FLOATS, INTEGERS
+from simtemu.ir.types import FLOATS, HALVES, INTEGERS
 
 PAGE = Path(__file__).with_name("functions.md")
 
@@ -36,8 +36,8 @@ rejoin after each `if`, iteration, loop and call†. `width` is a power of two u
 segments. A shuffle that reads an inactive lane gives a value with every bit set†.""",
     "Atomics": """\
 Write `atomic_add(hist, [0, b], 1)`, or in the older spelling `atomic_add(hist[0, b], 1)`. The dtypes are a
-tensor's; a tile takes the same except the 64-bit ones. On FP16 and BF16 there is no result. Lanes take
-turns in ascending order†, and a float is rounded at every update†.""",
+tensor's; a tile takes the same except the 64-bit ones. Lanes take turns in ascending order†, and a
+float is rounded at every update†.""",
     "Cooperative groups": """\
 A group can be kept in a variable, but not passed to or returned from a function. Its methods take their
 arguments by position, and every member must take part in a sync, partition, vote or shuffle.
@@ -75,6 +75,8 @@ def row(operation):
     result = operation.result
     if isinstance(result, Mapping):
         result = ", ".join(f"{wide} for {narrow}" for narrow, wide in result.items())
+    if operation.tile_dtypes and set(HALVES) <= set(operation.dtypes):
+        result = f"{result}; none for {dtype_list(HALVES)}"
     return (
         f"| `{operation.name}({operation.parameters})` | {'; '.join(operands)} | {result} | {operation.doc} |"
     )

@@ -1,4 +1,11 @@
-"""Run, test and profile Ascend 950 SIMT kernels, written for PyPTO Pro, on any CPU."""
+"""Run, test and profile Ascend 950 SIMT kernels, written for PyPTO Pro, on any CPU.
+
+    simtemu run script.py       runs a script written for the device
+    pytest --simtemu            runs a test suite written for the device
+    pytest --simtemu-sanitize   also fails tests whose kernels race or use undefined values
+
+In a notebook, call `simtemu.install()` first. The kernel language is `simtemu.language`.
+"""
 
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING

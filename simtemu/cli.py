@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import itertools
 import os
 import sys
 from collections.abc import Sequence
@@ -21,11 +22,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Two processes whose OpenMP workers spin slow each other's launches a thousandfold.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     simtemu.install()
+    _point_out_late_flags(arguments)
     return _run(arguments)
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="simtemu", description=simtemu.__doc__)
+    parser = argparse.ArgumentParser(prog="simtemu", description=(simtemu.__doc__ or "").partition("\n")[0])
     parser.add_argument("--version", action="version", version=f"simtemu {simtemu.__version__}")
     run = parser.add_subparsers(dest="command", required=True).add_parser(
         "run",
@@ -85,6 +87,14 @@ def _block_and_thread(text: str) -> tuple[int, int]:
     return int(block), int(thread)
 
 
+def _point_out_late_flags(arguments: argparse.Namespace) -> None:
+    """A late --sanitize would make an unchecked run look clean. After `--`, it is meant for the script."""
+    late = {word.partition("=")[0] for word in itertools.takewhile("--".__ne__, arguments.argv[1:])}
+    for name in ("sanitize", "profile", "trace"):
+        if f"--{name}" in late and not getattr(arguments, name):
+            _tell(f"simtemu: --{name} goes to the script; put it before the script's name to use it")
+
+
 def _run(arguments: argparse.Namespace) -> int:
     report = profile = trace = None
     with contextlib.ExitStack() as tools:
@@ -97,13 +107,14 @@ def _run(arguments: argparse.Namespace) -> int:
             block, thread = arguments.trace
             trace = tools.enter_context(in_every_thread(simtemu.trace(block=block, thread=thread)))
         status = run_script(arguments.source, arguments.argv)
+    failed = status != 0
 
     if trace is not None:
         _tell(trace)
     if profile is not None and not _save(profile, arguments.profile):
         status = status or 1
     if report is not None:
-        _tell(report)
+        _tell(f"{report} before the script failed" if failed else report)
         if any(finding.severity == "error" for finding in report.findings):
             status = status or 1
     return status

@@ -1,6 +1,6 @@
 """The pytest plugin: `pytest --simtemu` runs a suite written for the device.
 
-pytest loads this file in every run, so without its flags it does nothing and imports nothing heavy.
+pytest loads this file in every run, so without its flags it changes nothing and imports nothing heavy.
 """
 
 from __future__ import annotations
@@ -8,6 +8,8 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
+import re
+import sys
 from collections.abc import Generator
 from typing import Any
 
@@ -17,6 +19,9 @@ import simtemu
 
 # The attribute of a test's report that carries warnings, also from pytest-xdist's workers.
 _WARNINGS = "simtemu_warnings"
+
+_NO_STAND_IN = re.compile(r"No module named '(pypto|pypto_pro|torch_npu)'")
+_ADD_THE_FLAG = "simtemu: add --simtemu to run these on the CPU"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -35,6 +40,23 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Device suites import torch_npu in conftest files, and again at exit: so early, and never undone."""
     _install_if_asked(early_config.known_args_namespace)
+
+
+@pytest.hookimpl(wrapper=True, specname="pytest_load_initial_conftests")
+def pytest_explain_failed_conftest() -> Generator[None, object, object]:
+    """pytest stops at such a file, before there is a summary to add to."""
+    try:
+        return (yield)
+    except Exception as error:
+        if _NO_STAND_IN.search(str(error)):
+            print(_ADD_THE_FLAG, file=sys.stderr)
+        raise
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    reports = (report for outcome in ("error", "failed") for report in terminalreporter.getreports(outcome))
+    if any(_NO_STAND_IN.search(report.longreprtext) for report in reports):
+        terminalreporter.line(_ADD_THE_FLAG, yellow=True)
 
 
 def pytest_configure(config: pytest.Config) -> None:

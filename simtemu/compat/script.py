@@ -63,4 +63,6 @@ def _show_in_thread(failure: threading.ExceptHookArgs) -> None:
 
 def _frames_to_show(error: BaseException | None, frames: TracebackType | None) -> TracebackType | None:
     """Any other error from within simtemu is a bug, and keeps its frames."""
-    return frames_before_ours(frames) if isinstance(error, (*KERNEL_ERRORS, KeyboardInterrupt)) else frames
+    misspelt = isinstance(error, AttributeError) and error.obj is sys.modules.get("simtemu.language", False)
+    expected = misspelt or isinstance(error, (*KERNEL_ERRORS, KeyboardInterrupt))
+    return frames_before_ours(frames) if expected else frames

@@ -20,7 +20,7 @@ from simtemu.frontend.builder import Builder
 from simtemu.frontend.merging import Binding
 from simtemu.frontend.source import Source
 from simtemu.frontend.tensors import Array, Tensor
-from simtemu.frontend.terms import Number, Term, describe, scalar
+from simtemu.frontend.terms import Number, Term, describe, how_to_use, scalar
 from simtemu.frontend.tiles import Tile
 from simtemu.ir.enums import TensorLayout
 from simtemu.ir.types import BOOL, FP32, INT64, DType
@@ -47,7 +47,7 @@ def passed(b: Builder, source: Source, name: str, term: Any) -> Any:
     elif not isinstance(term, Number):
         kind = InvalidVal if isinstance(term, Term | tuple) else NotSupported
         hint = "pass scalars, whole tensors and whole tiles; an undecorated function takes anything"
-        raise kind(f"{role} cannot be {describe(term)}", hint)
+        raise kind(f"{role} cannot be {describe(term)}", how_to_use(term) or hint)
     _check_annotation(source.annotation(name, b.constants), term, role)
     return returned(b, term)
 

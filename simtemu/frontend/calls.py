@@ -19,7 +19,7 @@ from simtemu.errors import (
     OutOfRange,
     PyptoProError,
 )
-from simtemu.frontend import boundary, scalars
+from simtemu.frontend import boundary, hints, scalars
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.debugging import python_print
 from simtemu.frontend.expressions import by_python
@@ -30,6 +30,7 @@ from simtemu.frontend.statements import Exit, Statements
 from simtemu.frontend.tensors import Array
 from simtemu.frontend.terms import Const, Method, as_tuple, describe, is_static, lift, lower
 from simtemu.ir import nodes as n
+from simtemu.ir.types import DType
 
 MAX_CALL_DEPTH = 64
 
@@ -98,9 +99,9 @@ class Function(Statements):
         if callee is print:
             return _call_rule(name, python_print, b, args, kwargs)
         if not callable(callee):
-            raise InvalidType(
-                f"{describe(callee)} cannot be called", "check that no variable hides the function's name"
-            )
+            hidden = "check that no variable hides the function's name"
+            hint = hints.convert(b.unit) if isinstance(callee, DType) else hidden
+            raise InvalidType(f"{describe(callee)} cannot be called", hint)
         if getattr(callee, "is_kernel", False):
             raise NotSupported(
                 f"`{name}` is a kernel, and only the host can launch one",
@@ -116,8 +117,7 @@ class Function(Statements):
         for python, rule in _PYTHON_BUILTINS.items():
             if callee is python:
                 return _call_rule(name, rule, b, args, kwargs)
-        hint = "use pl.simt.cast" if callee in (int, float, bool) else "pl.simt has the device's functions"
-        raise NotSupported(f"{name}() works on constants only", "use pl.range" if callee is range else hint)
+        raise NotSupported(f"{name}() works on constants only", hints.instead_of(callee, b.unit))
 
     def call_python(self, callee: FunctionType, args: list[Any], kwargs: dict[str, Any], static: bool) -> Any:
         """Inline an undecorated function. If that fails and its arguments are constants, Python runs it."""

@@ -15,6 +15,9 @@ from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, FP32, INT64, UINT64
 
 _CONVERSION = re.compile(r"(%[-+ #0]*\d{0,4}(?:\.\d{0,4})?.?)", re.DOTALL)
+_ONLY_THE_TYPE = (
+    ". It shows only the type: for the elements of a tensor or a tile, use pl.dump_data in outer code"
+)
 
 
 @dataclass(frozen=True)
@@ -50,15 +53,17 @@ def text_of(b: Builder, term: Any, spec: Any = "") -> list[str | n.Field]:
     return [f"<{describe(term)}>"]
 
 
-def only_here(b: Builder, what: str) -> None:
+def only_here(b: Builder, what: str, advice: str = "") -> None:
     where = "in SIMT code" if b.unit is Unit.SIMT else "here"
     b.warn(
-        f"{what} works in simtemu, but PyPTO Pro refuses it {where}", "remove it before you go to the device"
+        f"{what} works in simtemu, but PyPTO Pro refuses it {where}",
+        f"remove it before you go to the device{advice}",
     )
 
 
 def python_print(b: Builder, *items: Any, sep: Any = " ", end: Any = "\n", flush: Any = False) -> None:
-    only_here(b, "print()")
+    opaque = any(isinstance(item, Term) and not isinstance(item, Scalar | Formatted) for item in items)
+    only_here(b, "print()", _ONLY_THE_TYPE if opaque else "")
     if not (isinstance(sep, str) and isinstance(end, str)):
         raise InvalidType("`sep` and `end` must be constant strings", "write them as string literals")
     parts = [part for item in items for part in (sep, *text_of(b, item))]
@@ -95,7 +100,8 @@ def _c_field(b: Builder, spec: str, term: Any) -> n.Field:
     dtype = number.dtype
     fits = {"f": dtype is FP32, "x": dtype.kind == "unsigned", "u": dtype.kind in ("unsigned", "bool")}
     if not (fits.get(letter, dtype.kind in ("signed", "bool")) or (dtype is INT64 and letter != "f")):
-        right = "%f, after a cast to FP32" if dtype.is_float else "%d" if dtype.is_signed else "%u"
+        right = "%f" if dtype.is_float else "%d" if dtype.is_signed else "%u"
+        right += ", after a cast to FP32" if dtype.is_float and dtype is not FP32 else ""
         message = f"{spec} does not take {dtype}"
         if not (dtype.is_integer and letter != "f" and b.unit is Unit.SIMT):
             raise InvalidType(message, f"use {right}")

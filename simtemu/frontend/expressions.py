@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import difflib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,7 +20,7 @@ from simtemu.errors import (
     OutOfRange,
     PyptoProError,
 )
-from simtemu.frontend import scalars, tuples
+from simtemu.frontend import hints, scalars, tuples
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.debugging import Formatted, text_of
 from simtemu.frontend.functions import DeviceFunction
@@ -86,10 +85,9 @@ class Expressions(ABC):
         except KeyError:
             if name == "vf":  # Reserved: it needs no import.
                 return import_module("simtemu.frontend.vector").Vf
-            close = difflib.get_close_matches(name, [*self.names, *self.source.function.__globals__], 1)
+            hint = hints.did_you_mean(name, [*self.names, *self.source.function.__globals__])
             raise NameNotFound(
-                f"`{name}` is not defined",
-                f"did you mean `{close[0]}`?" if close else "assign it first, or pass it as an argument",
+                f"`{name}` is not defined", hint or "assign it first, or pass it as an argument"
             ) from None
 
     def is_python(self, node: ast.expr) -> bool:
@@ -129,9 +127,10 @@ class Expressions(ABC):
         if isinstance(owner, Const | tuple) and is_static(owner) and self.is_python(node):
             return self.evaluate(node)  # The object had more than its value, as an IntEnum has.
         spelled = ast.unparse(node.value)
-        known = owner.names if isinstance(owner, Record) else dir(lower(owner))
-        close = difflib.get_close_matches(node.attr, known, 1)
-        hint = f"did you mean `{close[0]}`?" if close else f"see dir({spelled})"
+        if isinstance(owner, Record):
+            hint = hints.did_you_mean(node.attr, owner.names) or f"it has {', '.join(owner.names)}"
+        else:
+            hint = hints.missing_attribute(lower(owner), spelled, node.attr)
         if isinstance(owner, ModuleType) and owner.__name__.startswith("simtemu."):
             raise NotSupported(f"{spelled}.{node.attr} does not exist, or is not supported by simtemu", hint)
         raise InvalidShape(f"`{spelled}` has no attribute `{node.attr}`", hint)
@@ -215,7 +214,8 @@ class Expressions(ABC):
         if isinstance(op, ast.Pow) and static:
             return by_python(_power, lower(left), lower(right))
         if isinstance(op, ast.Pow):
-            raise NotSupported("`**` works on constants only", "multiply, shift, or use pl.simt.pow")
+            hint = f"multiply, shift, or {hints.instead_of(pow, self.b.unit)}"
+            raise NotSupported("`**` works on constants only", hint)
         if type(op) not in OPERATORS:
             raise NotSupported("`@` is not an operator of the kernel language", "write the product as a loop")
         comparing = isinstance(op, ast.cmpop)

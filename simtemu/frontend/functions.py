@@ -82,9 +82,9 @@ class Builtin:
         if unit in self.units:
             return
         if self.units is Unit.SIMT:
+            hint = 'move it into a @pl.vector_function(mode="simt") function, and launch that'
             raise InvalidOperation(
-                f"{self.name}() can only be used in SIMT code",
-                'move it into a @pl.vector_function(mode="simt") function, and launch that',
+                f"{self.name}() can only be used in SIMT code", _OUTSIDE_SIMT_CODE.get(self.__name__, hint)
             )
         if self.units is Unit.SIMD:
             raise InvalidOperation(
@@ -92,11 +92,19 @@ class Builtin:
                 "move it into such a function, and call that from the kernel",
             )
         if unit is Unit.SIMT:
-            hint = _IN_SIMT_CODE.get(self.__name__, "only pl.simt.* and pl.range are allowed here")
-            raise NotSupported(f"{self.name}() is not supported in SIMT code", hint)
+            twin = simt_twin(self.__name__)
+            hint = f"use {twin}" if twin else "only pl.simt.* and pl.range are allowed here"
+            raise NotSupported(
+                f"{self.name}() is not supported in SIMT code", _IN_SIMT_CODE.get(self.__name__, hint)
+            )
         raise NotSupported(f"{self.name}() is not supported in a vector function", "call it in the kernel")
 
 
+class Refused(Builtin):
+    """A function that only fails, and so is never suggested."""
+
+
+_OUTSIDE_SIMT_CODE = {"cast": "use pl.astype(value, dtype)"}
 _IN_SIMT_CODE = {
     "min": "use the builtin min(), or pl.simt.min()",
     "max": "use the builtin max(), or pl.simt.max()",
@@ -107,6 +115,11 @@ _IN_SIMT_CODE = {
     "get_block_num": "use pl.simt.grid_dim().x",
     "launch": "launches do not nest",
 }
+
+
+def simt_twin(name: str) -> str | None:
+    """The full name of the `pl.simt` function that is called this, if there is one."""
+    return twin if (twin := f"pl.simt.{name}") in BUILTINS else None
 
 
 def signature_of(rule: Callable[..., Any]) -> inspect.Signature:
@@ -127,7 +140,7 @@ def refused(name: str, reason: str) -> Builtin:
         raise NotSupported(f"{name} is not supported by simtemu", reason)
 
     rule.__doc__ = f"Not emulated: {reason}."
-    return Builtin(name, rule, Unit.ANY, inspect.signature(lambda *args, **kwargs: None))
+    return Refused(name, rule, Unit.ANY, inspect.signature(lambda *args, **kwargs: None))
 
 
 def namespace(prefix: str) -> dict[str, Builtin]:

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from simtemu.errors import InvalidVal, Location
+from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.terms import Const, Number, Scalar, Term, describe, like
 from simtemu.ir import nodes as n
+from simtemu.ir.types import FP32
 
 Construct = n.If | n.Scope
-MERGE_HINT = "give it one type on every path, with pl.simt.cast"
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Binding:
     """A portability warning, for when the name is read."""
     problem: str | None = None
     """Why the name cannot be read."""
-    remedy: str = MERGE_HINT
+    remedy: str | None = None
 
 
 Names = dict[str, Binding]
@@ -95,6 +96,25 @@ def _types(term: Any) -> str:
     return str(term.dtype) if isinstance(term, Number) else describe(term)
 
 
+def _disagreement(name: str, first: Binding, other: Binding) -> str:
+    if first.at.line == other.at.line:
+        return f"{name} is {_types(first.term)} on one path, but {_types(other.term)} on another"
+    return f"{name} is " + ", but ".join(
+        f"{_types(each.term)} at line {each.at.line}" for each in (first, other)
+    )
+
+
+def _one_type(b: Builder) -> str:
+    return f"give it one type on every path, with {hints.cast(b.unit)}"
+
+
+def _float_literal(*terms: Any) -> str | None:
+    """The hint for an integer constant that meets an FP32."""
+    whole = [term.value for term in terms if isinstance(term, Const) and term.dtype.is_integer]
+    meets = any(isinstance(term, Number) and term.dtype is FP32 for term in terms)
+    return f"write {whole[0]}.0, since {whole[0]} is an integer" if whole and meets else None
+
+
 def _merge_terms(
     b: Builder,
     construct: Construct,
@@ -155,8 +175,8 @@ def merge(
         terms = [(body, binding.term) for body, binding in ways]
         term = _merge_terms(b, construct, name, terms, first.term, converted)
     except Mismatch:
-        kinds = [f"{_types(each.term)} at line {each.at.line}" for each in (first, other)]
-        return Binding(None, other.at, problem=f"{name} is {kinds[0]}, but {kinds[1]}")
+        remedy = _float_literal(first.term, other.term) or _one_type(b)
+        return Binding(None, other.at, problem=_disagreement(name, first, other), remedy=remedy)
     if converted:
         return Binding(term, other.at, doubt=f"{name} merges {converted[0]}, and stays {_types(term)} here")
     doubted = next((binding for binding in bindings if binding.doubt), first)
@@ -183,7 +203,7 @@ def settled(b: Builder, binding: Binding) -> Any:
     if binding.problem:
         raise InvalidVal(binding.problem, binding.remedy)
     if binding.doubt:
-        b.warn(f"{binding.doubt}; newer PyPTO Pro refuses this", MERGE_HINT, binding.at)
+        b.warn(f"{binding.doubt}; newer PyPTO Pro refuses this", _one_type(b), binding.at)
     return binding.term
 
 
@@ -207,7 +227,7 @@ class Carried:
         with b.using(at=binding.at):
             if binding.problem:
                 raise InvalidVal(
-                    f"the loop carries `{self.name}`, but {binding.problem}", MERGE_HINT, binding.at
+                    f"the loop carries `{self.name}`, but {binding.problem}", binding.remedy, binding.at
                 )
             was, now = _types(self.entry.term), _types(binding.term)
             change = f"`{self.name}` enters the loop as {was}, and becomes {now}"
@@ -215,9 +235,13 @@ class Carried:
                 values = _flatten(b, binding.term, self.entry.term, converted)
             except Mismatch:
                 hint = f"start it as {now}, or cast the new value to {was}"
-                raise InvalidVal(change, hint, binding.at) from None
+                raise InvalidVal(
+                    change, _float_literal(self.entry.term, binding.term) or hint, binding.at
+                ) from None
             if converted:
-                hint = "literals are INT64, and widen what they meet: cast one side with pl.simt.cast"
+                hint = (
+                    f"literals are INT64, and widen what they meet: cast one side with {hints.cast(b.unit)}"
+                )
                 b.warn(f"{change}. It stays {was} here, but newer PyPTO Pro refuses this", hint)
             if binding.doubt != self.entry.doubt:
                 settled(b, binding)

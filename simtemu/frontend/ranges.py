@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from simtemu.errors import InvalidArgument, InvalidVal, OutOfRange
-from simtemu.frontend import scalars
+from simtemu.frontend import hints, scalars
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.functions import Unit, builtin
 from simtemu.frontend.terms import Const, Number, Term, describe, lift, scalar
@@ -52,7 +52,7 @@ def _range(b: Builder, *bounds: Any) -> Range:
         if not (isinstance(bound, Number) and bound.dtype.is_integer):
             raise InvalidVal(
                 f"the arguments of pl.range() must be integers, not {describe(bound)}",
-                "use `//` rather than `/`, or pl.simt.cast",
+                f"use `//` rather than `/`, or {hints.cast(b.unit)}",
             )
     start, stop, step = (lift(0), bounds[0], lift(1)) if len(bounds) == 1 else (*bounds, lift(1))[:3]
     if isinstance(step, Const) and step.value < 1:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from simtemu.errors import InvalidType, InvalidVal, NotSupported, OutOfRange
+from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.terms import Const, Number, Scalar, as_computable, as_number, scalar
 from simtemu.ir import nodes as n
@@ -67,7 +68,9 @@ def binary(b: Builder, op: Operator, left: Any, right: Any) -> Number:
     if op.symbol == "/" and common.is_integer:
         common = FP32
     if op.kind in ("bitwise", "shift") and common.is_float:
-        raise InvalidType(f"`{op.symbol}` needs integers, not {x.dtype} and {y.dtype}", "see pl.simt.bitcast")
+        raise InvalidType(
+            f"`{op.symbol}` needs integers, not {x.dtype} and {y.dtype}", hints.float_as_integer(b.unit)
+        )
     if op.kind == "division" and isinstance(y, Const) and y.value == 0:
         raise InvalidVal(
             f"the divisor of `{op.symbol}` is the constant zero", 'for infinity, write float("inf")'
@@ -117,7 +120,7 @@ def unary(b: Builder, op: ast.unaryop, term: Any) -> Number:
     if x.dtype.is_float and not negating:
         raise InvalidType(
             f"`~` needs an integer, not {x.dtype}",
-            "use `not` for a flag, or pl.simt.bitcast for a float's bits",
+            f"use `not` for a flag; otherwise, {hints.float_as_integer(b.unit)}",
         )
     dtype = INT64 if x.dtype is BOOL else x.dtype
     if isinstance(x, Const):
@@ -154,7 +157,7 @@ def stored(b: Builder, term: Any, dtype: DType) -> n.Value:
         as_computable(x.dtype, "a converted value")
         as_computable(dtype, f"an element that takes {x.dtype}")
     if isinstance(x, Const) and dtype.is_integer and not dtype.lowest - 1 < x.value < dtype.highest + 1:
-        hint = "to wrap it on purpose, write the wrapped number, or use pl.simt.cast"
+        hint = f"to wrap it on purpose, write the wrapped number, or use {hints.cast(b.unit)}"
         raise OutOfRange(f"the constant {x.value} does not fit {dtype}", hint)
     return b.value(x, dtype)
 

@@ -8,15 +8,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from simtemu.errors import InvalidShape, InvalidType, InvalidVal, NotSupported
+from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.debugging import only_here, text_of
 from simtemu.frontend.expressions import Expressions, free_names
+from simtemu.frontend.functions import Builtin
 from simtemu.frontend.merging import Binding, Carried, Names, Path, merge_names
 from simtemu.frontend.ranges import Range
 from simtemu.frontend.scalars import stored
 from simtemu.frontend.source import Source
 from simtemu.frontend.tensors import Array, Element
-from simtemu.frontend.terms import Const, Named, Number, Record, Scalar, Term, describe, scalar
+from simtemu.frontend.terms import Const, Method, Named, Number, Record, Scalar, Term, describe, scalar
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL
 
@@ -69,7 +71,9 @@ class Statements(Expressions):
         pass
 
     def run_Expr(self, node: ast.Expr) -> None:
-        self.expression(node.value)
+        term = self.expression(node.value)
+        if isinstance(term, Builtin | Method) and not isinstance(node.value, ast.Call):
+            raise InvalidVal(f"`{ast.unparse(node.value)}` is not called, so it does nothing", hints.CALL_IT)
 
     def run_With(self, node: ast.With) -> None:
         for item in node.items:

@@ -9,7 +9,7 @@ from typing import Any
 from simtemu.errors import InvalidShape, InvalidVal, NotSupported, OutOfRange
 from simtemu.frontend.builder import Builder, Integer
 from simtemu.frontend.functions import Unit
-from simtemu.frontend.terms import Const, Named, Shape, Term, as_computable, as_integer, scalar
+from simtemu.frontend.terms import Const, Named, Record, Shape, Term, as_computable, as_integer, scalar
 from simtemu.ir import nodes as n
 from simtemu.ir.types import INT64, UINT8, DType
 
@@ -52,7 +52,9 @@ class Array(Named):
             raise InvalidShape(
                 f"`{self.name}` is {self.describe()}, so it takes {len(self.shape)} "
                 f"{'index' if len(self.shape) == 1 else 'indices'}, not {len(coordinates)}",
-                "give one integer for each axis",
+                f"pick a field: add .{index.names[0]}"
+                if isinstance(index, Record) and index.names
+                else "give one integer for each axis",
             )
         if b.unit is not Unit.SIMT:
             as_computable(self.dtype, "an element in outer code")

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from simtemu.errors import InvalidShape, InvalidType, NotSupported, OutOfRange
+from simtemu.frontend import hints
+from simtemu.frontend.functions import Builtin
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, FP32, INT64, UINT64, DType
 
@@ -49,6 +51,10 @@ class Term:
     """
 
     noun: ClassVar[str] = "a value"
+    how_to_use: ClassVar[str] = ""
+    """The hint for one that stands where its result is wanted."""
+    how_to_make: ClassVar[str] = ""
+    """The hint for a number that stands where one of these is wanted."""
 
     def describe(self) -> str:
         return self.noun
@@ -59,7 +65,7 @@ class Term:
             return Method(self, name)
         raise InvalidShape(
             f"{self.describe()} has no attribute `{name}`",
-            "tensors have `.shape`, and tiles have `.valid_shape`",
+            self.how_to_use or "tensors have `.shape`, and tiles have `.valid_shape`",
         )
 
     def subscript(self, b: Builder, index: Any) -> Any:
@@ -88,10 +94,14 @@ class Scalar(Term):
     def describe(self) -> str:
         return str(self.dtype)
 
+    def attribute(self, b: Builder, name: str) -> Any:
+        raise InvalidShape(f"a scalar of {self.dtype} has no attribute `{name}`", hints.convert(b.unit))
+
 
 @dataclass(frozen=True)
 class Method(Term):
     noun = "a method"
+    how_to_use = hints.CALL_IT
 
     owner: Term
     name: str
@@ -172,7 +182,16 @@ def describe(term: Any) -> str:
             return "None"
         case DType() | Enum():
             return repr(term)
+        case Builtin():
+            return f"the function {term.name}"
+        case type():
+            return f"the Python type {term.__name__}"
     return f"a Python {type(term).__name__}"
+
+
+def how_to_use(term: Any) -> str:
+    """The hint for a term that is one step short of a value, such as a function that was not called."""
+    return hints.CALL_IT if isinstance(term, Builtin) else term.how_to_use if isinstance(term, Term) else ""
 
 
 # Rules check their arguments with these. `role` says what the argument is for.
@@ -183,7 +202,7 @@ def as_number(term: Any, role: str) -> Number:
         hint = "index it first" if hasattr(term, "buffer") else "pass one number"
         if term is None:
             hint = "a call with no result must be a statement of its own"
-        raise InvalidType(f"{role} must be a scalar, not {describe(term)}", hint)
+        raise InvalidType(f"{role} must be a scalar, not {describe(term)}", how_to_use(term) or hint)
     return term
 
 
@@ -222,10 +241,17 @@ def as_instance(term: Any, kind: Any, role: str) -> Any:
     """An enum member, a dtype, or a term of one class."""
     if not isinstance(term, kind):
         wanted = getattr(kind, "noun", None) or ("a dtype" if kind is DType else f"a pl.{kind.__name__}")
-        raise InvalidType(
-            f"{role} must be {wanted}, not {describe(term)}", "check the order of the arguments"
-        )
+        hint = _how_to_get(kind, term) or "check the order of the arguments"
+        raise InvalidType(f"{role} must be {wanted}, not {describe(term)}", hint)
     return term
+
+
+def _how_to_get(kind: Any, given: Any) -> str:
+    if issubclass(kind, Enum):
+        return hints.members(kind)
+    if kind is DType:
+        return "use one of pl's, such as pl.DT_INT32"
+    return getattr(kind, "how_to_make", "") if isinstance(given, Number) else how_to_use(given)
 
 
 def as_computable(dtype: DType, role: str) -> DType:

@@ -6,7 +6,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from simtemu.errors import InvalidOperation, InvalidShape, InvalidVal, NotSupported, OutOfRange
+from simtemu.errors import InvalidOperation, InvalidShape, InvalidType, InvalidVal, NotSupported, OutOfRange
 from simtemu.frontend.builder import Builder, Integer
 from simtemu.frontend.functions import Unit
 from simtemu.frontend.tensors import Array, known
@@ -50,6 +50,8 @@ class Tile(Array):
         return super().attribute(b, name)
 
     def plus(self, b: Builder, other: Any) -> TileAddress:
+        if isinstance(other, Tile) and b.unit is Unit.OUTER:
+            raise InvalidType("tiles have no operators", "use pl.add(out, a, b)")
         return TileAddress(self, b.index(0)).plus(b, other)
 
     def subscript(self, b: Builder, index: Any) -> Any:

@@ -47,6 +47,8 @@ class NpuArch(Option):
 
 
 class TensorLayout(Option):
+    """How elements lie in memory. ND is row-major, and DN column-major. The cube's layouts are refused."""
+
     ND = auto()
     DN = auto()
     NZ = auto()
@@ -94,12 +96,16 @@ class TilePad(Option):
 
 
 class FillPadMode(Option):
+    """Whether `pl.fillpad` writes to a tile of the same shape, to a larger one, or in place."""
+
     NORMAL = auto()
     EXPAND = auto()
     INPLACE = auto()
 
 
 class AtomicType(Option):
+    """Whether `pl.store` overwrites a tensor's elements, or adds to them atomically."""
+
     AtomicNone = auto()
     AtomicAdd = auto()
 
@@ -118,22 +124,30 @@ class PipeType(Option):
 
 
 class SyncCoreType(Option):
+    """The cores that `pl.system.sync_all` waits for: vector, cube, or both."""
+
     AIV_ONLY = auto()
     AIC_ONLY = auto()
     MIX = auto()
 
 
 class SyncAllMode(Option):
+    """Whether the device's `sync_all` uses hardware or a workspace. Here both are the same."""
+
     HARD = auto()
     SOFT = auto()
 
 
 class CacheLine(Option):
+    """How much of the data cache `pl.system.dcci` flushes. Here it has no effect."""
+
     SINGLE_CACHE_LINE = auto()
     ENTIRE_DATA_CACHE = auto()
 
 
 class DcciDst(Option):
+    """The memory that `pl.system.dcci` is for. Here it has no effect."""
+
     AUTO = auto()
     CACHELINE_OUT = auto()
     CACHELINE_UB = auto()
@@ -151,6 +165,8 @@ class SaturationFlagMode(Option):
 
 
 class QuantMode(Option):
+    """Symmetric or asymmetric quantisation, for `pl.quant`, which is not emulated."""
+
     SYM = auto()
     ASYM = auto()
 

@@ -4,9 +4,11 @@ This is also the module that stands in for `pypto_pro.language`. Each function i
 and the stubs beside this file show their signatures to editors.
 """
 
+import sys as _sys
 import types as _types
 import typing as _typing
 
+from simtemu.frontend import hints as _hints
 from simtemu.frontend import outer as _outer
 from simtemu.frontend.functions import namespace as _namespace
 from simtemu.frontend.outer.allocation import TileType
@@ -48,4 +50,10 @@ def __getattr__(name: str) -> _typing.Any:
         from simtemu.frontend.vector import Vf
 
         return Vf
-    raise AttributeError(f"pl.{name} does not exist, or is not supported by simtemu")
+    module = _sys.modules[__name__]
+    hint = _hints.missing_attribute(module, "pl", name)
+    raise AttributeError(f"pl.{name} does not exist, or is not supported by simtemu; {hint}", obj=module)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "Vf"]

@@ -17,6 +17,7 @@ from simtemu.errors import (
     OutOfRange,
     PyptoProError,
 )
+from simtemu.frontend import hints
 from simtemu.frontend.functions import DeviceFunction, Unit
 from simtemu.frontend.source import Source, caller_location
 from simtemu.ir.enums import NpuArch
@@ -28,18 +29,23 @@ Function = Callable[..., Any]
 
 _ARCHS = {"3510": NpuArch.DAV_3510, "9201": NpuArch.DAV_9201, "2201": NpuArch.DAV_2201}
 _OLD_ARCHS = {"a5": "3510", "a6": "9201", "a2": "2201", "a3": "2201"}
+_MAX_THREADS_HINT = "give the most threads that one block may have, as in max_threads=256"
 _WITHOUT_EFFECT = ("auto_mutex", "name", "compile_timeout", "pipeline", "sk_cap", "sanitizer", "schedmode")
 
 
-def _here(kind: type[PyptoProError], message: str, hint: str | None = None) -> PyptoProError:
+def _here(kind: type[PyptoProError], message: str, hint: str) -> PyptoProError:
     return kind(message, hint, caller_location(sys._getframe()))
 
 
 def _check_max_threads(max_threads: Any, wrong_type: type[PyptoProError]) -> None:
     if isinstance(max_threads, bool) or not isinstance(max_threads, int):
-        raise _here(wrong_type, f"max_threads must be an int, not {max_threads!r}")
+        raise _here(wrong_type, f"max_threads must be an int, not {max_threads!r}", _MAX_THREADS_HINT)
     if not 1 <= max_threads <= MAX_THREADS:
-        raise _here(OutOfRange, f"max_threads must be in 1..{MAX_THREADS}, not {max_threads}")
+        raise _here(
+            OutOfRange,
+            f"max_threads must be in 1..{MAX_THREADS}, not {max_threads}",
+            "it is for one block: for more threads, launch more blocks",
+        )
 
 
 def _arch(arch: Any) -> NpuArch:
@@ -104,15 +110,20 @@ def jit(
     `compile_timeout`, `pipeline`, `sk_cap`, `sanitizer` and `schedmode` are accepted, and change no result.
     """
     if unknown := [keyword for keyword in others if keyword not in _WITHOUT_EFFECT]:
-        raise _here(InvalidArgument, f"pl.jit() has no keyword `{unknown[0]}`")
+        hint = hints.did_you_mean(unknown[0], [*inspect.getfullargspec(jit).kwonlyargs, *_WITHOUT_EFFECT])
+        raise _here(InvalidArgument, f"pl.jit() has no keyword `{unknown[0]}`", hint or "see help(pl.jit)")
     if mode == "aicpu_kernel":
-        raise _here(NotSupported, 'mode="aicpu_kernel" is not supported by simtemu')
+        raise _here(
+            NotSupported,
+            'mode="aicpu_kernel" is not supported by simtemu',
+            "it emulates only the vector cores",
+        )
     if mode not in (None, "simd", "simt"):
-        raise _here(InvalidArgument, f'pl.jit() has no mode {mode!r}: it has "simd" and "simt"')
+        raise _here(InvalidArgument, f"pl.jit() has no mode {mode!r}", 'it has "simd" and "simt"')
     chip = _arch(arch)
     if mode == "simt":
         if max_threads is None:
-            raise _here(InvalidArgument, 'pl.jit(mode="simt") needs max_threads')
+            raise _here(InvalidArgument, 'pl.jit(mode="simt") needs max_threads', _MAX_THREADS_HINT)
         _check_max_threads(max_threads, InvalidType)
         extras = {"tiling_key": tiling_key, "datatype": datatype, "pipeline": others.get("pipeline")}
         extras |= {
@@ -120,7 +131,9 @@ def jit(
             "arch": None if chip is NpuArch.DAV_3510 else chip,
         }
         if refused := [keyword for keyword, value in extras.items() if value is not None]:
-            raise _here(NotSupported, f'pl.jit(mode="simt") does not support this `{refused[0]}`')
+            raise _here(
+                NotSupported, f'pl.jit(mode="simt") does not support this `{refused[0]}`', "leave it out"
+            )
     elif max_threads is not None:
         raise _here(
             NotSupported, "an outer kernel has no max_threads", 'add mode="simt" if its body is a thread'
@@ -150,10 +163,10 @@ def vector_function(
     kernel launches it as `function[threads](...)` if it has `max_threads`, and else SIMT code calls it.
     """
     if mode not in (None, "simd", "simt"):
-        raise _here(InvalidVal, f'pl.vector_function() has no mode {mode!r}: it has "simt"')
+        raise _here(InvalidVal, f"pl.vector_function() has no mode {mode!r}", 'it has "simt"')
     if max_threads is not None:
         if mode != "simt":
-            raise _here(InvalidVal, 'max_threads needs mode="simt"')
+            raise _here(InvalidVal, 'max_threads needs mode="simt"', "add it, or leave max_threads out")
         _check_max_threads(max_threads, InvalidVal)
     if function is None and mode is None:
         raise _here(

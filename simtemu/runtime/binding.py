@@ -64,7 +64,8 @@ def binder_for(
         return MemoryBinder(name, annotation)
     if is_tiling and annotation not in (declared.Tensor, declared.Ptr, declared.Tile):
         return TilingBinder(name, declared.TilingData.of(annotation))
-    problem = "has no annotation" if annotation is None else f"cannot be annotated {annotation!r}"
+    shown = f"`{annotation.__name__}`" if isinstance(annotation, type) else repr(annotation)
+    problem = "has no annotation" if annotation is None else f"cannot be annotated {shown}"
     raise InvalidType(
         f"the parameter `{name}` {problem}", "use pl.Tensor[[rows, columns], dtype], or a dtype for a scalar"
     )
@@ -77,8 +78,18 @@ def _scalar_word(name: str, dtype: DType, value: Any) -> int:
     elif isinstance(value, bool | np.bool_) or (dtype is not BOOL and isinstance(value, int | np.integer)):
         return INT64.wrap(int(value))
     wanted = "a float" if dtype is FP32 else "a bool" if dtype is BOOL else "an int"
-    hint = f"write {float(value)}" if dtype is FP32 and type(value) is int and abs(value) < 1 << 53 else None
+    exact = dtype is FP32 and type(value) is int and abs(value) < 1 << 53
+    hint = f"write {float(value)}" if exact else "convert it, or change the annotation"
     raise InvalidType(f"`{name}` is {dtype}, so it takes {wanted}, not {_kind(value)}", hint)
+
+
+def _how_to_convert(name: str, dtype: DType) -> str:
+    """NumPy's or torch's own conversion to uint8 would give numbers, where the kernel wants codes."""
+    if dtype.bits == 4:
+        return "pass its codes as uint8, two to a byte"
+    if dtype.kind == "storage":
+        return f"pass its codes: simtemu.cast({name}, {dtype!r})"
+    return f"convert it to {' or '.join(STORAGE[dtype])}"
 
 
 def _kind(value: Any) -> str:
@@ -94,11 +105,17 @@ class ScalarBinder(Binder):
 class TilingBinder(Binder):
     def bind(self, value: Any, words: list[int]) -> Parameter:
         if not isinstance(value, self.annotation.record):
-            raise InvalidType(f"`{self.name}` takes a {self.annotation.record.__name__}, not {_kind(value)}")
+            raise InvalidType(
+                f"`{self.name}` takes a {self.annotation.record.__name__}, not {_kind(value)}",
+                "pass an instance of the dataclass",
+            )
         for field, dtype, length in self.annotation.fields:
             name, items = f"{self.name}.{field}", getattr(value, field)
             if length and not (isinstance(items, list | tuple | np.ndarray) and len(items) == length):
-                raise InvalidShape(f"`{name}` takes a list of {length} values")
+                raise InvalidShape(
+                    f"`{name}` takes a list of {length} values",
+                    "give exactly that many, padding it if need be",
+                )
             for item in items if length else [items]:
                 words.append(
                     _scalar_word(name, dtype, float(item) if dtype is FP32 and type(item) is int else item)
@@ -112,7 +129,7 @@ class MemoryBinder(Binder):
     def bind(self, value: Any, words: list[int]) -> Parameter:
         if isinstance(value, np.ndarray):
             if not value.dtype.isnative or value.dtype.hasobject:
-                hint = 'convert it, as with x.astype(x.dtype.newbyteorder("="))'
+                hint = f'convert it, as with {self.name}.astype({self.name}.dtype.newbyteorder("="))'
                 raise InvalidType(
                     f"`{self.name}` holds {value.dtype}, which is not plain data in native byte order", hint
                 )
@@ -135,10 +152,16 @@ class MemoryBinder(Binder):
 
     def pass_on(self, value: Any, address: int, dense: bool, words: list[int]) -> Parameter:
         if not dense:
-            hint = "pass np.ascontiguousarray(x) or x.contiguous(); the device gets only an address"
+            hint = (
+                f"pass np.ascontiguousarray({self.name}) or {self.name}.contiguous(), "
+                "and read any result from that copy"
+            )
             raise InvalidVal(f"`{self.name}` is not contiguous", hint)
         if address % value.itemsize:
-            raise InvalidVal(f"`{self.name}` starts at an address that is not a multiple of its element size")
+            raise InvalidVal(
+                f"`{self.name}` starts at an address that is not a multiple of its element size",
+                "pass a copy of it",
+            )
         words += (address, value.nbytes)
         return self.describe(value, words)
 
@@ -182,10 +205,14 @@ class TensorBinder(MemoryBinder):
                 "..." if each is ... else getattr(each, "name", str(each)) for each in self.annotation.shape
             )
             raise InvalidType(
-                f"`{self.name}` is declared with shape [{shown}], but the argument's is {lengths}"
+                f"`{self.name}` is declared with shape [{shown}], but the argument's is {lengths}",
+                "reshape it, or change the annotation: an axis that is pl.STATIC takes any length",
             )
         if 0 in lengths:
-            raise InvalidShape(f"`{self.name}` has an empty axis: its shape is {lengths}")
+            raise InvalidShape(
+                f"`{self.name}` has an empty axis: its shape is {lengths}",
+                "skip the launch when there is no data",
+            )
         shape = tuple(None if ours is Extent.DYNAMIC else theirs for ours, theirs in pairs)
         parameter = Parameter(self.name, self.annotation, shape, value is None)
         dynamic = [theirs for ours, theirs in pairs if ours is Extent.DYNAMIC]
@@ -194,7 +221,7 @@ class TensorBinder(MemoryBinder):
     def _lengths(self, value: Any) -> list[int]:
         dtype, given, lengths = self.annotation.dtype, storage_name(value.dtype), list(value.shape)
         if given not in STORAGE[dtype]:
-            hint = f"convert it to {' or '.join(STORAGE[dtype])}"
+            hint = _how_to_convert(self.name, dtype)
             raise InvalidType(f"`{self.name}` is declared as {dtype}, but the argument holds {given}", hint)
         if dtype.bits == 4 and lengths:
             lengths[-1] *= 2

@@ -13,6 +13,7 @@ from numba.core.errors import TypingError
 from numba.extending import intrinsic
 
 from simtemu.errors import InvalidShape, InvalidType, InvalidVal, NotSupported
+from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
 from simtemu.ir import nodes as n
 from simtemu.ir import types as t
@@ -28,6 +29,7 @@ from simtemu.runtime.launcher import Executable
 Mode = RoundMode | VFRoundMode | None
 
 _CASTS = SCALAR_CASTS | SMALL_FLOAT_CASTS
+_NO_OUT = "without `out`, the result is a new array"
 _SHORTEST_BLOCK = 1 << 17
 _SOURCES = {STORAGE[dtype][0]: dtype for dtype in (*t.FLOATS, *t.INTEGERS, t.FP8E4M3FN, t.FP8E5M2, t.FP8E8M0)}
 _SOURCES |= {"float4_e2m1fn": t.FP4E2M1, "float4_e1m2": t.FP4E1M2, "hifloat8": t.HF8, "bool": t.BOOL}
@@ -36,9 +38,14 @@ _SOURCES |= {"float4_e2m1fn": t.FP4E2M1, "float4_e1m2": t.FP4E1M2, "hifloat8": t
 def _checked_mode(caller: str, source: Any, dtype: Any, mode: Any) -> str:
     for each in (source, dtype):
         if not isinstance(each, DType):
-            raise InvalidType(f"{caller}() takes dtypes such as pl.DT_FP16, not {each!r}")
+            raise InvalidType(
+                f"{caller}() takes dtypes such as pl.DT_FP16, not {each!r}",
+                "`import simtemu.language as pl` has them",
+            )
     if not (mode is None or isinstance(mode, RoundMode | VFRoundMode)):
-        raise InvalidType(f"`mode` must be a pl.RoundMode or a pl.VFRoundMode, not {mode!r}")
+        raise InvalidType(
+            f"`mode` must be a pl.RoundMode or a pl.VFRoundMode, not {mode!r}", hints.members(RoundMode)
+        )
     name = mode_name(mode) if mode is not None else "NONE"
     if name == "NONE" and (source, dtype) in SMALL_FLOAT_CASTS:
         return SMALL_FLOAT_CASTS[source, dtype][0]
@@ -60,7 +67,8 @@ def cast(
 ) -> Any:
     """Convert each element of a NumPy array or a torch tensor as the device would.
 
-    - `mode`: by default CAST_NONE, or for an 8-bit or 4-bit float what `vf.astype` uses.
+    - `mode`: a `pl.RoundMode`, or a `pl.VFRoundMode`, which alone has CAST_HYBRID. By default it is
+      CAST_NONE, or for an 8-bit or 4-bit float what `vf.astype` uses.
     - `saturate`: a float that overflows becomes the largest one, and NaN becomes 0.
     - `source`: the format of an array that holds raw codes, such as HF8 in uint8.
     - `out`: an array of the same shape to write to, of the result's dtype or of its unsigned codes.
@@ -98,7 +106,7 @@ def _as_numpy(array: Any) -> tuple[np.ndarray[Any, Any], str]:
         values = np.asarray(array)
         return values, storage_name(values.dtype)
     if not array.is_cpu or array.is_sparse:
-        raise InvalidType("simtemu.cast() takes dense tensors in CPU memory")
+        raise InvalidType("simtemu.cast() takes dense tensors in CPU memory", "copy it into one")
     torch = sys.modules["torch"]
     plain = array.detach().as_subclass(torch.Tensor).resolve_neg()
     return plain.view(getattr(torch, f"int{min(8 * array.itemsize, 64)}")).numpy(), storage_name(array.dtype)
@@ -112,14 +120,16 @@ def _new_like(array: Any, shape: tuple[int, ...], dtype: DType) -> Any:
 
 def _writable(out: Any, shape: tuple[int, ...], dtype: DType) -> np.ndarray[Any, Any]:
     if not (isinstance(out, np.ndarray) or is_torch_tensor(out)):
-        raise InvalidType(f"`out` must be a NumPy array or a torch tensor, not a {type(out).__name__}")
+        raise InvalidType(
+            f"`out` must be a NumPy array or a torch tensor, not a {type(out).__name__}", _NO_OUT
+        )
     target, held = _as_numpy(out)
     if (_SOURCES.get(held) is not dtype and held != f"uint{8 * dtype.size}") or not target.dtype.isnative:
-        raise InvalidType(f"`out` holds {out.dtype}, but the result is {dtype}")
+        raise InvalidType(f"`out` holds {out.dtype}, but the result is {dtype}", _NO_OUT)
     if target.shape != shape:
-        raise InvalidShape(f"`out` has shape {target.shape}, but the result has {shape}")
+        raise InvalidShape(f"`out` has shape {target.shape}, but the result has {shape}", _NO_OUT)
     if not target.flags.writeable:
-        raise InvalidVal("`out` is read-only")
+        raise InvalidVal("`out` is read-only", _NO_OUT)
     return target
 
 

@@ -11,6 +11,7 @@ from simtemu.ir.types import WARP_SIZE
 from simtemu.lowering.layout import DETAIL_WORDS, STOP, Launch, WarpState
 from simtemu.runtime.output import formatted
 
+_TIMEOUT_HINT = "if it is only slow, raise simtemu.options(timeout=...)"
 _BARRIER_HINT = (
     "every thread must reach the same barrier equally often: move it out of the branch, or return after it"
 )
@@ -22,14 +23,14 @@ def explain(program: n.Program, record: array[int], timeout: float | None) -> Ex
             return MemoryError(f"no memory for a block of `{program.name}`")
         block = record[Launch.FINISHED]
         message = f"`{program.name}` had finished {block} of {record[Launch.BLOCKS]} blocks after {timeout} s"
-        return KernelFault("timeout", message, program.at, block, None)
+        return KernelFault("timeout", message, program.at, block, None, _TIMEOUT_HINT)
 
     node, block, thread = _place(program, record)
     details = record[Launch.FAULT_DETAILS : Launch.FAULT_DETAILS + DETAIL_WORDS]
     who, hint = _who(block, thread), None
     if record[Launch.FAULT_NODE] < 0:
         kind, message = "timeout", f"{who} was still {_activity(node)} after {timeout} s"
-        hint = "if it is only slow, raise simtemu.options(timeout=...)"
+        hint = _TIMEOUT_HINT
     elif isinstance(node, n.Launch):
         return _barrier_divergence(program, node, block, details)
     elif isinstance(node, n.Access):
@@ -81,6 +82,10 @@ def _overrun(node: n.Access, offset: int, size: int) -> str:
 def _overrun_hint(node: n.Access, size: int) -> str:
     if size == 0:
         return "the host passed None for it, or it is a view outside the host's tensor"
+    if isinstance(node, n.Store) and node.enabled:
+        return "check the offset, and mask the tail with vf.update_mask"
+    if isinstance(node, n.Load) and node.width > 1:
+        return "check the offset, or make the tile larger"
     return "guard the access with an `if`; on the device it would touch other memory without a word"
 
 

@@ -120,3 +120,21 @@ def test_the_sanitizer_sees_other_threads_and_sets_the_status(tmp_path):
 
     clean = write(tmp_path / "clean.py", KERNELS + "shifted[1, 64](x, 0)\nprint(x.sum())\n")
     assert passes(*RUN, "--sanitize", clean) == "64\n"
+
+
+def test_a_flag_after_the_scripts_name_is_pointed_out(tmp_path):
+    script = write(tmp_path / "script.py", "import sys\nprint(sys.argv[1:])")
+    done = python(*RUN, script, "--sanitize", "--trace=0:0")
+    assert (done.returncode, done.stdout) == (0, "['--sanitize', '--trace=0:0']\n")
+    assert done.stderr.splitlines() == [
+        f"simtemu: {flag} goes to the script; put it before the script's name to use it"
+        for flag in ("--sanitize", "--trace")
+    ]
+
+
+def test_a_misspelt_name_is_short_and_is_no_clean_run(tmp_path):
+    script = write(tmp_path / "script.py", "import pypto_pro.language as pl\npl.FP32\n")
+    done = python(*RUN, "--sanitize", script)
+    assert done.stderr.count("  File") == 1
+    assert done.stderr.lower().count("did you mean") == 1
+    assert done.stderr.endswith(" before the script failed\n")

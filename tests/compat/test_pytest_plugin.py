@@ -41,6 +41,17 @@ def test_without_its_flags_it_does_nothing(tmp_path):
     assert "1 passed" in passes(*PYTEST, cwd=tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("file", "module", "suggested"),
+    [("test_it.py", "pypto_pro", True), ("conftest.py", "torch_npu", True), ("test_it.py", "absent", False)],
+)
+def test_a_missing_stand_in_suggests_the_flag(file, module, suggested, tmp_path):
+    write(tmp_path / file, f"import {module}")
+    done = python(*PYTEST, cwd=tmp_path)
+    assert done.returncode != 0
+    assert ("simtemu: add --simtemu" in done.stdout + done.stderr) == suggested
+
+
 CONFTEST = """
 import atexit
 import pytest, simtemu, torch_npu

@@ -41,6 +41,15 @@ def page(profile, tmp_path_factory):
     return path.read_text(encoding="utf-8")
 
 
+def test_the_casts_card_counts_underflows_to_floats_only(tmp_path):
+    with simtemu.profile() as profile:
+        body = "half = pl.simt.cast(x[tid], pl.DT_FP16)\nwhole = pl.simt.cast(x[tid], pl.DT_INT32)"
+        run(body, x=np.full(32, 1e-20, np.float32))
+    profile.save(tmp_path / "profile.html")
+    text = re.sub("<[^>]*>", " ", (tmp_path / "profile.html").read_text(encoding="utf-8"))
+    assert re.search(r"Casts\s+32\s+overflow, underflow", text)
+
+
 def test_the_page_is_small_escaped_and_self_contained(page):
     assert len(page) < 500_000
     assert "<img" not in page

@@ -146,6 +146,7 @@ class TileGroup(Named):
     """Tiles of one type that are used in turn. The cursor starts on the last."""
 
     noun = "a tile group"
+    how_to_use = "take a tile from it with .current() or .next()"
 
     slots: tuple[Tile, ...]
     cursor: n.Variable

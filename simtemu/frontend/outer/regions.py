@@ -66,7 +66,7 @@ def check_window(
     """Fault if `count` elements from `start` pass the end of an axis. The device would not clip them."""
     first, limit = b.convert(b.index(start), UINT64), b.convert(b.index(length), UINT64)
     end = b.add(start, count)
-    outside = b.compute("bit_or", b.compute("greater", first, limit), b.compute("greater", end, length))
+    moves_any = b.compute("greater", count, 0)
     text: tuple[Any, ...] = (
         f"{verb} ",
         b.index(start),
@@ -75,10 +75,14 @@ def check_window(
         f" on axis {axis} of `{name}`, whose length is ",
         b.index(length),
     )
-    hint = "tails are not clipped: use pl.set_validshape for the last, shorter piece"
-    b.fault_if(
-        b.compute("bit_and", outside, b.compute("greater", count, 0)), "out-of-bounds", *text, hint=hint
-    )
+    for outside, hint in (
+        (b.compute("greater_equal", first, limit), "check the offset, and the number of blocks"),
+        (
+            b.compute("greater", end, length),
+            "tails are not clipped: use pl.set_validshape for the last, shorter piece",
+        ),
+    ):
+        b.fault_if(b.compute("bit_and", outside, moves_any), "out-of-bounds", *text, hint=hint)
 
 
 def _bytes(tile: Tile) -> tuple[int, int]:

@@ -99,7 +99,7 @@ class Place:
             b.fault_if(
                 b.compute("not_equal", b.compute("bit_and", target, alignment - 1), 0),
                 "invalid-operand",
-                "misaligned register access at byte ",
+                "makes a misaligned register access at byte ",
                 self.distance,
                 f" of `{tile.name}`: the address must be a multiple of {alignment}",
                 hint="vf.load and vf.store take any element's address",

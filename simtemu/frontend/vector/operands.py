@@ -27,6 +27,7 @@ NUMBERS = t.FLOATS + t.INTEGERS
 @dataclass(frozen=True)
 class Register(Term):
     noun = "a register"
+    how_to_make = "vf.full makes a register of a scalar"
 
     value: n.Value
 

@@ -108,12 +108,20 @@ def _costly_access(node: n.Access, counts: Counter[str]) -> Iterator[Finding]:
         )
 
 
+def _is_damage(loss: str, cast: n.Apply) -> bool:
+    """A fraction that becomes the integer 0 is what the author asked for."""
+    return loss != "underflows" or cast.dtype.is_float
+
+
+def damaged_values(cast: n.Apply, counts: Counter[str]) -> int:
+    return sum(counts[loss] for loss in _LOSSES if _is_damage(loss, cast))
+
+
 def _lossy_cast(
     measurement: Measurement, node: n.Apply, sites: list[Site], counts: Counter[str]
 ) -> Iterator[Finding]:
     for loss, (verb, remedy) in _LOSSES.items():
-        # A fraction that becomes the integer 0 is what the author asked for.
-        if counts[loss] and (loss != "underflows" or node.dtype.is_float):
+        if counts[loss] and _is_damage(loss, node):
             affected = [site for site in sites if measurement.at_site(site)[loss]]
             block, thread = min(measurement.first_thread(site, loss) for site in affected)
             message = (

@@ -18,7 +18,7 @@ from simtemu.tools.profiler import text
 from simtemu.tools.profiler.accesses import SECTOR_BYTES
 from simtemu.tools.profiler.counters import LOSSES, PER_LINE, PER_THREAD
 from simtemu.tools.profiler.counts import Measurement, plural
-from simtemu.tools.profiler.findings import findings
+from simtemu.tools.profiler.findings import damaged_values, findings
 from simtemu.tools.profiler.listing import listings, short_name
 from simtemu.tools.profiler.threads import Counts
 
@@ -93,7 +93,7 @@ def _gauges(measurement: Measurement) -> Iterator[Gauge]:
         elif "bank_conflicts" in sites[0].slots:
             total.update(ub_accesses=counts["warps"])
         elif isinstance(node, n.Apply):
-            total.update(casts=counts["threads"])
+            total.update(casts=counts["threads"], damaged=damaged_values(node, counts))
 
     if total["warps"]:
         lanes = total["threads"] / total["warps"]
@@ -105,9 +105,9 @@ def _gauges(measurement: Measurement) -> Iterator[Gauge]:
         passes = 1 + total["bank_conflicts"] / total["ub_accesses"]
         yield Gauge("UB banks", f"{passes:.1f}", "passes per access", 1 / passes)
     if total["casts"]:
-        damaged = total["overflows"] + total["nans"]
+        damaged = total["damaged"]
         share = 1 - damaged / total["casts"]
-        yield Gauge("Casts", f"{damaged:,}", "overflow or meet a NaN", share, alarm=damaged > 0)
+        yield Gauge("Casts", f"{damaged:,}", "overflow, underflow or meet a NaN", share, alarm=damaged > 0)
 
 
 def _charts(measurement: Measurement, cells: int) -> dict[str, Any]:

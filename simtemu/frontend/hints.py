@@ -1,0 +1,59 @@
+"""Advice that several errors share. It names only what the kind of code at hand accepts."""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+from collections.abc import Iterable
+from enum import Enum
+from typing import Any
+
+from simtemu.frontend.functions import Builtin, Refused, Unit, simt_twin
+
+CALL_IT = "call it: add ()"
+
+
+def cast(unit: Unit) -> str:
+    """The function that converts a scalar."""
+    return "pl.simt.cast" if unit is Unit.SIMT else "pl.astype"
+
+
+def convert(unit: Unit) -> str:
+    return f"convert with {cast(unit)}(value, dtype)"
+
+
+def float_as_integer(unit: Unit) -> str:
+    return "pl.simt.bitcast gives a float's bits" if unit is Unit.SIMT else convert(unit)
+
+
+def members(kind: type[Enum]) -> str:
+    return f"write pl.{kind.__name__}.<name>, with one of {', '.join(kind.__members__)}"
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str | None:
+    close = difflib.get_close_matches(name, list(known), 1)
+    return f"did you mean `{close[0]}`?" if close else None
+
+
+def missing_attribute(owner: Any, spelled: str, name: str) -> str:
+    """For `spelled.name`, where `owner` is a Python object."""
+    if isinstance(owner, Builtin):
+        return f"call it first: {spelled}().{name}"
+    usable = (each for each in dir(owner) if not isinstance(inspect.getattr_static(owner, each, 0), Refused))
+    return did_you_mean(name, usable) or f"see dir({spelled})"
+
+
+def instead_of(function: Any, unit: Unit) -> str:
+    """For a Python function that was given a run-time value."""
+    name = getattr(function, "__name__", "")
+    if function is range:
+        return "use pl.range"
+    if function is len:
+        return "use `.shape[0]` for a tensor, or `.valid_shape[0]` for a tile"
+    if isinstance(function, type) and hasattr(function, "__float__"):
+        return convert(unit)
+    # Python's ties go to even, and those of pl.simt.round do not.
+    twin = simt_twin("rint" if name == "round" else name)
+    if unit is Unit.SIMT:
+        return f"use {twin}" if twin else "pl.simt has the device's functions"
+    return f"move it into a SIMT function, which has {twin or 'the functions of pl.simt'}"
