@@ -63,9 +63,9 @@ def first_failure():
     "bug",
     [
         indices_never_wrap_within_a_warp,
-        lanes_that_leave_early_are_forgotten,
+        bounds_checks_miss_the_last_lane,
         contiguous_stores_ignore_the_mask,
-        pytest.param(bounds_checks_miss_the_last_lane, marks=pytest.mark.long),
+        pytest.param(lanes_that_leave_early_are_forgotten, marks=pytest.mark.long),
         pytest.param(arguments_never_alias, marks=pytest.mark.long),
     ],
 )

@@ -179,13 +179,19 @@ class Function(Expressions):
         plan = self.plan
         output = plan.output(plan.dtype())
         source = self.element(plan.inputs[-1] if self.private else plan.input(output.dtype))
-        if "alias" in plan.features and plan.chance(50):
-            source = self.own_element(output)
-        term = operation(source, plan.pick(*"+-*"), self.anything(0))
+        if "alias" in plan.features and plan.chance(70):
+            # Under two names, an element may depend on an earlier one, or on the neighbour's.
+            near, output = (output._replace(names=[name]) for name in output.names[:: plan.pick(1, 1, -1)])
+            is_paired = plan.block_size % 2 == 0 and plan.chance(30)
+            source = self.own_element(near, gid="(gid ^ 1)" if is_paired else "gid")
+        term = operation(source, plan.pick(*"+-*"), plan.pick(self.origin, lambda: self.anything(0))())
+        lines = []
         if self.assignable and plan.chance(35):
             total = self.named(self.assignable[0])
-            return [f"{total} = {self.converted(operation(total, '+', term), total.dtype)}"]
-        return [f"{self.private[-1] if self.private else self.own_element(output)} = {term}"]
+            lines = [f"{total} = {self.converted(operation(total, '+', term), total.dtype)}"]
+        if not lines or plan.chance(50):
+            lines.append(f"{self.private[-1] if self.private else self.own_element(output)} = {term}")
+        return lines
 
     def probe(self):
         """Shows some index arithmetic, and what follows from it."""
@@ -275,8 +281,9 @@ class Function(Expressions):
             self.variables[name] = I64
             self.counters |= {name: limit} if limit else {}
             self.private += [f"{tensor}[{name}]" for tensor in dealt]
-            lines = self.loop_body()
-            if self.plan.walks_rows and self.depth == 1 and self.has_effects and self.plan.chance(70):
+            streams = self.plan.walks_rows and self.depth == 1 and self.level == 0
+            lines = [] if streams and self.plan.chance(45) else self.loop_body()
+            if streams and (not lines or self.plan.chance(60)):
                 lines += self.copy()
         self.variables |= {name: I64} if before else {}
         return [*before, *accumulator, f"for {name} in pl.range({bounds}):", *indented(lines)]
