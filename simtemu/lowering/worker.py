@@ -8,15 +8,15 @@ from contextlib import contextmanager
 
 from llvmlite import ir
 
-from simtemu.ir.types import INT32, INT64
+from simtemu.ir.types import INT32, INT64, UINT32
 from simtemu.lowering.frames import word
 from simtemu.lowering.layout import DETAIL_WORDS, RETIRE, Context, Launch, Outcome
 from simtemu.numerics.code import POINTER, Pointer
 from simtemu.numerics.float_mode import default_float_mode
-from simtemu.numerics.lanes import Lanes, llvm_type
+from simtemu.numerics.lanes import Lanes, llvm_type, where
 
-_PATIENCE = 2
-"""Seconds that polling blocks get after another has faulted, in case a lower one faults too."""
+_PATIENCE = 500 if sys.platform == "win32" else 500_000
+"""Half a second by C's `clock`: what polling blocks get after a fault, in case a lower one faults too."""
 
 
 def work(record: Pointer, number: Lanes, *, blocks_wait: bool) -> None:
@@ -67,16 +67,13 @@ class _Worker:
 
     def finish_suspended(self) -> None:
         code = self.code
-        deadline = code.cell(code.lanes(INT64.highest, INT64))
+        calm = code.cell(_clock(code))
         with code.forever() as done:
             code.jump_if(self.suspended.get() == 0, done)
-            with code.when(self.field(Launch.FAULTED).load_shared(INT64) != 0):
-                now = Lanes(
-                    code, code.call_declared("time", llvm_type(INT64), [code.lanes(0, INT64).value]), INT64
-                )
-                deadline.set(deadline.get().min(now + _PATIENCE))
-                with code.when(now >= deadline.get()), self.each_suspended() as context:
-                    self.release(context)
+            now = _clock(code)
+            calm.set(where(self.field(Launch.FAULTED).load_shared(INT64) == 0, now, calm.get()))
+            with code.when(now - calm.get() > _PATIENCE), self.each_suspended() as context:
+                self.release(context)
             self.resume_each()
             if sys.platform != "win32":  # The block we wait for may need this core.
                 code.call_declared("sched_yield", llvm_type(INT32), [])
@@ -141,6 +138,10 @@ class _Worker:
             self.call_block_function(Pointer.at(context))
             allocation = Pointer.at(word(Pointer.at(context), Context.ALLOCATION).load(INT64))
             self.code.call_declared("free", ir.VoidType(), [allocation.value])
+
+
+def _clock(code: Code) -> Lanes:
+    return Lanes(code, code.call_declared("clock", llvm_type(UINT32), []), UINT32)
 
 
 def _record_fault(record: Pointer, context: Pointer) -> None:

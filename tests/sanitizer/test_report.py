@@ -59,6 +59,12 @@ def test_a_clean_report_says_so(racy):
     assert (report.findings, str(report)) == ([], "simtemu sanitizer: no findings")
 
 
+def test_a_report_of_no_launch_does_not_pass_for_a_clean_one():
+    with simtemu.sanitize() as report:
+        pass
+    assert str(report) == "simtemu sanitizer: no kernel was launched"
+
+
 def test_outer_code_has_no_thread():
     finding = Twins(outer="out[3] = pl.get_block_idx() + 1", blocks=2).finding()
     assert {(each.block, each.thread) for each in (finding, finding.other)} == {(0, None), (1, None)}

@@ -49,6 +49,7 @@ class Report:
     def __init__(self) -> None:
         self._findings: dict[object, Finding] = {}
         self._lock = threading.Lock()
+        self._launched = False
 
     @property
     def findings(self) -> list[Finding]:
@@ -57,6 +58,7 @@ class Report:
             return sorted(self._findings.values(), key=lambda each: (each.severity, _lines(each)))
 
     def _add(self, findings: Iterable[Finding]) -> None:
+        self._launched = True
         with self._lock:
             for finding in findings:
                 key = finding.kind, frozenset(_lines(finding))
@@ -70,7 +72,8 @@ class Report:
 
     def __str__(self) -> str:
         findings = self.findings
-        return "\n\n".join([*map(str, findings), f"simtemu sanitizer: {_summary(findings)}"])
+        summary = _summary(findings) if self._launched else "no kernel was launched"
+        return "\n\n".join([*map(str, findings), f"simtemu sanitizer: {summary}"])
 
 
 def _lines(finding: Finding) -> list[tuple[str, int]]:
