@@ -179,7 +179,7 @@ class Function(Expressions):
         plan = self.plan
         output = plan.output(plan.dtype())
         source = self.element(plan.inputs[-1] if self.private else plan.input(output.dtype))
-        if "alias" in plan.features and plan.chance(70):
+        if len(output.names) > 1 and plan.chance(70):
             # Under two names, an element may depend on an earlier one, or on the neighbour's.
             near, output = (output._replace(names=[name]) for name in output.names[:: plan.pick(1, 1, -1)])
             is_paired = plan.block_size % 2 == 0 and plan.chance(30)
