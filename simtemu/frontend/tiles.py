@@ -18,6 +18,7 @@ from simtemu.ir.types import UINT32, UINT64, DType
 UB_SIZE = 256 * 1024
 _FOR_TILES = UB_SIZE - 8 * 1024
 _BESIDE_SIMT = _FOR_TILES - 32 * 1024
+_UNSET = UINT32.highest
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,22 @@ class Tile(Array):
     layout: TensorLayout
     pad: TilePad
     valid_at: n.Value
-    is_slice: bool = False
+    clipped: tuple[n.Value, ...] = ()
+    """A slice's valid shape, until one is set. A loop may hold several slices made at one line."""
+
+    @property
+    def is_slice(self) -> bool:
+        return bool(self.clipped)
 
     def _valid(self, b: Builder) -> n.Buffer:
         return n.Buffer("valid_shape", n.Space.PRIVATE, UINT32, self.valid_at, b.index(2))
 
     def valid_shape(self, b: Builder) -> tuple[n.Value, n.Value]:
         with b.using(needed=None):
-            return b.load(self._valid(b), 0), b.load(self._valid(b), 1)
+            lengths = [b.load(self._valid(b), axis) for axis in range(2)]
+        for axis, own in enumerate(self.clipped):
+            lengths[axis] = b.select(b.compute("equal", lengths[axis], _UNSET), own, lengths[axis])
+        return lengths[0], lengths[1]
 
     def set_valid_shape(self, b: Builder, rows: Integer, columns: Integer) -> None:
         for axis, length in enumerate((rows, columns)):
@@ -94,9 +103,9 @@ class Tile(Array):
             size=known(b.compute("maximum", b.compute("subtract", self.size, skipped), 0)),
             shape=tuple(shape),
             valid_at=b.private("valid_shape", UINT32, 2).address,
-            is_slice=True,
+            clipped=tuple(b.convert(length, UINT32) for length in valid),
         )
-        view.set_valid_shape(b, *valid)
+        view.set_valid_shape(b, _UNSET, _UNSET)
         return view
 
 

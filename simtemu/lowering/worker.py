@@ -11,7 +11,7 @@ from llvmlite import ir
 from simtemu.ir.types import INT32, INT64, UINT32
 from simtemu.lowering.frames import word
 from simtemu.lowering.layout import DETAIL_WORDS, RETIRE, Context, Launch, Outcome
-from simtemu.numerics.code import POINTER, Pointer
+from simtemu.numerics.code import POINTER, Code, Pointer
 from simtemu.numerics.float_mode import default_float_mode
 from simtemu.numerics.lanes import Lanes, llvm_type, where
 

@@ -177,6 +177,15 @@ class TensorBinder(MemoryBinder):
         self._seen: dict[Any, tuple[Parameter, list[int]]] = {}
         self._parameters: dict[Any, Parameter] = {}
 
+    def bind(self, value: Any, words: list[int]) -> Parameter:
+        # The short way, for an array of a dtype and a shape that have passed every check before.
+        if type(value) is np.ndarray and (found := self._seen.get((value.dtype, value.shape))):
+            flags = value.flags
+            if flags.c_contiguous and flags.aligned:
+                words += (address_of(value), value.nbytes, *found[1])
+                return found[0]
+        return super().bind(value, words)
+
     def describe(self, value: Any, words: list[int]) -> Parameter:
         key = None if value is None else (value.dtype, value.shape)
         found = self._seen.get(key)

@@ -52,7 +52,7 @@ class Executable:
         return show(self.program)
 
     def variant(self, tools: Sequence[Tool], overlapping: bool) -> Variant:
-        key = (overlapping, *[tool.key for tool in tools])
+        key = (overlapping, *[tool.key for tool in tools]) if tools else overlapping
         if key not in self._variants:
             observers = [tool.observer(self.program) for tool in tools]
 
@@ -81,9 +81,11 @@ class Executable:
                 break
 
         blocks = grid[0] * grid[1] * grid[2]
-        wanted = settings.workers or (1 if blocks <= self._few_blocks else blocks)
-        workers = min(wanted, blocks, numba.config.NUMBA_NUM_THREADS)
-        record = variant.record + array("q", words)
+        workers = 1
+        if blocks > (1 if settings.workers else self._few_blocks):
+            workers = min(settings.workers or blocks, blocks, numba.config.NUMBA_NUM_THREADS)
+        record = variant.record[:]
+        record.fromlist(words)
         record[_GRID] = array("q", (blocks, *grid, blocks // (workers * _RUNS_PER_WORKER) or 1))
         may_take_long = self.loops or blocks > 1
         if tools or self.prints or settings.schedule_seed is not None:

@@ -106,6 +106,17 @@ def test_a_stride_belongs_to_one_view_and_to_one_making_of_it():
     assert out.tolist() == [16, 8, 8, 8]
 
 
+def test_a_slice_keeps_its_valid_shape_when_its_line_runs_again():
+    out = np.zeros(3, np.int32)
+    body = TILE + (
+        "n = pl.get_block_idx()\nprevious = t[0:1, 0 : n + 1]\n"
+        "for i in pl.range(3):\n"
+        "    current = t[0:1, 0 : 2 * i + 2]\n    out[i] = previous.valid_shape[1]\n    previous = current\n"
+    )
+    support.run_outer(body, out=out)
+    assert out.tolist() == [1, 2, 4]
+
+
 def test_a_tensor_merges_with_a_view_and_with_an_absent_one():
     x, out = np.arange(4, dtype=np.int32), np.zeros(2, np.int32)
     body = "d = x if c > 0 else y\ne = y if c < 0 else pl.make_tensor(x, [4])\nout[0] = d[3]\nout[1] = e[2]"

@@ -60,7 +60,7 @@ _ROWS: list[tuple[str, str, tuple[DType, ...], Formula, str]] = [
     ("sub subs", "a b", _NUMBERS, _subtract, "a - b"),
     ("mul muls", "a b", _NUMBERS, _multiply, "a * b"),
     ("div divs", "a b", _DIVISIBLE, _divide, "a / b, toward zero for integers"),
-    ("rem", "a b", _DIVISIBLE, _routine("arithmetic.remainder"), "the remainder of a / b, with the sign of a"),
+    ("rem", "a b", _DIVISIBLE, _routine("arithmetic.remainder"), "a % b, with the sign of a"),
     ("maximum maxs", "a b", _NUMBERS, _routine("arithmetic.maximum"), "max(a, b)"),
     ("minimum mins", "a b", _NUMBERS, _routine("arithmetic.minimum"), "min(a, b)"),
     ("and_ ands", "a b", INTEGERS, _routine("arithmetic.bit_and"), "a & b"),
