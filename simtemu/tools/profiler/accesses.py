@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from simtemu.ir import nodes as n
-from simtemu.ir.types import INT32, INT64, UINT8, UINT32, WARP_SIZE
+from simtemu.ir.types import ALL_LANES, INT32, INT64, UINT8, UINT32, WARP_SIZE
 from simtemu.lowering.events import Place
 from simtemu.numerics.lanes import Lanes, where
 from simtemu.numerics.warp import count_bits
@@ -21,7 +21,6 @@ WORD_BYTES = 8
 SUBBANKS = 32
 """Consecutive words of UB go to consecutive subbanks. In one pass, each subbank serves one word."""
 
-_FULL_WARP = (1 << WARP_SIZE) - 1
 _Rule = Callable[[set[int]], int]
 
 
@@ -78,7 +77,7 @@ class _WarpAccess:
         if self.distances:
             table = self.code.table(_table(self.distances, unit, rule))
             known = (table + (self.start & (unit - 1))).load(UINT8).to(UINT32)
-            applies = self.done == _FULL_WARP
+            applies = self.done == ALL_LANES
         else:
             # One lane is common: it is the last of a ragged loop.
             known, applies = self.done.min(1), self.done & (self.done - 1) == 0

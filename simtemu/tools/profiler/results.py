@@ -58,7 +58,7 @@ class Profile:
         return text.render(for_reading(self._measurements()))
 
     def __repr__(self) -> str:
-        return f"<profile of {len(self.launches):,} launch{'es' * (len(self.launches) != 1)}>"
+        return f"<profile of {plural(len(self.launches), 'launch')}>"
 
     def _repr_html_(self) -> str:
         return page.framed(page.render(for_reading(self._measurements())))

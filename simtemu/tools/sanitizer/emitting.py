@@ -13,6 +13,7 @@ from simtemu.ir.types import INT64, UINT32, WARP_SIZE
 from simtemu.lowering.events import Observer, Place
 from simtemu.numerics.code import Pointer, lowest_bit
 from simtemu.numerics.lanes import Lanes, Operand, where
+from simtemu.numerics.warp import count_bits
 from simtemu.tools.sanitizer import layout, native
 from simtemu.tools.sanitizer.plan import Plan
 
@@ -107,7 +108,7 @@ class Point:
         with self.code.when(lanes != 0, likely=False):
             lane = lowest_bit(lanes)
             numbers = [each[lane] if isinstance(each, Lanes) else each for each in details()]
-            thread, count = self.first_thread + lane.to(INT64), lanes.intrinsic("ctpop")
+            thread, count = self.first_thread + lane.to(INT64), count_bits(lanes)
             self.add_note(problem, self.plan.site_of[node], thread, count, *numbers)
 
     def add_note(self, problem: layout.Problem, site: Operand, *numbers: Operand) -> None:

@@ -43,7 +43,6 @@ KIND = (1 << KIND_BITS) - 1
 LINK_SIZE = LINK.itemsize
 RACE, LOCK_STEP = int(Problem.RACE), int(Problem.LOCK_STEP)
 WHOLE_CHAIN, RECENT_LINKS = 1 << 62, 64
-ALL_LANES = (1 << WARP_SIZE) - 1
 
 
 # Order.

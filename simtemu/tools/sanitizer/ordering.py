@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from simtemu.ir.types import WARP_SIZE
+from simtemu.ir.types import ALL_LANES, WARP_SIZE
 from simtemu.tools.sanitizer.clocks import (
     FANOUT,
     holding,
@@ -19,7 +19,7 @@ from simtemu.tools.sanitizer.clocks import (
     release_for,
     thread_at,
 )
-from simtemu.tools.sanitizer.history import ALL_LANES, visit_lane
+from simtemu.tools.sanitizer.history import visit_lane
 from simtemu.tools.sanitizer.layout import BLOCK_FENCED, GRID_FENCED, LEVELS, SEEN, UNFENCED
 from simtemu.tools.sanitizer.native import (
     access_at,

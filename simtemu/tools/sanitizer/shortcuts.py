@@ -8,12 +8,12 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic
 
-from simtemu.ir.types import BOOL, INT64, UINT32, WARP_SIZE
+from simtemu.ir.types import ALL_LANES, BOOL, INT64, UINT32, WARP_SIZE
 from simtemu.numerics.code import Code, Pointer
 from simtemu.numerics.lanes import Lanes, where
 from simtemu.tools.sanitizer import layout
 from simtemu.tools.sanitizer.emitting import Record
-from simtemu.tools.sanitizer.history import ALL_LANES, CROWDED, KIND, is_nearer, plainly_before, visit_lane
+from simtemu.tools.sanitizer.history import CROWDED, KIND, is_nearer, plainly_before, visit_lane
 from simtemu.tools.sanitizer.layout import SEEN, WORD, WRITE
 from simtemu.tools.sanitizer.native import (
     access_at,

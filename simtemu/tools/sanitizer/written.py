@@ -97,11 +97,10 @@ def _written_lanes(at: Point, node: n.Access, lanes: Lanes) -> Lanes:
 def _look_up_each(start: Pointer, offsets: Pointer, lanes: Lanes, flags: DType) -> Lanes:
     code = lanes.code
     written = code.cell(lanes)
-    with (
-        code.each_bit(lanes) as lane,
-        code.when(_flags_at(start, offsets, lane, flags).load(flags) != -1, False),
-    ):
-        written.set(written.get() ^ (1 << lane))
+    with code.each_bit(lanes) as lane:
+        missing = _flags_at(start, offsets, lane, flags).load(flags) != -1
+        with code.when(missing, likely=False):
+            written.set(written.get() ^ (1 << lane))
     return written.get()
 
 
