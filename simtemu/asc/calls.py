@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, TypeAlias, TypeGuard
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 
@@ -146,10 +146,6 @@ def described(kind: Kind) -> str:
         case type():
             return kind.__name__
     return kind
-
-
-def is_register(kind: object) -> TypeGuard[type[Register]]:
-    return isinstance(kind, type) and issubclass(kind, Register)
 
 
 def _among(kinds: Sequence[Kind], annotation: str, wanted: str) -> Parameter:

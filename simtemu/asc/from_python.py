@@ -13,8 +13,8 @@ import ml_dtypes
 import numpy as np
 from llvmlite import ir
 
-from simtemu.asc.calls import Array, ArrayKind, Call, Form, Kind, Problem, Slot, is_register
-from simtemu.asc.registers import Register
+from simtemu.asc.calls import Array, ArrayKind, Call, Form, Kind, Problem, Slot
+from simtemu.asc.registers import Register, is_register
 from simtemu.ir.types import BOOL, FP32, FP64, INT64, UINT64, DType, integer
 from simtemu.numerics.code import Code, Pointer
 from simtemu.numerics.lanes import Lanes, llvm_type

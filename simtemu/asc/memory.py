@@ -15,10 +15,9 @@ from simtemu.asc.calls import (
     Parameter,
     Problem,
     Slot,
-    is_register,
     register,
 )
-from simtemu.asc.registers import TYPES
+from simtemu.asc.registers import TYPES, is_register
 from simtemu.ir import types as t
 from simtemu.ir.types import DType
 from simtemu.numerics import distributions, masks

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeGuard
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -50,9 +50,12 @@ def over(kind: type[Register], lanes: NDArray[Any]) -> Register:
     return register
 
 
+def is_register(kind: object) -> TypeGuard[type[Register]]:
+    return isinstance(kind, type) and issubclass(kind, Register)
+
+
 def check_view(kind: type[Register], other: object) -> None:
-    is_register = isinstance(other, type) and issubclass(other, Register)
-    if not is_register or (kind is MASK) != (other is MASK):
+    if not is_register(other) or (kind is MASK) != (other is MASK):
         wanted = "a vector_bool" if kind is MASK else "a register that is not a mask"
         raise TypeError(
             f"{kind.__name__}() takes nothing, or {wanted}, not {getattr(other, '__name__', other)}"
