@@ -44,20 +44,15 @@ def _mask_bytes(dist: LoadDist | StoreDist) -> int:
     return _MASK_BYTES[kind]
 
 
-def _by_blocks(data_copy_mode: Any) -> bool:
-    return as_instance(data_copy_mode, DataCopyMode, "`data_copy_mode`") is not DataCopyMode.NORM
-
-
 def _strided(
     b: Builder, place: Place, block_stride: Any, repeat_stride: Any, post_update: bool
 ) -> indexed.Blocks:
     """The place of each block of a register."""
-    stride, step = (
-        b.index(BLOCK_BYTES * default)
-        if each is None
-        else b.multiply(b.index(as_integer(each, "a stride")), BLOCK_BYTES)
-        for each, default in ((block_stride, 1), (repeat_stride, 0))
-    )
+
+    def in_bytes(blocks: Any, default: int) -> n.Value:
+        return b.multiply(default if blocks is None else b.index(as_integer(blocks, "a stride")), BLOCK_BYTES)
+
+    stride, step = in_bytes(block_stride, default=1), in_bytes(repeat_stride, default=0)
     start = place.moved(b, step, post_update) if post_update else place
     return lambda block: start.plus(b, b.multiply(block, stride))
 
@@ -82,7 +77,7 @@ def _load_align(
     """
     place, post_update = Place.of(b, tile, "load_align"), as_flag(post_update, "`post_update`")
     dtype, dist = place.lane_type(dtype), as_instance(dist, LoadDist, "`dist`")
-    if _by_blocks(data_copy_mode):
+    if indexed.by_blocks(data_copy_mode):
         mask = as_mask(offset, "the second argument of a load of blocks")
         return indexed.load_blocks(
             b, _strided(b, place, block_stride, repeat_stride, post_update), mask, dtype
@@ -130,7 +125,7 @@ def _store_align(
     sources = [src, *_take(rest, None)] if dist.name.startswith("INTLV") else [src]
     if not isinstance(src, Mask) or (rest and isinstance(rest[0], Mask)):
         (preg,) = _take(rest, preg)
-    if _by_blocks(data_copy_mode):
+    if indexed.by_blocks(data_copy_mode):
         block_stride, repeat_stride = _take(rest, block_stride, repeat_stride)
         blocks = _strided(b, place, block_stride, repeat_stride, post_update)
         indexed.store_blocks(b, blocks, as_register(src, "store_align"), as_mask(preg))

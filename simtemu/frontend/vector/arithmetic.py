@@ -165,8 +165,11 @@ def _accumulating(name: str, formula: str) -> None:
     """Define a multiply-add that reads the variable it assigns, and its `_acc` form that is passed it."""
 
     def explicit(b: Builder, dst: Any, src0: Any, src1: Any, preg: Any) -> Register:
-        old, x, *others = as_alike([dst, src0] + [src1] * (name != "axpy"), name, _MULTIPLIED)
-        y = others[0] if others else as_element(b, src1, name, x.dtype)
+        if name == "axpy":
+            old, x = as_alike([dst, src0], name, _MULTIPLIED)
+            y = as_element(b, src1, name, x.dtype)
+        else:
+            old, x, y = as_alike([dst, src0, src1], name, _MULTIPLIED)
         return compute(b, "multiply_add", preg, *((old, x, y) if name == "mul_dst_add" else (x, y, old)))
 
     def implicit(b: Builder, src0: Any, src1: Any, preg: Any) -> Register:

@@ -57,6 +57,10 @@ class Copy:
         return Register(viewed(self.b, self.get(0, UINT8, REGISTER_BYTES), dtype))
 
 
+def by_blocks(data_copy_mode: Any) -> bool:
+    return as_instance(data_copy_mode, DataCopyMode, "`data_copy_mode`") is not DataCopyMode.NORM
+
+
 @contextmanager
 def _each_active_block(b: Builder, mask: n.Value) -> Iterator[n.Value]:
     """A block moves whole if any of its 32 flags is set."""
@@ -114,7 +118,7 @@ def _gather(
         )
     place, mask = Place.of(b, src, "gather"), as_mask(preg)
     own = place.lane_type()
-    if as_instance(data_copy_mode, DataCopyMode, "`data_copy_mode`") is not DataCopyMode.NORM:
+    if by_blocks(data_copy_mode):
         offsets = Copy(b, "indices", as_register(index, "gather", (INT32, UINT32)))
         return load_blocks(
             b, lambda k: place.plus(b, b.index(offsets.get(k, UINT32))), mask, place.lane_type(dtype)
