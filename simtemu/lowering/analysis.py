@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from operator import attrgetter
 
 from simtemu.ir import nodes as n
 from simtemu.ir.types import INT64, MAX_BLOCKS, WARP_SIZE
@@ -33,7 +34,7 @@ class Analysis:
         self._carried: set[n.Variable] = set(structure.program.variables)
         self._launch: n.Launch | None = None
         self._lane_loop: n.Scope | None = None
-        self._paces: dict[n.Counter, dict[n.Value, int | None]] = {}
+        self._paces: dict[n.Value, dict[n.Value, int | None]] = {}
         self._changed = True
         while self._changed:
             self._changed = False
@@ -54,8 +55,8 @@ class Analysis:
         parent = self.structure.parent
         return counter.independent or self.lane_loops.get(parent[parent[counter]], False)  # type: ignore[call-overload]
 
-    def pace(self, value: n.Value, counter: n.Counter) -> int | None:
-        """How much a value grows when a loop's counter grows by one, if that is a constant."""
+    def pace(self, value: n.Value, counter: n.Value) -> int | None:
+        """How much a value grows when what counts a loop's turns grows by one, if that is a constant."""
         if counter not in self._paces:
             paces = self._paces[counter] = {counter: 1}
             for node in self.structure.inside(self.structure.parent[counter]):
@@ -63,6 +64,24 @@ class Analysis:
                     inputs = [paces.get(each, 0) for each in node.operands()]
                     paces[node] = self._pace(node, inputs) if isinstance(node, n.Apply | n.Load) else None
         return self._paces[counter].get(value, 0)
+
+    def counting(self, loop: n.Loop) -> tuple[n.Value, int | None] | None:
+        """A loop's counter, or else a variable that it adds a constant to; and the step, if constant."""
+        if loop.counter:
+            return loop.counter, self._constant(loop.counter.step)
+        for node in loop.body:
+            if isinstance(node, n.Get) and node.variable in loop.variables and node in self.structure.live:
+                following = _unconverted(
+                    max(self.structure.sets[node.variable], key=attrgetter("number")).value
+                )
+                if isinstance(following, n.Apply) and facts.operation_of(following) == "add":
+                    first, second = following.inputs
+                    if _unconverted(first) is node and (step := self._constant(second)):
+                        return node, step
+        return None
+
+    def _constant(self, value: n.Value) -> int | None:
+        return self.values[value].constant if value in self.values else None
 
     def _pace(self, node: n.Value, inputs: list[int | None]) -> int | None:
         name = facts.operation_of(node) if isinstance(node, n.Apply) else None
@@ -72,7 +91,7 @@ class Analysis:
         if first is None or last is None:
             return None
         if name == "multiply":
-            a, b = (self.values[each].constant if each in self.values else None for each in node.operands())
+            a, b = map(self._constant, node.operands())
             return first * b if b is not None else last * a if a is not None else None
         return {"add": first + last, "subtract": first - last}.get(name or "")
 
@@ -169,6 +188,12 @@ class Analysis:
         return facts.make(
             INT64, Span(low, high, math.gcd(first.modulus, stride.alignment), first.residue), offsets
         )
+
+
+def _unconverted(value: n.Value) -> n.Value:
+    while isinstance(value, n.Apply) and facts.operation_of(value) == "resize":
+        value = value.inputs[0]
+    return value
 
 
 def _given(value: n.Value) -> Facts:

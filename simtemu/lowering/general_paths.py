@@ -92,7 +92,8 @@ def scattered(
         code.jump_if(mask != ALL_LANES, careful)
 
     first = offsets[0].to(INT64)
-    with code.when(in_a_row(offsets, size, mask)):
+    begins_so = places.element(1, index).load(index) - places.load(index) == 1
+    with code.when(begins_so), code.when(in_a_row(offsets, size, mask)):
         source, target = (
             (data, start.element(first, dtype)) if storing else (start.element(first, dtype), data)
         )

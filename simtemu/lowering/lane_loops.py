@@ -6,7 +6,8 @@ the same loop streams through memory. If its iterations are independent too, 32 
 
 from __future__ import annotations
 
-from itertools import combinations
+import math
+from itertools import combinations, pairwise
 
 from simtemu.ir import nodes as n
 from simtemu.ir.types import WARP_SIZE
@@ -14,6 +15,7 @@ from simtemu.lowering.analysis import Analysis
 from simtemu.lowering.waiting import Waiting
 
 _SHORTEST_SPREAD = 8
+_CROWDED_PITCH = 2048
 _COOPERATIVE = n.Collective | n.Atomic | n.Barrier | n.Fence | n.Message
 
 
@@ -27,11 +29,12 @@ class LaneLoops:
         """The loops' "break" scopes, each with whether its iterations are spread over the lanes."""
         self.apart: set[tuple[int, int]] = set()
         for node in self.structure.program.nodes:
-            if isinstance(node, n.Loop) and node.counter and (launch := self.structure.launch_of(node)):
+            launch = self.structure.launch_of(node) if isinstance(node, n.Loop) else None
+            if launch and isinstance(node, n.Loop) and (counting := analysis.counting(node)):
                 self.launch = launch
-                self._consider(node, node.counter)
+                self._consider(node, *counting)
 
-    def _consider(self, loop: n.Loop, counter: n.Counter) -> None:
+    def _consider(self, loop: n.Loop, counter: n.Value, step: int | None) -> None:
         structure = self.structure
         scope = structure.parent[loop]
         assert isinstance(scope, n.Scope)
@@ -41,36 +44,59 @@ class LaneLoops:
         if self.waiting.stops_within(scope) or any(isinstance(node, _COOPERATIVE) for node in body):
             return
         accesses = [node for node in body if isinstance(node, n.Access)]
-        if not self._streams(accesses, counter) or (apart := self._independence(accesses)) is None:
+        streams = self._streams(accesses, counter, step)
+        if not streams or (apart := self._independence(accesses, loop)) is None:
             return
-        spread = self._can_spread(loop, counter, body)
-        # One lane at a time computes 32 times less per instruction, which only idle lanes make up for.
+        spread = loop.counter is not None and self._can_spread(loop, loop.counter, body)
+        # One lane at a time computes 32 times less per instruction, so lock-step must be doing badly.
         light = all(
             node.routine.startswith(("arithmetic.", "casts.")) for node in body if isinstance(node, n.Apply)
         )
-        if spread or (light and scope in self.analysis.divergent):
+        if spread or (light and (scope in self.analysis.divergent or any(map(self._thrashes, streams)))):
             self.chosen[scope] = spread
             self.apart |= apart
 
-    def _streams(self, accesses: list[n.Access], counter: n.Counter) -> bool:
-        """Whether more accesses run along the loop than across the warp."""
-        step = self.analysis.of(counter.step, self.launch).constant
-        along = across = 0
+    def _streams(self, accesses: list[n.Access], counter: n.Value, step: int | None) -> list[n.Access]:
+        """The accesses that run along the loop, if they outnumber those that run across the warp."""
+        along, across = [], 0
         for access in accesses:
             pace = self.analysis.pace(access.offset, counter)
             lanes = self.analysis.of(access.offset, self.launch)
             if lanes.offsets is None or max(lanes.offsets) - min(lanes.offsets) >= 4 * WARP_SIZE:
-                along += bool(pace and step and abs(pace * step) <= 2)
+                if pace and step and abs(pace * step) <= 2:
+                    along.append(access)
             elif not lanes.is_uniform:
                 across += pace != 0
-        return along > across
+        return along if len(along) > across else []
 
-    def _independence(self, accesses: list[n.Access]) -> set[tuple[int, int]] | None:
+    def _thrashes(self, access: n.Access) -> bool:
+        """Whether the lanes' rows fall into too few sets of the CPU's cache to stay there."""
+        offsets = self.analysis.of(access.offset, self.launch).offsets
+        return offsets is not None and math.gcd(*offsets) * access.buffer.dtype.size % _CROWDED_PITCH == 0
+
+    def _in_place(self, one: n.Access, other: n.Access, loop: n.Loop) -> bool:
+        """Whether both are to one element, which no other lane or iteration touches."""
+        same = _same(one.offset, other.offset) and _same(one.buffer.address, other.buffer.address)
+        if not (same and loop.counter and one.buffer.dtype is other.buffer.dtype):
+            return False
+        offsets, pace = (
+            self.analysis.of(one.offset, self.launch).offsets,
+            self.analysis.pace(one.offset, loop.counter),
+        )
+        start, stop, step = (self.analysis.of(each, self.launch) for each in loop.counter.operands())
+        if not (offsets and pace and start.is_uniform and step.constant):
+            return False
+        reach = (stop.each.high - 1 - start.each.low) * abs(pace)
+        return step.constant > 0 and all(high - low > reach for low, high in pairwise(sorted(offsets)))
+
+    def _independence(self, accesses: list[n.Access], loop: n.Loop) -> set[tuple[int, int]] | None:
         """The parameters that must not overlap for no lane to see another's store, or None if one could."""
         apart = set()
         for one, other in combinations(accesses, 2):
             spaces = {one.buffer.space, other.buffer.space}
             if len(spaces) > 1 or not (isinstance(one, n.Store) or isinstance(other, n.Store)):
+                continue
+            if self._in_place(one, other, loop):
                 continue
             if spaces == {n.Space.UB}:
                 (a, a_end), (b, b_end) = self._extent(one.buffer), self._extent(other.buffer)
@@ -95,3 +121,13 @@ class LaneLoops:
         if not (step.constant and 0 < step.low < 1 << 30 and start.high < 1 << 62):
             return False
         return stop.high - start.low >= _SHORTEST_SPREAD * step.low
+
+
+def _same(one: n.Value, other: n.Value, depth: int = 12) -> bool:
+    """Whether two values are computed in one way from the same things."""
+    if isinstance(one, n.Constant) and isinstance(other, n.Constant):
+        return (one.dtype, one.value) == (other.dtype, other.value)
+    if one is other or not (depth and isinstance(one, n.Apply) and isinstance(other, n.Apply)):
+        return one is other
+    alike = (one.routine, one.dtype, one.options) == (other.routine, other.dtype, other.options)
+    return alike and all(_same(a, b, depth - 1) for a, b in zip(one.inputs, other.inputs, strict=True))

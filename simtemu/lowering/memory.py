@@ -81,9 +81,9 @@ class Access:
         )
 
     def if_consecutive(self, action: Callable[[Pointer], None], end: ir.Block) -> None:
-        """Offsets computed with `//` and `%` have no pattern, but are consecutive in most warps."""
+        """Offsets that are computed and not loaded are consecutive in most warps, pattern or no pattern."""
         place, offset = self.place, self.node.offset
-        if self.facts.offsets or self.facts.held_as.bits > 32 or not place.plan.is_computed(offset):
+        if self.facts.offsets or offset in place.plan.from_data:
             return
         offsets = place.values.stored(offset)
         first = offsets[0].to(INT64)

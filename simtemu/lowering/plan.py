@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from itertools import takewhile
 
 from simtemu.ir import nodes as n
@@ -43,11 +44,20 @@ class Plan:
             return False
         return sum(_cost(each) for each in inside if isinstance(each, n.Apply)) <= _MOST_SPECULATED
 
-    def is_computed(self, offset: n.Value) -> bool:
-        """Whether an offset comes from dividing an index, rather than from data."""
-        origins = self.program.origins([offset])
-        divided = any(isinstance(each, n.Apply) and each.routine.split(".")[1] in _DEAR for each in origins)
-        return divided and not any(isinstance(each, n.Access) for each in origins)
+    @cached_property
+    def from_data(self) -> set[n.Value]:
+        """Values that depend on what lanes load from different places, as far as one walk can tell."""
+        found: set[n.Value] = set()
+        for node in self.program.nodes:
+            if (
+                not isinstance(node, n.Value)
+                or node not in self.structure.live
+                or self.analysis.values[node].offsets
+            ):
+                continue
+            if isinstance(node, n.Access) or not found.isdisjoint(self.program.inputs_of(node)):
+                found.add(node)
+        return found
 
     def may_run_long(self, loop: n.Loop) -> bool:
         """Whether a loop must look out for a timeout or Ctrl-C."""

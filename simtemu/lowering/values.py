@@ -79,11 +79,47 @@ class Values:
 
     def _integer_operation(self, node: n.Apply, name: str, result: Facts) -> Lanes | None:
         """A cheaper form than the operation on whole 64-bit lanes, if the facts allow one."""
-        routine, inputs = numerics.routine(node.routine), node.inputs
+        inputs = node.inputs
         if name == "resize":
             return self.lanes(inputs[0], result.held_as) if inputs[0].dtype is not BOOL else None
         if name in COMPARISONS and (compared := self._against_bound(name, *inputs)) is not None:
             return compared
+        if (
+            name in ("floor_divide", "modulo")
+            and (divided := self._near_lane_zero(node, name, result)) is not None
+        ):
+            return divided
+        return self._narrowed(node, name, result)
+
+    def _near_lane_zero(self, node: n.Apply, name: str, result: Facts) -> Lanes | None:
+        """Divide lane 0 alone, if the other lanes are so near that their quotient is at most one more."""
+        (dividend, divisor), code, dtype = node.inputs, self.code, result.held_as
+        facts = self.facts(dividend)
+        if not (
+            facts.offsets and facts.is_exact and min(facts.offsets) == 0 and self.facts(divisor).is_uniform
+        ):
+            return None
+        reach, by = max(facts.offsets), self.stored(divisor)
+        if dtype.bits < 32 or self.facts(divisor).each.high <= reach or reach > INT32.highest:
+            return None
+        outcome, end = Cell(code, dtype, WARP_SIZE), code.label()
+        with code.when((by > reach) & (by <= INT32.highest), likely=True):
+            quotient, rest = (
+                each(self.stored(dividend), by) for each in (arithmetic.floor_divide, arithmetic.modulo)
+            )
+            # How far each lane is past the next multiple. It is negative in those that have not reached it.
+            past = code.lanes(facts.offsets, INT32) - (by - rest).to(INT32)
+            if name == "modulo":
+                outcome.set(where(past < 0, past + by.to(INT32), past).to(dtype))
+            else:
+                outcome.set(quotient.to(dtype) + (past >= 0).to(dtype))
+            code.jump(end)
+        outcome.set(self._narrowed(node, name, result).to(dtype))
+        code.place(end)
+        return outcome.get()
+
+    def _narrowed(self, node: n.Apply, name: str, result: Facts) -> Lanes:
+        routine, inputs = numerics.routine(node.routine), node.inputs
         if name == "select":
             return where(self.lanes(inputs[0]), *(self.lanes(value, result.held_as) for value in inputs[1:]))
         if name in ("shift_left", "shift_right"):

@@ -38,8 +38,8 @@ def bounds_checks_miss_the_last_lane(patch):
 def arguments_never_alias(patch):
     independence = lane_loops.LaneLoops._independence
 
-    def trusting(self, accesses):
-        return None if independence(self, accesses) is None else set()
+    def trusting(self, *arguments):
+        return None if independence(self, *arguments) is None else set()
 
     patch.setattr(lane_loops.LaneLoops, "_independence", trusting)
 

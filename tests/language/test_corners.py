@@ -142,3 +142,21 @@ def test_a_fault_releases_the_blocks_at_a_grid_barrier():
     with pytest.raises(simtemu.KernelFault) as caught:
         support.run(body, grid=4, out=np.zeros(3, np.int32))
     support.assert_fault(caught, "out-of-bounds", block=3, thread=0)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.int64, np.uint64])
+def test_dividing_consecutive_lanes_by_one_number(dtype):
+    out = np.zeros((2, 3, 64), np.int64)
+    body = """
+        at = pl.simt.block_idx().x
+        i = pl.simt.cast(at * 1000003 + tid - BELOW, T)
+        out[0, at, tid] = i // by
+        out[1, at, tid] = i % by
+    """
+    below = 1500000 if np.iinfo(dtype).min else 0
+    helpers = f"T, BELOW = pl.DT_{np.dtype(dtype).name.upper()}, {below}"
+    kernel = support.simt_kernel(body, helpers=helpers, out=out, by=dtype(1))
+    values = np.arange(3)[:, None] * 1000003 + np.arange(64) - below
+    for by in [1, 7, 31, 32, 33, 1000, 2**31 - 1, *([-33, -1000] if below else [2**31, 2**32 - 1])]:
+        kernel[3, 64](out, by)
+        assert (out == np.divmod(values, by)).all(), by

@@ -11,6 +11,7 @@ from tests import support
 
 COPY = "for c in pl.range(70):\n    out[tid, c] = x[tid, c] + c  # <-"
 RAGGED_SUM = "total = 0\nfor c in pl.range(tid):\n    total += x[tid, c]  # <-\nout[tid, 0] = total"
+WALK = "c, total = 0, 0\nwhile c < tid:\n    total += x[tid, c]\n    c += 1\nout[tid, 1] = total + c"
 
 
 def matrices():
@@ -23,6 +24,9 @@ def matrices():
         (COPY, [True]),
         (RAGGED_SUM, [False]),
         ("for c in pl.range(70):\n    out[tid, c + 1] = out[tid, c]", []),
+        ("for c in pl.range(200):\n    out[tid, c] = out[tid, c] + 1", [True]),
+        ("for c in pl.range(201):\n    out[tid, c] = out[tid, c] + 1", []),
+        (WALK, [False]),
         ("for c in pl.range(40):\n    out[c, tid] = x[c, tid]", []),
         ("for c in pl.range(70):\n    out[tid, c] = pl.simt.warp_shfl(x[tid, c], 0)", []),
     ],
@@ -41,6 +45,10 @@ def test_results_of_both_forms():
     assert (out[:, :70] == x[:, :70] + np.arange(70)).all() and not out[:, 70:].any()
     support.run(RAGGED_SUM, block=40, **arguments)
     assert out[:, 0].tolist() == [x[row, :row].sum() for row in range(40)]
+    support.run(WALK, block=40, **arguments)
+    assert (out[:, 1] == out[:, 0] + np.arange(40)).all()
+    support.run("for c in pl.range(200):\n    x[tid, c] = x[tid, c] * 2", block=40, **arguments)
+    assert (x == 2 * matrices()["x"]).all()
 
 
 def test_overlapping_arguments_fall_back_to_lock_step():
