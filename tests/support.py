@@ -163,3 +163,8 @@ def assert_fault(caught, kind, block, thread):
     fault = caught.value
     assert (fault.kind, fault.block, fault.thread) == (kind, block, thread), str(fault)
     assert is_marked(fault.filename, fault.line), str(fault)
+
+
+def typed_program(launch, **arguments):
+    """The IR that `launch(**arguments)` would run, where `launch` is `kernel[...]`. No code is generated."""
+    return launch.func.__self__._prepare(launch.args[0], (), arguments)[0].executable.program

@@ -165,7 +165,7 @@ GROUPS: dict[str, list[Operation]] = {
                   "The nearest whole number, ties away from zero. FP32 may ask for `dtype=pl.DT_INT64`."),
     ],
     "Arithmetic": [
-        _unary("abs", (*FLOATS, INT32, INT64), "arithmetic.absolute",
+        _unary("abs", (*FLOATS, INT32, INT64), "arithmetic.magnitude",
                "The magnitude. The lowest integer stays as it is."),
         _binary("min", FLOATS + INTEGERS, "arithmetic.minimum",
                 "The smaller; beside a NaN, the other. -0 is below +0, but in FP16 a tie gives `lhs`."),

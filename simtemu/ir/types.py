@@ -100,5 +100,9 @@ MAX_BLOCKS = 65535
 _INTEGERS = {(dtype.bits, dtype.is_signed): dtype for dtype in (*INTEGERS, INT128, UINT128)}
 
 
+def warps_of(threads: int) -> int:
+    return -(-threads // WARP_SIZE)
+
+
 def integer(bits: int, signed: bool = False) -> DType:
     return _INTEGERS[bits, signed]

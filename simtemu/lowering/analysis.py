@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from operator import attrgetter
 
 from simtemu.ir import nodes as n
-from simtemu.ir.types import INT64, MAX_BLOCKS, WARP_SIZE
+from simtemu.ir.types import INT64, MAX_BLOCKS, WARP_SIZE, warps_of
 from simtemu.lowering import facts, spans
 from simtemu.lowering.facts import CONSECUTIVE, UNIFORM, Facts
 from simtemu.lowering.spans import Span
@@ -45,7 +45,7 @@ class Analysis:
         """The facts of a value where it is used. In a lane loop, all from outside is uniform."""
         if isinstance(value, n.Position) and value.name == "thread":
             assert launch, "only SIMT code has threads"
-            last_warp = (launch.threads - 1) // WARP_SIZE
+            last_warp = warps_of(launch.threads) - 1
             found = facts.make(value.dtype, Span(0, last_warp * WARP_SIZE, WARP_SIZE), CONSECUTIVE)
         else:
             found = self.values.get(value) or self.values.setdefault(value, _given(value))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from llvmlite import ir
 
 from simtemu.ir import nodes as n
-from simtemu.ir.types import INT64, UINT32, WARP_SIZE, DType
+from simtemu.ir.types import INT64, UINT32, WARP_SIZE, DType, warps_of
 from simtemu.lowering.events import Observer
 from simtemu.lowering.facts import Facts
 from simtemu.lowering.frames import Frames, word
@@ -146,7 +146,7 @@ class Place:
             return Cell(self.code, dtype, width)
         if self.launch is None:
             return self.frames.cell(dtype, width)
-        return self.frames.cell(dtype, width, -(-self.launch.threads // WARP_SIZE), self.warp_cell.get)
+        return self.frames.cell(dtype, width, warps_of(self.launch.threads), self.warp_cell.get)
 
     def remembered(self, dtype: DType) -> Cell:
         """A hint that passes from warp to warp. It is 0 whenever the block starts or is resumed."""

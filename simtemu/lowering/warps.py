@@ -7,7 +7,7 @@ from collections.abc import Callable
 from llvmlite import ir
 
 from simtemu.ir import nodes as n
-from simtemu.ir.types import ALL_LANES, BOOL, INT64, UINT8, UINT32, UINT64, WARP_SIZE
+from simtemu.ir.types import ALL_LANES, BOOL, INT64, UINT8, UINT32, UINT64, WARP_SIZE, warps_of
 from simtemu.lowering.frames import word
 from simtemu.lowering.layout import Launch, Outcome, WarpState
 from simtemu.lowering.place import Place
@@ -23,7 +23,7 @@ class Warps:
 
     def __init__(self, place: Place, node: n.Launch, grid: GridBarrier) -> None:
         self.place, self.node, self.grid, self.code = place, node, grid, place.code
-        self.count = -(-node.threads // WARP_SIZE)
+        self.count = warps_of(node.threads)
         self.resumptions: dict[int, ir.Block] = {}
         self.flags = 0
         """Every way in which a warp of this launch may stop."""

@@ -52,6 +52,10 @@ def absolute(x: Lanes) -> Lanes:
     return x if x.dtype.kind == "unsigned" else abs(x)
 
 
+magnitude = absolute
+"""`pl.simt.abs`. Unlike the builtin it is defined for the lowest integer, so tools must tell them apart."""
+
+
 def shift_left(x: Lanes, count: Lanes) -> Lanes:
     """The count may have any integer dtype. One that is negative or too large shifts everything out."""
     return where(count.bits < x.dtype.bits, x << (count.to(x.dtype) & (x.dtype.bits - 1)), 0)

@@ -58,9 +58,15 @@ def tile_cast(x: Lanes, ctrl: Lanes, *, dtype: DType, mode: str) -> Lanes:
     """`pl.cast`, which is a vector instruction: unless CTRL says otherwise, it clamps integers too."""
     if not (x.dtype.is_integer and dtype.is_integer):
         return convert(x, dtype, mode, saturates(ctrl, requested=False), ctrl_bit(ctrl, control.KEEP_NAN))
-    clamped = x.clamp(max(dtype.lowest, x.dtype.lowest), min(dtype.highest, x.dtype.highest))
     wraps = ~ctrl_bit(ctrl, control.OVERRIDE) | ctrl_bit(ctrl, control.CASTS_WRAP)
-    return where(wraps, x, clamped).to(dtype)
+    return where(wraps, x.to(dtype), clamped(x, dtype, mode))
+
+
+def clamped(x: Lanes, dtype: DType, mode: str) -> Lanes:
+    """To an integer, saturating even from another integer."""
+    if not x.dtype.is_integer:
+        return convert(x, dtype, mode)
+    return x.clamp(max(dtype.lowest, x.dtype.lowest), min(dtype.highest, x.dtype.highest)).to(dtype)
 
 
 def scalar_cast(x: Lanes, dtype: DType, mode: str, saturate: Flag = False) -> Lanes:

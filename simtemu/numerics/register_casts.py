@@ -53,18 +53,12 @@ def values(x: Lanes, saturate: Lanes, ctrl: Lanes, *, dtype: DType, mode: str) -
         clamps = where(
             casts.ctrl_bit(ctrl, control.OVERRIDE), ~casts.ctrl_bit(ctrl, control.CASTS_WRAP), saturate
         )
-        return where(clamps, _clamped(x, dtype, mode), _wrapped(x, dtype, mode))
+        return where(clamps, casts.clamped(x, dtype, mode), _wrapped(x, dtype, mode))
     if x.dtype in (t.FP16, t.HF8) and dtype in t.HALVES:
         # These instructions have no flag of their own.
         return casts.convert(x, dtype, mode, ~casts.ctrl_bit(ctrl, control.FLOATS_OVERFLOW))
     keep_nan = dtype in (t.FP8E4M3FN, t.FP8E5M2) and casts.ctrl_bit(ctrl, control.KEEP_NAN)
     return casts.convert(x, dtype, mode, casts.saturates(ctrl, saturate), keep_nan)
-
-
-def _clamped(x: Lanes, dtype: DType, mode: str) -> Lanes:
-    if not x.dtype.is_integer:
-        return casts.convert(x, dtype, mode)
-    return x.clamp(max(dtype.lowest, x.dtype.lowest), min(dtype.highest, x.dtype.highest)).to(dtype)
 
 
 def _wrapped(x: Lanes, dtype: DType, mode: str) -> Lanes:
@@ -76,4 +70,4 @@ def _wrapped(x: Lanes, dtype: DType, mode: str) -> Lanes:
     number = whole(widen(x), mode)
     rest = number - (number * (1 / period)).intrinsic("rint") * period
     rest = where(rest >= period / 2, -period / 2, rest)
-    return where(rest.is_nan(), _clamped(x, dtype, mode), rest.to(word).to(dtype))
+    return where(rest.is_nan(), casts.clamped(x, dtype, mode), rest.to(word).to(dtype))

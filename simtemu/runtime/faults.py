@@ -7,7 +7,7 @@ from itertools import groupby
 
 from simtemu.errors import KernelFault, describe
 from simtemu.ir import nodes as n
-from simtemu.ir.types import WARP_SIZE
+from simtemu.ir.types import WARP_SIZE, warps_of
 from simtemu.lowering.layout import DETAIL_WORDS, STOP, Launch, WarpState
 from simtemu.runtime.output import formatted
 
@@ -90,7 +90,7 @@ def _overrun_hint(node: n.Access, size: int) -> str:
 
 
 def _barrier_divergence(program: n.Program, launch: n.Launch, block: int, details: array[int]) -> KernelFault:
-    warps = [(word & 0xFFFFFFFF, word >> 32) for word in details[: -(-launch.threads // WARP_SIZE)]]
+    warps = [(word & 0xFFFFFFFF, word >> 32) for word in details[: warps_of(launch.threads)]]
     waiting = WarpState.AT_BARRIER | WarpState.AT_GRID_BARRIER
     first = next(state // WarpState.NODE for state, _ in warps if state & waiting)
     missing, elsewhere = [], set()

@@ -222,9 +222,7 @@ class Kernel:
                 rank if bracket.block else None,
             )
         memories = [index for index, binder in enumerate(binders) if isinstance(binder, MemoryBinder)]
-        executable = Executable(
-            program, {index: (binders[index].name, first_words[index]) for index in memories}
-        )
+        executable = Executable(program, {index: first_words[index] for index in memories})
         meets = any(isinstance(node, n.Barrier) and node.scope == "grid" for node in program.nodes)
         return _Compiled(executable, sorted(program.written_parameters()), meets or not bracket.block)
 
@@ -255,9 +253,3 @@ def _at_caller(error: PyptoProError) -> PyptoProError:
     """Point an error at the host's line, unless it has one. Our own frames would tell the user nothing."""
     error.location = error.location or caller_location(sys._getframe(1))
     return error.with_traceback(None)
-
-
-def typed_program(launch: Any, *args: Any, **kwargs: Any) -> n.Program:
-    """What `launch(*args)` would run, where `launch` is `kernel[...]`. Only the front end is used."""
-    kernel: Kernel = launch.func.__self__
-    return kernel._prepare(launch.args[0], args, kwargs)[0].executable.program

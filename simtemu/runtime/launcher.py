@@ -37,10 +37,10 @@ class Variant(NamedTuple):
 
 
 class Executable:
-    def __init__(self, program: n.Program, addresses: dict[int, tuple[str, int]]) -> None:
+    def __init__(self, program: n.Program, addresses: dict[int, int]) -> None:
         self.program = program
         self.addresses = addresses
-        """For each tensor or pointer parameter: its name, and the word with its address. Its size follows."""
+        """For each tensor or pointer parameter, the word with its address. Its size follows."""
         self.prints = any(isinstance(node, n.Print) for node in program.nodes)
         self.loops = any(isinstance(node, n.Loop) for node in program.nodes)
         threads_per_block = sum(node.threads for node in program.nodes if isinstance(node, n.Launch))
@@ -67,7 +67,7 @@ class Executable:
             record = array("q", [0] * Launch.ARGUMENTS)
             record[Launch.FUNCTION], record[Launch.CONTEXT_SIZE] = native.address, needs.context_size
             record[Launch.LIMIT] = NO_LIMIT
-            apart = [(self.addresses[a][1], self.addresses[b][1]) for a, b in needs.apart]
+            apart = [(self.addresses[a], self.addresses[b]) for a, b in needs.apart]
             self._variants[key] = Variant(record, threads.worker_at(jit.shared(needs.worker)), apart)
         return self._variants[key]
 
@@ -103,7 +103,7 @@ class Executable:
             raise faults.explain(self.program, record, settings.timeout)
 
     def _memories(self, words: list[int]) -> list[Memory]:
-        return [Memory(index, name, words[at], words[at + 1]) for index, (name, at) in self.addresses.items()]
+        return [Memory(index, words[at], words[at + 1]) for index, at in self.addresses.items()]
 
     def _equip(self, stack: ExitStack, record: array[int], run: Run, tools: Sequence[Tool]) -> None:
         """Give the launch all that a plain one does without. It lasts until the stack closes."""

@@ -18,7 +18,6 @@ class Memory:
     """The bytes of one tensor or pointer argument. Arguments may overlap."""
 
     parameter: int
-    name: str
     address: int
     size: int
 

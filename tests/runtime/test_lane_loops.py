@@ -6,7 +6,6 @@ import pytest
 import simtemu
 from simtemu.ir.printer import show
 from simtemu.lowering.plan import Plan
-from simtemu.runtime.kernel import typed_program
 from tests import support
 
 COPY = "for c in pl.range(70):\n    out[tid, c] = x[tid, c] + c  # <-"
@@ -33,7 +32,7 @@ def matrices():
 )
 def test_which_loops_are_chosen(body, spread):
     arguments = matrices()
-    program = typed_program(support.simt_kernel(body, **arguments)[1, 40], **arguments)
+    program = support.typed_program(support.simt_kernel(body, **arguments)[1, 40], **arguments)
     plan = Plan(program, observed=False, arguments_overlap=False)
     assert list(plan.analysis.lane_loops.values()) == spread, show(program)
 

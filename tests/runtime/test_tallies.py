@@ -5,7 +5,6 @@ import pytest
 
 import simtemu
 from simtemu.lowering.plan import Plan
-from simtemu.runtime.kernel import typed_program
 from tests import support
 
 COUNT = "pl.simt.atomic_add(bins, [x[pl.simt.block_idx().x * 40 + tid]], 3)"
@@ -22,7 +21,7 @@ COUNT = "pl.simt.atomic_add(bins, [x[pl.simt.block_idx().x * 40 + tid]], 3)"
 )
 def test_which_counters_are_private(body, private):
     arguments = {"x": np.zeros(40, np.int32), "bins": np.zeros(7, np.int32)}
-    program = typed_program(support.simt_kernel(body, **arguments)[1, 40], **arguments)
+    program = support.typed_program(support.simt_kernel(body, **arguments)[1, 40], **arguments)
     assert bool(Plan(program, observed=False, arguments_overlap=False).tallies) == private
 
 

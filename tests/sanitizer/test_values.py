@@ -122,7 +122,8 @@ def test_every_undefined_operation_is_counted_and_no_other(dtype):
 def test_what_the_device_defines_draws_no_finding():
     body = """
     lowest, small = x[0] * x[0] << pl.simt.cast(31, pl.DT_INT32), pl.simt.cast(127, pl.DT_INT8)
-    out[tid] = pl.simt.abs(lowest) + (small + small) * x[tid] % 5
+    absolute = pl.simt.abs
+    out[tid] = absolute(lowest) + (small + small) * x[tid] % 5
     out[tid] = (tid - tid * tid) // 2 + x[tid] / flags[0]
     """
     Twins(body).check_clean()

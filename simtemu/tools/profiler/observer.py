@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simtemu.ir import nodes as n
-from simtemu.ir.types import INT32, INT64, MAX_THREADS, UINT32, WARP_SIZE
+from simtemu.ir.types import INT32, INT64, MAX_THREADS, UINT32, WARP_SIZE, warps_of
 from simtemu.lowering.events import Observer, Place
 from simtemu.numerics.code import Pointer, lowest_bit
 from simtemu.numerics.lanes import Lanes, where
@@ -26,7 +26,6 @@ from simtemu.tools.profiler.threads import (
     WarpRecord,
     increase,
     record_size,
-    warps_of,
 )
 
 MAX_COVERED_THREADS = 1 << 22

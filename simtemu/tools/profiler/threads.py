@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from simtemu.ir.types import BOOL, INT32, INT64, UINT32, WARP_SIZE
+from simtemu.ir.types import BOOL, INT32, INT64, UINT32, WARP_SIZE, warps_of
 from simtemu.numerics.code import Pointer
 from simtemu.numerics.lanes import Lanes, where
 
@@ -25,10 +25,6 @@ Counts = NDArray[np.int64]
 # and a count for each counter. The pool: how many rows are taken, and their address.
 _OFF, _ROW, _SHARED = 0, 4, 8
 _TAKEN, _ROWS = 0, 8
-
-
-def warps_of(threads: int) -> int:
-    return -(-threads // WARP_SIZE)
 
 
 def record_size(counters: int) -> int:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from weakref import WeakKeyDictionary
 
 from simtemu.ir import nodes as n
-from simtemu.ir.types import WARP_SIZE
+from simtemu.ir.types import WARP_SIZE, warps_of
 from simtemu.tools.sanitizer.layout import ATOMIC, KIND_BITS, READ, THREAD_BITS, WRITE
 
 WIDEST_GRANULE = 8
@@ -53,7 +53,7 @@ class Plan:
         self.thread_shift = KIND_BITS + len(in_gm + in_ub).bit_length()
         self.time_shift = self.thread_shift + THREAD_BITS
         self.in_simt = {node for launch in launches for node in n.walk(launch.body)}
-        self.threads = -(-max((each.threads for each in launches), default=1) // WARP_SIZE) * WARP_SIZE
+        self.threads = warps_of(max((each.threads for each in launches), default=1)) * WARP_SIZE
 
         self.has_fences = any(isinstance(node, n.Fence) for node in nodes)
         has_groups = any(isinstance(node, n.Barrier) and node.scope == "group" for node in nodes)

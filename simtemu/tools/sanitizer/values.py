@@ -55,13 +55,8 @@ def check_operation(at: Point, node: n.Apply) -> None:
         _check_shift(at, node)
     elif node.routine in DIVISIONS:
         _check_division(at, node)
-    elif node.routine in _EXACT and node.dtype.is_signed and not _is_simt_abs(node):
+    elif node.routine in _EXACT and node.dtype.is_signed:
         _check_overflow(at, node)
-
-
-def _is_simt_abs(node: n.Apply) -> bool:
-    """Unlike the builtin, it is defined for the lowest integer."""
-    return node.routine == "arithmetic.absolute" and not node.at.text.startswith("abs", node.at.column)
 
 
 def _note_undefined(at: Point, node: n.Apply, lanes: Lanes) -> None:
