@@ -32,16 +32,22 @@ class Storage:
     is_written: bool = False
     accesses: dict = field(default_factory=lambda: defaultdict(lambda: defaultdict(set)))
 
-    def note(self, index, kind, thread):
+    last_places: dict = field(default_factory=dict)
+
+    def note(self, index, kind, thread, place):
         """Refuses a race. Accesses of one kind commute: reads, stores of one value, one sort of atomic."""
         block, phase = thread.block.index, thread.block.phase
+        # Lock-step orders the stores of a warp too, if they update what they have read, one at a time.
+        updates = (block, phase, thread.index) in self.accesses[index][READ]
+        is_ordered = kind == READ or (updates and self.last_places.get(index) != place)
+        self.last_places[index] = place
         for other_kind, parties in self.accesses[index].items():
             if other_kind == kind:
                 continue
             for other_block, other_phase, other in parties:
                 require(other_block == block, "a race between blocks")
                 if other_phase == phase and other != thread.index:
-                    in_step = other // WARP == thread.index // WARP and READ in (kind, other_kind)
+                    in_step = other // WARP == thread.index // WARP and (is_ordered or other_kind == READ)
                     require(in_step, "a race within a block")
         self.accesses[index][kind].add((block, phase, thread.index))
 
@@ -167,7 +173,7 @@ class Thread:
         if index is None:
             raise OutOfBounds(self.block.index)
         yield place, None, None
-        view.storage.note(index, kind, self)
+        view.storage.note(index, kind, self, place)
 
 
 def clear_tile(view):

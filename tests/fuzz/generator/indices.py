@@ -108,6 +108,8 @@ class Indices:
         plan = self.plan
         if plan.chance(25):
             return self.index(steps - 2) if steps > 2 and plan.chance(40) else self.origin()
+        if symbol in ("//", "%") and plan.chance(30):
+            return Term(plan.scalar(dtype), dtype)
         if symbol in ("<<", ">>"):
             number = plan.pick(plan.between(0, 6), plan.between(0, 6), plan.between(24, 34), 63)
         elif symbol in ("//", "%", "*") and plan.chance(75):

@@ -34,7 +34,7 @@ def draft(random):
         passed = function.finish("threads", [f"{decorator}max_threads={limit})"], [], lines)
         plan.definitions.append(_outer_kernel(plan, passed))
     launch["options"] = {"workers": plan.pick(1, 2, 5), "schedule_seed": plan.pick(None, plan.between(0, 99))}
-    if plan.chance(10):
+    if plan.chance(10) and not plan.relies_on_lock_step:
         launch["tool"] = plan.pick("sanitize", "sanitize", "profile", "trace")
     launch["arguments"] = {name: plan.arguments[name] for name in passed if name in plan.arguments}
     source = "\n\n".join(["import simtemu.language as pl", *plan.definitions, f"LAUNCH = {launch}"])

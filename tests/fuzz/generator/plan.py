@@ -60,6 +60,7 @@ class Plan:
         dtypes = [dtype for dtype in DTYPES.values() if "float" in self.features or not dtype.is_float]
         self.dtypes = [I64, self.pick(I32, U32), self.pick(*dtypes), self.pick(*dtypes)]
         self.dtypes += [F32] * ("float" in self.features)
+        self.relies_on_lock_step = False
         self.parameters = {}
         """The annotation of each kernel parameter."""
         self.arguments = {}
@@ -109,6 +110,9 @@ class Plan:
         total, slots = self.total, self.slots
         shapes = [[total], [total + 7], [total, slots], [slots, total], [total * slots], [total * 4]]
         shapes += [[37], [64], [256], [3, 5, 16]] + [[total, slots]] * 30 * self.walks_rows
+        shapes += (
+            [[total, 512]] * 8 * (self.walks_rows and total <= 70)
+        )  # A pitch that crowds the CPU's cache.
         self.inputs.append(self.tensor("src", dtype, self.pick(*shapes)))
         return self.inputs[-1]
 

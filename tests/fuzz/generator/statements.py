@@ -6,6 +6,7 @@ races. The evaluator has the last word on that, and on legality.
 
 import contextlib
 import itertools
+import math
 import re
 
 from tests.fuzz.evaluator import functions
@@ -68,7 +69,9 @@ class Function(Expressions):
         plan, lines = self.plan, []
         if plan.walks_rows:
             lines += plan.pick(list, list, self.declare, self.jump if self.may_return else list)()
-            lines += plan.pick(self.row_loop, self.row_loop, self.dealt_loop)()
+            lines += plan.weighted(
+                {self.row_loop: 4, self.dealt_loop: 2, self.row_while: 2, self.window_loop: 1}
+            )()
             self.budget -= 1
         while self.budget > 0:
             lines += self.statement()
@@ -184,13 +187,15 @@ class Function(Expressions):
             near, output = (output._replace(names=[name]) for name in output.names[:: plan.pick(1, 1, -1)])
             is_paired = plan.block_size % 2 == 0 and plan.chance(30)
             source = self.own_element(near, gid="(gid ^ 1)" if is_paired else "gid")
+        target = self.private[-1] if self.private else self.own_element(output).text
+        source = Term(target, output.dtype) if not self.private and plan.chance(25) else source
         term = operation(source, plan.pick(*"+-*"), plan.pick(self.origin, lambda: self.anything(0))())
         lines = []
         if self.assignable and plan.chance(35):
             total = self.named(self.assignable[0])
             lines = [f"{total} = {self.converted(operation(total, '+', term), total.dtype)}"]
         if not lines or plan.chance(50):
-            lines.append(f"{self.private[-1] if self.private else self.own_element(output)} = {term}")
+            lines.append(f"{target} = {term}")
         return lines
 
     def probe(self):
@@ -308,6 +313,31 @@ class Function(Expressions):
         ragged = self.forced_below(self.plan.pick(self.origin, self.uniform)(), slots + 1)
         bounds = plan.pick(slots, slots, slots, ragged, f"{ragged}, {slots}", f"1, {slots}", f"0, {slots}, 2")
         return self.for_loop(bounds, slots)
+
+    def row_while(self):
+        """A row walk that does its own counting."""
+        plan, name = self.plan, self.plan.name("c")
+        start, stop = (self.forced_below(self.origin(), plan.slots + 1) for _ in range(2))
+        counter = Term(name, plan.pick(I64, I64, I32, U32))
+        before = [self.define(self.anything(0)), f"{name} = {recast(plan.pick(0, start), counter.dtype)}"]
+        self.variables[name] = counter.dtype
+        with self.nested():
+            self.counters[name] = plan.slots
+            lines = [*(self.body() if plan.chance(40) else []), *self.copy()]
+        lines.append(f"{name} += {self.typed_constant(plan.pick(1, 1, 2), counter.dtype)}")
+        return [*before, f"while {name} < {plan.pick(plan.slots, stop)}:", *indented(lines)]
+
+    def window_loop(self):
+        """Each lane updates a window in place. Where windows overlap, only lock-step orders the updates."""
+        plan, name = self.plan, self.plan.name("j")
+        plan.relies_on_lock_step = True
+        pitch = plan.pick(4, 8, 9, 16, 33)
+        length = pitch + plan.pick(-1, 0, 0, 1, 1, 2, pitch)
+        tensor = plan.tensor("dst", plan.dtype(), [math.prod(plan.grid), 4, 34 * pitch], "small")
+        column = plan.pick(name, name, f"{length - 1} - {name}")
+        element = f"{tensor.name}[bid, tid // 32, tid % 32 * {pitch} + {column}]"
+        stop = plan.pick(length, length, self.forced_below(self.origin(), length + 1))
+        return [f"for {name} in pl.range({stop}):", f"    {element} = {element} * 3 + tid + {name}"]
 
     def dealt_loop(self):
         """A grid-stride loop, a run for each thread, or the rows of a compressed sparse matrix."""
