@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+import simtemu.language as pl
 from simtemu.lowering import facts, lane_loops, masks, memory
 from simtemu.runtime import jit
 from tests.fuzz.case import disagreement
@@ -13,6 +14,13 @@ from tests.fuzz.shrink import shrink
 
 def indices_never_wrap_within_a_warp(patch):
     patch.setattr(facts.Facts, "is_exact", property(lambda self: self.offsets is not None))
+
+
+def every_long_is_held_in_32_bits(patch):
+    def held_as(self):
+        return pl.DT_INT32 if self.offsets is None and self.dtype is pl.DT_INT64 else self.dtype
+
+    patch.setattr(facts.Facts, "held_as", property(held_as))
 
 
 def lanes_that_leave_early_are_forgotten(patch):
@@ -63,7 +71,8 @@ def first_failure():
     "bug",
     [
         indices_never_wrap_within_a_warp,
-        bounds_checks_miss_the_last_lane,
+        every_long_is_held_in_32_bits,
+        pytest.param(bounds_checks_miss_the_last_lane, marks=pytest.mark.long),
         contiguous_stores_ignore_the_mask,
         pytest.param(lanes_that_leave_early_are_forgotten, marks=pytest.mark.long),
         pytest.param(arguments_never_alias, marks=pytest.mark.long),

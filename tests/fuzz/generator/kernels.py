@@ -7,8 +7,9 @@ import re
 from tests.fuzz.case import Case
 from tests.fuzz.evaluator.scalars import Unjudgeable
 from tests.fuzz.generator.indices import Term
+from tests.fuzz.generator.loops import indented
 from tests.fuzz.generator.plan import Plan
-from tests.fuzz.generator.statements import Function, indented
+from tests.fuzz.generator.statements import Function
 
 
 def draft(random):
