@@ -176,9 +176,10 @@ class Builder:
     @contextmanager
     def repeat(self, stop: Integer, independent: bool = False) -> Iterator[n.Value]:
         """A loop over `range(stop)` that carries nothing."""
+        stop = self.index(stop)
         scope = self.emit(n.Scope("break"))
         with self.inside(scope.body), self.inside(self.emit(n.Loop()).body):
-            counter = self.emit(n.Counter(self.index(0), self.index(stop), self.index(1), independent))
+            counter = self.emit(n.Counter(self.index(0), stop, self.index(1), independent))
             with self.when(self.compute("greater_equal", counter, counter.stop)):
                 self.emit(n.Leave(scope))
             yield counter

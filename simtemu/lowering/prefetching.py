@@ -10,17 +10,19 @@ from simtemu.numerics.code import Pointer
 from simtemu.numerics.lanes import where
 
 _CACHE_LINE = 64
-_TURNS_AHEAD, _BYTES_AHEAD = 12, 384
+_TURNS_AHEAD, _BYTES_AHEAD, _STREAM_AHEAD = 12, 384, 2048
 _LONGEST_STRIDE = 1 << 14
 """Longer strides fall into one set of the cache, where what is fetched early evicts itself."""
 
 
 def runs(place: Place, node: n.Access, first: Pointer, offsets: Offsets, run: int) -> None:
     """Fetch what an access of consecutive runs will touch later, if it keeps its pace."""
-    if not place.launch or place.lane_loop or not place.is_shared(node.buffer):
+    if place.lane_loop or not place.is_shared(node.buffer):
         return
     size, ahead = node.buffer.dtype.size, first + _BYTES_AHEAD  # For the warps and blocks that follow.
-    if place.plan.structure.loop_of(node):
+    if place.launch is None:
+        ahead = first + _STREAM_AHEAD
+    elif place.plan.structure.loop_of(node):
         previous = place.remembered(INT64)
         stride = first.address - previous.get()
         ahead = first + where(stride.bits <= _LONGEST_STRIDE, stride * _TURNS_AHEAD, _BYTES_AHEAD)

@@ -28,10 +28,13 @@ def narrow(
     source, format = FORMATS[x.dtype], FORMATS[dtype]
     bits = x.view(integer(x.dtype.bits, signed=True))
     negative, magnitude = bits < 0, bits & (source.sign - 1)
+    if format.specials == "none":
+        saturate, keep_nan = True, False
+    highest = where(saturate, bits.like(format.largest), format.largest + 1)
     if x.dtype is dtype:
-        code = magnitude
+        code = magnitude.min(highest)
     elif mode == "RINT" and x.dtype is FP32 and dtype is not BF16:
-        code = _to_nearest(magnitude, x.dtype, format)
+        code = _to_nearest(magnitude, highest, format)
     else:
         # Below the format's smallest normal exponent, one more bit is dropped for each step down.
         smallest_normal = source.bias - format.bias + 1
@@ -41,25 +44,26 @@ def narrow(
             exponent = (magnitude >> source.mantissa_bits).clamp(1, smallest_normal)
             aligned = magnitude - ((exponent - 1) << source.mantissa_bits)
             dropped = (dropped + smallest_normal - exponent).min(source.mantissa_bits + 2)
-        code = _shift_rounding(aligned.bits, dropped.bits, negative, mode).view(bits.dtype)
+        code = _shift_rounding(aligned.bits, dropped.bits, negative, mode).view(bits.dtype).min(highest)
 
-    if format.specials == "none":
-        saturate, keep_nan = True, False
-    code = code.min(where(saturate, bits.like(format.largest), format.largest + 1))
     code = code | ((bits >> (x.dtype.bits - 1)) & format.sign)
     nan = where(saturate, where(keep_nan, bits.like(format.nan), 0), format.nan)
     return where(magnitude >= source.first_nan, nan, code).to(integer(8 * dtype.size)).view(dtype)
 
 
-def _to_nearest(magnitude: Lanes, dtype: DType, format: FloatFormat) -> Lanes:
-    """The commonest case, with no shift that differs by lane: one addition rounds a subnormal result."""
-    source = FORMATS[dtype]
-    dropped = source.mantissa_bits - format.mantissa_bits
-    rebased = magnitude - ((source.bias - format.bias) << source.mantissa_bits)
-    normal = _shift_rounding(rebased, rebased.like(dropped), rebased < 0, "RINT")
-    anchor = magnitude.code.lanes(2.0 ** (1 - format.bias + dropped), dtype)
-    subnormal = (magnitude.view(dtype) + anchor).view(magnitude.dtype) - anchor.view(magnitude.dtype)
-    return where(rebased < 1 << source.mantissa_bits, subnormal, normal)
+def _to_nearest(magnitude: Lanes, highest: Lanes, format: FloatFormat) -> Lanes:
+    """The commonest case, from FP32. The code is in the low bits of the result.
+
+    Add the magnitude to an anchor whose last bit is worth one step of the format there, and the CPU rounds.
+    The anchor's mantissa already counts the codes of the lower exponents.
+    """
+    single = FORMATS[FP32]
+    dropped, rebias = single.mantissa_bits - format.mantissa_bits, single.bias - format.bias
+    magnitude = magnitude.min((highest << dropped) + (rebias << single.mantissa_bits))
+    exponent = magnitude.max((rebias + 1) << single.mantissa_bits) & (single.largest + 1)
+    lower_codes = (exponent >> dropped) - ((rebias + 1) << format.mantissa_bits)
+    anchor = exponent + (dropped << single.mantissa_bits) + lower_codes
+    return (magnitude.view(FP32) + anchor.view(FP32)).view(INT32)
 
 
 def _shift_rounding(value: Lanes, dropped: Lanes, negative: Lanes, mode: str) -> Lanes:

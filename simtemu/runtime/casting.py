@@ -139,11 +139,17 @@ def _converter(source: DType, dtype: DType, mode: str, saturate: bool) -> Execut
     b = Builder(n.NOWHERE, {}, None)
     values, results, size, share = (n.Argument(t.INT64, word) for word in range(4))
     first = b.multiply(b.index(n.Position(t.UINT32, "block")), share)
-    with b.repeat(b.compute("minimum", share, b.compute("subtract", size, first)), independent=True) as index:
-        offset = b.add(first, index)
-        value = b.load(n.Buffer("array", n.Space.GM, source, values, size), offset)
-        result = b.apply("casts.scalar_cast", dtype, value, dtype_=dtype, mode=mode, saturate=saturate)
-        b.store(n.Buffer("out", n.Space.GM, dtype, results, size), offset, result)
+    count = b.compute("minimum", share, b.compute("subtract", size, first))
+    whole_warps = b.compute("bit_and", count, -t.WARP_SIZE)  # The lowering then sees that no lane is masked.
+    for start, length in (
+        (first, whole_warps),
+        (b.add(first, whole_warps), b.compute("modulo", count, t.WARP_SIZE)),
+    ):
+        with b.repeat(length, independent=length is whole_warps) as index:
+            offset = b.add(start, index)
+            value = b.load(n.Buffer("array", n.Space.GM, source, values, size), offset)
+            result = b.apply("casts.scalar_cast", dtype, value, dtype_=dtype, mode=mode, saturate=saturate)
+            b.store(n.Buffer("out", n.Space.GM, dtype, results, size), offset, result)
     return Executable(n.Program("simtemu.cast", n.NOWHERE, b.body, sizes=b.sizes), {})
 
 
