@@ -579,7 +579,7 @@ def reinterpret(tile: Any, dtype: Any = ..., shape: Any = ..., layout: Any = ...
 def relu(out: Any, a: Any) -> Any:
     '`out` = max(a, 0).'
 def rem(out: Any, a: Any, b: Any) -> Any:
-    '`out` = the remainder of a / b, with the sign of a.'
+    '`out` = a % b, with the sign of a.'
 def reset_ctrl_spr(start: Any, end: Any) -> Any:
     'Give bits of CTRL their documented default. That is 0 for bit 48, which turns saturation on.'
 def reset_mask(*args: Any, **kwargs: Any) -> Any:
