@@ -66,11 +66,12 @@ class Analysis:
         return self._paces[counter].get(value, 0)
 
     def counting(self, loop: n.Loop) -> tuple[n.Value, int | None] | None:
-        """A loop's counter, or else a variable that it adds a constant to; and the step, if constant."""
+        """A loop's counter, or else a variable that all lanes add one step to; and the step, if constant."""
         if loop.counter:
             return loop.counter, self._constant(loop.counter.step)
+        found: tuple[n.Value, None] | None = None
         for node in loop.body:
-            if isinstance(node, n.Get) and node.variable in loop.variables and node in self.structure.live:
+            if isinstance(node, n.Get) and node.variable in loop.variables and node in self.structure.needed:
                 following = _unconverted(
                     max(self.structure.sets[node.variable], key=attrgetter("number")).value
                 )
@@ -78,7 +79,13 @@ class Analysis:
                     first, second = following.inputs
                     if _unconverted(first) is node and (step := self._constant(second)):
                         return node, step
-        return None
+                    if (
+                        _unconverted(first) is node
+                        and second in self.values
+                        and self.values[second].is_uniform
+                    ):
+                        found = found or (node, None)
+        return found
 
     def _constant(self, value: n.Value) -> int | None:
         return self.values[value].constant if value in self.values else None

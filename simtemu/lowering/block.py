@@ -10,7 +10,7 @@ from simtemu.ir import nodes as n
 from simtemu.ir.types import ALL_LANES, INT64, UINT32, WARP_SIZE
 from simtemu.lowering import atomics, memory, messages
 from simtemu.lowering.events import Observer
-from simtemu.lowering.layout import Needs
+from simtemu.lowering.layout import Needs, WarpState
 from simtemu.lowering.place import Place
 from simtemu.lowering.plan import Plan
 from simtemu.lowering.variables import Variables, cell_for
@@ -246,6 +246,7 @@ class Block:
         polls = place.cell(INT64, lasting=True) if node in self.waiting.polling else None
         if polls:
             polls.set(0)
+        turn = code.cell(code.lanes(0, INT64)) if node in self.waiting.turns else None
         with code.forever():
             if counter:
                 self.define(counter, position.get())
@@ -257,13 +258,22 @@ class Block:
                 place.stop_if_asked(node)
             if polls:
                 self.poll(node, polls)
+            if turn:
+                self.take_turns(node, turn)
+
+    def take_turns(self, loop: n.Loop, iterations: Cell) -> None:
+        assert self.warps, "outer code has no warps"
+        iterations.set(iterations.get() + 1)
+        with self.code.when(iterations.get() == self.waiting.turns[loop]):
+            self.warps.give_way(loop, WarpState.BETWEEN_TURNS)
+            iterations.set(0)
 
     def poll(self, loop: n.Loop, polls: Cell) -> None:
         self.code.builder.fence("acquire")  # So that LLVM reads the memory again.
         polls.set(polls.get() + 1)
         with self.code.when(polls.get() == _POLLS_PER_TURN, likely=False):
             if self.warps:
-                self.warps.poll(loop)
+                self.warps.give_way(loop, WarpState.POLLING)
             else:
                 self.place.frames.suspend_block()
             polls.set(0)

@@ -96,4 +96,5 @@ class WarpState(IntEnum):
     AT_BARRIER = 4
     AT_GRID_BARRIER = 8
     PARTIAL = 16
-    NODE = 32
+    BETWEEN_TURNS = 32
+    NODE = 64

@@ -117,6 +117,7 @@ def load(place: Place, node: n.Load) -> tuple[Lanes, Lanes]:
     if uniform and not node.needed:
         fine = access.in_range(0, node.width - 1)
         access.fault_unless(fine, place.values.stored(node.offset) + (node.width - 1))
+        prefetching.along_row(place, node, access.first())
         return access.typed(access.first().load(access.element, node.width)), place.mask
 
     if offsets:

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from simtemu.ir import nodes as n
-from simtemu.lowering import tallies
+from simtemu.lowering import stride_loops, tallies
 from simtemu.lowering.analysis import Analysis
 from simtemu.lowering.lane_loops import LaneLoops
 from simtemu.lowering.structure import Structure
@@ -21,8 +21,10 @@ class Plan:
     def __init__(self, program: n.Program, observed: bool, arguments_overlap: bool) -> None:
         self.program = program
         self.structure = Structure(program, observed)
-        self.waiting = Waiting(self.structure)
+        self.waiting = Waiting(self.structure, {})
         self.analysis = Analysis(self.structure, {})
+        if turns := stride_loops.find(self.analysis, self.waiting):
+            self.waiting = Waiting(self.structure, turns)
         self.apart: set[tuple[int, int]] = set()
         """Pairs of parameters whose memory is taken not to overlap. The host checks it at each launch."""
         self.tallies: dict[n.Value, n.Buffer] = {}

@@ -10,9 +10,17 @@ from simtemu.numerics.code import Pointer
 from simtemu.numerics.lanes import where
 
 _CACHE_LINE = 64
-_TURNS_AHEAD, _BYTES_AHEAD, _STREAM_AHEAD = 12, 384, 2048
+_TURNS_AHEAD, _BYTES_AHEAD, _STREAM_AHEAD, _ROW_AHEAD = 12, 384, 2048, 1024
 _LONGEST_STRIDE = 1 << 14
 """Longer strides fall into one set of the cache, where what is fetched early evicts itself."""
+
+
+def along_row(place: Place, node: n.Access, element: Pointer) -> None:
+    """Fetch what a lane that runs alone will read later. The ends of ragged rows keep stalling the CPU."""
+    analysis, loop = place.plan.analysis, place.plan.structure.loop_of(node)
+    counting = analysis.counting(loop) if place.lane_loop and loop else None
+    if counting and place.is_shared(node.buffer) and (analysis.pace(node.offset, counting[0]) or 0) > 0:
+        (element + _ROW_AHEAD).prefetch()
 
 
 def runs(place: Place, node: n.Access, first: Pointer, offsets: Offsets, run: int) -> None:
@@ -22,7 +30,7 @@ def runs(place: Place, node: n.Access, first: Pointer, offsets: Offsets, run: in
     size, ahead = node.buffer.dtype.size, first + _BYTES_AHEAD  # For the warps and blocks that follow.
     if place.launch is None:
         ahead = first + _STREAM_AHEAD
-    elif place.plan.structure.loop_of(node):
+    elif (loop := place.plan.structure.loop_of(node)) and loop not in place.plan.waiting.turns:
         previous = place.remembered(INT64)
         stride = first.address - previous.get()
         ahead = first + where(stride.bits <= _LONGEST_STRIDE, stride * _TURNS_AHEAD, _BYTES_AHEAD)

@@ -25,7 +25,9 @@ class Structure:
             )
             if isinstance(node, n.Set):
                 self.sets.setdefault(node.variable, []).append(node)
-        self.live = self._live()
+        self.needed = self._needed()
+        self.live = set(program.nodes) if observed else self.needed
+        """What is emitted. A tool sees the source as it is written, dead code too."""
         self.used: set[n.Node] = {value for node in self.live for value in node.operands()}
 
     def inside(self, node: n.Node) -> list[n.Node]:
@@ -69,9 +71,7 @@ class Structure:
             return (*node.operands(), *node.indices, *node.buffer.shape)
         return node.operands()
 
-    def _live(self) -> set[n.Node]:
-        if self.observed:
-            return set(self.program.nodes)
+    def _needed(self) -> set[n.Node]:
         pure = n.Apply | n.Collective | n.Get | n.Set | n.Mark
         live: set[n.Node] = set()
         pending = [node for node in self.program.nodes if not isinstance(node, pure)]

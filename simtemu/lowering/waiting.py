@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections.abc import Mapping
 
 from simtemu.ir import nodes as n
 from simtemu.lowering.structure import Structure
 
 
 class Waiting:
-    def __init__(self, structure: Structure) -> None:
+    def __init__(self, structure: Structure, turns: Mapping[n.Loop, int]) -> None:
         self.structure = structure
         program = structure.program
         self._written = program.written_parameters()
         self.polling = {node for node in program.nodes if isinstance(node, n.Loop) and self._polls(node)}
         """Loops that may be waiting for another thread's store."""
+        self.turns = turns
+        """Loops in which a warp gives way after so many iterations, though it could go on."""
 
         barriers = [node for node in program.nodes if isinstance(node, n.Barrier) and node.scope != "group"]
         ends = [structure.end(loop) for loop in self.polling]
-        self._warp_stops = sorted([*(node.number for node in barriers), *ends])
+        self._warp_stops = sorted([*(node.number for node in barriers), *ends, *map(structure.end, turns)])
         self._block_stops = sorted([*(node.number for node in barriers if node.scope == "grid"), *ends])
         self.blocks_wait = bool(self._block_stops)
         self.saved = self._saved() if self._warp_stops else set()

@@ -16,6 +16,7 @@ from simtemu.numerics.lanes import Lanes, where
 
 # Any of them steps through every warp before it comes back, since a block has at most 64.
 _PRIMES = (67, 71, 73, 79, 83, 89, 97, 101, 103, 107, 109, 113, 127, 131, 137, 139)
+_NOT_HELD = WarpState.POLLING | WarpState.BETWEEN_TURNS
 
 
 class Warps:
@@ -43,7 +44,7 @@ class Warps:
             saved = self._saved_state().load(UINT64)
             self.state.set(saved.to(UINT32))
             start, dispatch, counted = code.label(), code.label(), code.label()
-            code.jump_if(released.get() | (self.state.get() & WarpState.POLLING != 0), dispatch, likely=True)
+            code.jump_if(released.get() | (self.state.get() & _NOT_HELD != 0), dispatch, likely=True)
             code.jump(counted)
             code.place(start)
             body()
@@ -66,6 +67,10 @@ class Warps:
 
     def _between_rounds(self, some: Lanes, every: Lanes, released: Cell) -> None:
         place, code, onward = self.place, self.code, self.code.label()
+        if self.flags & WarpState.BETWEEN_TURNS:
+            with code.when(some & _NOT_HELD == WarpState.BETWEEN_TURNS):  # One that polls needs other blocks.
+                released.set(False)
+                code.jump(onward)
         if self.flags & WarpState.POLLING:
             with code.when(some & (WarpState.POLLING | WarpState.PARTIAL) == WarpState.POLLING):
                 place.frames.suspend_block()
@@ -132,8 +137,8 @@ class Warps:
             where(self.place.mask != self._whole_warp(), self.code.lanes(WarpState.PARTIAL, UINT32), 0),
         )
 
-    def poll(self, loop: n.Loop) -> None:
-        self._stop(loop, WarpState.POLLING, self.code.lanes(0, UINT32))
+    def give_way(self, loop: n.Loop, why: WarpState) -> None:
+        self._stop(loop, why, self.code.lanes(0, UINT32))
         self.place.active.set((self._saved_state() + 4).load(UINT32))
 
     def _stop(self, node: n.Node, flag: WarpState, partial: Lanes) -> None:

@@ -41,7 +41,7 @@ class Loops(Expressions):
                 lines += maker()
         return lines
 
-    def for_loop(self, bounds, limit=None, dealt=()):
+    def for_loop(self, bounds, limit=None, dealt=(), copies=False):
         """`limit` bounds the counter. `dealt` names tensors whose element at the counter is this thread's."""
         name = self.plan.name("j")
         before = [f"{name} = -1"] if self.plan.chance(8) else []
@@ -50,7 +50,7 @@ class Loops(Expressions):
             self.variables[name] = I64
             self.counters |= {name: limit} if limit else {}
             self.private += [f"{tensor}[{name}]" for tensor in dealt]
-            streams = self.plan.walks_rows and self.depth == 1 and self.level == 0
+            streams = copies or (self.plan.walks_rows and self.depth == 1 and self.level == 0)
             lines = [] if streams and self.plan.chance(45) else self.loop_body()
             if streams and (not lines or self.plan.chance(60)):
                 lines += self.copy()
@@ -119,6 +119,20 @@ class Loops(Expressions):
         plan.inputs.append(plan.tensor("src", plan.dtype(), [size]))
         names = [tensor.name] + ([plan.alias(tensor, 0)] if "alias" in plan.features else [])
         return self.for_loop(bounds, size, names)
+
+    def stride_loop(self):
+        """A grid-stride or block-stride loop that is long enough for the warps to take turns."""
+        plan = self.plan
+        size = plan.between(8 * plan.total, 11 * plan.total)
+        share = size // math.prod(plan.grid)
+        bounds = plan.pick(
+            f"gid, {size}, {plan.total}",
+            f"gid, {size}, {plan.total} * pl.simt.grid_dim().x // {plan.grid[0]}",  # Not a constant step.
+            f"bid * {share} + tid, bid * {share} + {share}, {plan.block_size}",
+        )
+        tensor = plan.tensor("dst", plan.dtype(), [size])
+        plan.inputs.append(plan.tensor("src", plan.dtype(), [size]))
+        return self.for_loop(bounds, size, [tensor.name], copies=True)
 
     def while_loop(self):
         plan, name = self.plan, self.plan.name("n")

@@ -65,9 +65,8 @@ class Function(Loops):
         plan, lines = self.plan, []
         if plan.walks_rows:
             lines += plan.pick(list, list, self.declare, self.jump if self.may_return else list)()
-            lines += plan.weighted(
-                {self.row_loop: 4, self.dealt_loop: 2, self.row_while: 2, self.window_loop: 1}
-            )()
+            walks = {self.row_loop: 4, self.dealt_loop: 2, self.row_while: 2, self.window_loop: 1}
+            lines += plan.weighted(walks | {self.stride_loop: 3 * (plan.block_size > 32)})()
             self.budget -= 1
         while self.budget > 0:
             lines += self.statement()
@@ -113,6 +112,7 @@ class Function(Loops):
         if self.budget >= 0 and self.depth < 3:
             makers |= {self.branch: 5, self.counted_loop: 3, self.while_loop: 2, self.row_loop: 2}
             makers[self.dealt_loop] = 2 * (self.depth == self.level == 0)
+            makers[self.stride_loop] = 3 * (self.depth == self.level == 0 and self.plan.block_size > 32)
         if "jump" in features:
             makers[self.jump] = 6 if self.may_jump else 2 * self.may_return
         if "barrier" in features and self.is_converged:
