@@ -69,7 +69,7 @@ class Analysis:
         """A loop's counter, or else a variable that all lanes add one step to; and the step, if constant."""
         if loop.counter:
             return loop.counter, self._constant(loop.counter.step)
-        found: tuple[n.Value, None] | None = None
+        found: list[tuple[n.Value, int | None]] = []
         for node in loop.body:
             if isinstance(node, n.Get) and node.variable in loop.variables and node in self.structure.needed:
                 following = _unconverted(
@@ -77,15 +77,9 @@ class Analysis:
                 )
                 if isinstance(following, n.Apply) and facts.operation_of(following) == "add":
                     first, second = following.inputs
-                    if _unconverted(first) is node and (step := self._constant(second)):
-                        return node, step
-                    if (
-                        _unconverted(first) is node
-                        and second in self.values
-                        and self.values[second].is_uniform
-                    ):
-                        found = found or (node, None)
-        return found
+                    if _unconverted(first) is node and (step := self.values.get(second)) and step.is_uniform:
+                        found.append((node, step.constant))
+        return min(found, key=lambda each: not each[1], default=None)  # A constant step comes first.
 
     def _constant(self, value: n.Value) -> int | None:
         return self.values[value].constant if value in self.values else None
