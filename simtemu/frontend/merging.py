@@ -131,8 +131,11 @@ def _merge_terms(
         items = zip(columns, template, strict=True)
         return like(template, [_merge_terms(b, construct, name, *item, converted) for item in items])
     if all(_same(term, template) for term in terms):
-        made_inside = isinstance(template, Scalar) and template.value.number > construct.number
-        if not made_inside and (isinstance(template, Scalar) or not isinstance(template, Term)):
+        if isinstance(template, Scalar):
+            needs_cut = len(ways) > 1 and template.value.dtype is not template.dtype
+            if not (needs_cut or template.value.number > construct.number):
+                return template
+        elif not isinstance(template, Term):
             return template
 
     rows = []

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from simtemu import errors
+from tests.snippets import assert_values
 from tests.support import MARK, assert_points_at_mark, run
 
 
@@ -14,3 +15,16 @@ def test_expression_that_compiles_only_inside_a_function_is_refused(statement):
     with pytest.raises(errors.PyptoProError) as caught:
         run(f"{statement}  {MARK}", x=np.zeros(1, np.int32))
     assert_points_at_mark(caught.value)
+
+
+def test_a_merge_cuts_a_value_that_every_path_agrees_on():
+    helpers = "def either(flag, value):\n    if flag:\n        return value\n    return value"
+    wide = "s = u8(1) - u8(2)\n"
+    expected = {
+        wide + "s if u8(1) else s": 255,
+        wide + "if u8(1):\n    t = s\nelse:\n    t = s\nt": 255,
+        wide + "if u8(1):\n    s = s\ns": 255,
+        wide + "either(u8(1), s)": 255,
+        wide + "if u8(1):\n    t = 0\ns": -1,
+    }
+    assert_values(expected, helpers)
