@@ -125,6 +125,9 @@ class Function(Statements):
         source = b.notes.get(callee) or b.notes.setdefault(callee, Source(callee))
         bound = _bind(source.name, inspect.signature(callee), args, kwargs)
         bound.apply_defaults()
+        for name, parameter in bound.signature.parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                bound.arguments[name] = _python_dict(bound.arguments[name], f"`**{name}` of `{source.name}`")
         emitted, warnings = len(b.body), dict(b.warnings)
         try:
             return inline(b, source, {name: lift(term) for name, term in bound.arguments.items()})
@@ -141,6 +144,14 @@ class Function(Statements):
 
 def _by_python(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
     return by_python(callee, *lower(tuple(args)), **{key: lower(term) for key, term in kwargs.items()})
+
+
+def _python_dict(terms: dict[str, Any], role: str) -> dict[str, Any]:
+    """Only Python can work on a dict, so it must hold no terms."""
+    for key, term in terms.items():
+        if not is_static(term):
+            raise NotSupported(f"{role} cannot take a run-time value", f"make `{key}` a parameter of its own")
+    return {key: lower(term) for key, term in terms.items()}
 
 
 def _is_library(function: FunctionType) -> bool:

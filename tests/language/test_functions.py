@@ -198,3 +198,15 @@ def test_a_launched_function_returns_nothing():
     with pytest.raises(errors.NotSupported) as caught:
         run_outer("entry[1](x)", helpers=helpers, x=np.zeros(1, np.int32))
     assert_points_at_mark(caught.value)
+
+
+def test_a_helper_sees_its_keyword_dict_as_python_does():
+    helpers = """
+    def zeros(**sizes):
+        return sum(1 for size in sizes.values() if size == 0)
+
+    def scaled(x, **options):
+        return x * options.get("by", (1, 1))[1]
+    """
+    assert_values({"zeros(a=0, b=0, c=1)": 2, "scaled(i32(3), by=(2, 5))": 15, "scaled(i32(3))": 3}, helpers)
+    assert_refused(errors.NotSupported, "zeros(a=i32(0))", helpers, match=r"`\*\*sizes` of `zeros`")
