@@ -74,6 +74,16 @@ class Statements(Expressions):
         term = self.expression(node.value)
         if isinstance(term, Builtin | Method) and not isinstance(node.value, ast.Call):
             raise InvalidVal(f"`{ast.unparse(node.value)}` is not called, so it does nothing", hints.CALL_IT)
+        results = term if isinstance(term, tuple) else (term,)
+        lost = any(isinstance(each, Term) and each.must_be_kept for each in results)
+        if (
+            lost
+            and isinstance(node.value, ast.Call)
+            and isinstance(self.expression(node.value.func), Builtin)
+        ):
+            name = ast.unparse(node.value.func)
+            hint = f"it changes no operand: write `result = {name}(...)`"
+            raise InvalidVal(f"the result of `{name}` must be assigned", hint)
 
     def run_With(self, node: ast.With) -> None:
         for item in node.items:

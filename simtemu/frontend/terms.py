@@ -55,6 +55,8 @@ class Term:
     """The hint for one that stands where its result is wanted."""
     how_to_make: ClassVar[str] = ""
     """The hint for a number that stands where one of these is wanted."""
+    must_be_kept: ClassVar[bool] = False
+    """Whether a call that makes one may not stand alone as a statement."""
 
     def describe(self) -> str:
         return self.noun

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import simtemu
 import simtemu.language as pl
 from simtemu import errors
 from tests.casts import cases
@@ -203,7 +204,13 @@ def test_bad_operands(snippet):
 
 @pytest.mark.parametrize("call", ["add(t, t, tile_at(256, 1, 8))", "cast(t, tile_at(256, 2, 8, pl.DT_FP32))"])
 def test_a_smaller_operand_is_not_broadcast(call):
-    assert_faults("out-of-bounds", f"pl.{call}")
+    with pytest.warns(simtemu.PortabilityWarning, match="share a shape"):
+        assert_faults("out-of-bounds", f"pl.{call}")
+
+
+def test_a_larger_operand_draws_a_warning():
+    with pytest.warns(simtemu.PortabilityWarning, match=r"`wide` is \[8, 8\] and `t` is \[4, 8\]"):
+        run("t, wide = tile_at(0, 4, 8), tile_at(256, 8, 8)\npl.add(t, t, wide)")
 
 
 NOT_EMULATED = """

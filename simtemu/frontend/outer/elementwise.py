@@ -123,6 +123,13 @@ def _check_dtype(name: str, dtype: DType, allowed: tuple[DType, ...]) -> None:
 def _compute(b: Builder, out: Tile, dtype: DType, operands: dict[str, Any], formula: Formula) -> None:
     extent, target = valid_extent(b, out), Region.of(b, out)
     readers = [_reader(b, role, term, dtype, out, extent) for role, term in operands.items()]
+    for tile in operands.values():
+        if isinstance(tile, Tile) and tile.shape != out.shape and not (tile.is_slice or out.is_slice):
+            b.warn(
+                f"`{tile.name}` is {list(tile.shape)} and `{out.name}` is {list(out.shape)}, "
+                "but the device expects the operands of a tile operation to share a shape",
+                "nothing is broadcast: declare them alike, and use pl.set_validshape",
+            )
     with each_element(b, extent, out.layout) as at:
         target.store(b, at, formula(b, *(read(at) for read in readers)))
 

@@ -28,6 +28,7 @@ NUMBERS = t.FLOATS + t.INTEGERS
 class Register(Term):
     noun = "a register"
     how_to_make = "vf.full makes a register of a scalar"
+    must_be_kept = True
 
     value: n.Value
 
@@ -47,6 +48,7 @@ class Mask(Term):
     """256 flags, as `numerics.masks` holds them. The lane size that it was made for is only a default."""
 
     noun = "a mask"
+    must_be_kept = True
 
     value: n.Value
     size: int = field(default=4, compare=False)
