@@ -43,6 +43,8 @@ class DeviceFunction:
     def __getitem__(self, threads: Any) -> DeviceFunction:
         return self
 
+    __iter__ = None  # Or Python would iterate by index, and never reach an end.
+
 
 BUILTINS: dict[str, Builtin] = {}
 

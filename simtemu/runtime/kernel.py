@@ -82,6 +82,8 @@ class Kernel:
             raise _at_caller(error) from None
         return functools.partial(self._launch, bracket)
 
+    __iter__ = None  # Or Python would iterate by index.
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
         name = self._source.name
         if self._max_threads:

@@ -315,12 +315,10 @@ def outcome(subject, mutant):
             warnings.simplefilter("ignore", SyntaxWarning)
             subject.run(mutant)
     except (PyptoProError, simtemu.KernelFault) as error:
-        at = error.location
-        if not (
-            at
-            and at.filename.startswith("case_")
-            and at.text.strip() == mutant.splitlines()[at.line - 1].strip()
-        ):
+        # An error in another file's helper names the mutant's line as its caller.
+        places = [error.location, *getattr(error, "callers", ())] if error.location else []
+        at = next((each for each in places if each.filename.startswith("case_")), None)
+        if not (at and at.text.strip() == mutant.splitlines()[at.line - 1].strip()):
             return f"{type(error).__name__} without its line: {error}"
         return "refused" if isinstance(error, PyptoProError) else "faulted"
     except Exception as error:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from simtemu import errors
-from tests.snippets import assert_values
+from tests.snippets import assert_refused, assert_values
 from tests.support import MARK, assert_points_at_mark, run
 
 
@@ -28,3 +28,9 @@ def test_a_merge_cuts_a_value_that_every_path_agrees_on():
         wide + "if u8(1):\n    t = 0\ns": -1,
     }
     assert_values(expected, helpers)
+
+
+@pytest.mark.parametrize("decorator", ['pl.vector_function(mode="simt", max_threads=1)', "pl.jit()"])
+@pytest.mark.parametrize("expression", ["1 in f", "len(list(f))", "sum(1 for _ in f)"])
+def test_what_takes_launch_brackets_cannot_be_iterated(decorator, expression):
+    assert_refused(errors.InvalidType, expression, f"@{decorator}\ndef f():\n    pass", match="not iterable")
