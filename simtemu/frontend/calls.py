@@ -22,7 +22,7 @@ from simtemu.errors import (
 from simtemu.frontend import boundary, hints, scalars
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.debugging import python_print
-from simtemu.frontend.expressions import by_python
+from simtemu.frontend.expressions import by_python, refuse_kernel
 from simtemu.frontend.functions import Builtin, DeviceFunction, Unit, builtin, signature_of
 from simtemu.frontend.merging import Binding, merge, settled
 from simtemu.frontend.source import Source
@@ -102,11 +102,7 @@ class Function(Statements):
             hidden = "check that no variable hides the function's name"
             hint = hints.convert(b.unit) if isinstance(callee, DType) else hidden
             raise InvalidType(f"{describe(callee)} cannot be called", hint)
-        if getattr(callee, "is_kernel", False):
-            raise NotSupported(
-                f"`{name}` is a kernel, and only the host can launch one",
-                "put the shared code in an undecorated function",
-            )
+        refuse_kernel(callee, name)
         if isinstance(callee, FunctionType) and not (static and _is_library(callee)):
             return self.call_python(callee, args, kwargs, static)
         promotes = callee in (min, max) and len(args) == 2 and all(isinstance(each, Const) for each in args)

@@ -163,6 +163,7 @@ class Expressions(ABC):
                 f"`{owner.__name__}[...]` launches nothing without its arguments",
                 "add the parentheses and the arguments",
             )
+        refuse_kernel(owner, ast.unparse(node.value))
         if not is_static(index) or isinstance(owner, Const):
             hint = "a lookup table is a list or a tuple"
             raise InvalidType(f"{describe(owner)} cannot be indexed at run time", hint)
@@ -300,6 +301,14 @@ class Expressions(ABC):
 
     @abstractmethod
     def visit_Call(self, node: ast.Call) -> Any: ...
+
+
+def refuse_kernel(term: Any, name: str) -> None:
+    if getattr(term, "is_kernel", False):
+        raise NotSupported(
+            f"`{name}` is a kernel, and only the host can launch one",
+            "put the shared code in an undecorated function",
+        )
 
 
 def by_python(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -34,3 +34,8 @@ def test_a_merge_cuts_a_value_that_every_path_agrees_on():
 @pytest.mark.parametrize("expression", ["1 in f", "len(list(f))", "sum(1 for _ in f)"])
 def test_what_takes_launch_brackets_cannot_be_iterated(decorator, expression):
     assert_refused(errors.InvalidType, expression, f"@{decorator}\ndef f():\n    pass", match="not iterable")
+
+
+@pytest.mark.parametrize("expression", ["f['x']", "f[1](tid)", "f[tid]()", "f()"])
+def test_a_launch_inside_a_kernel_is_refused_at_its_own_line(expression):
+    assert_refused(errors.NotSupported, expression, "@pl.jit()\ndef f():\n    pass", match="only the host")
