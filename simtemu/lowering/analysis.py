@@ -56,7 +56,7 @@ class Analysis:
         return counter.independent or self.lane_loops.get(parent[parent[counter]], False)  # type: ignore[call-overload]
 
     def pace(self, value: n.Value, counter: n.Value) -> int | None:
-        """How much a value grows when what counts a loop's turns grows by one, if that is a constant."""
+        """How much a value grows when what counts a loop's iterations grows by one, if that is a constant."""
         if counter not in self._paces:
             paces = self._paces[counter] = {counter: 1}
             for node in self.structure.inside(self.structure.parent[counter]):

@@ -13,6 +13,7 @@ from simtemu.lowering.facts import CONSECUTIVE, Offsets
 from simtemu.lowering.frames import word
 from simtemu.numerics.code import Pointer, lowest_bit
 from simtemu.numerics.lanes import Lanes, concatenate, where
+from simtemu.numerics.warp import count_bits
 
 _FEW_LANES = 8
 
@@ -101,7 +102,7 @@ def scattered(
         code.finish(mask.like(0))
 
     if not storing:
-        code.jump_if(mask.intrinsic("ctpop") <= _FEW_LANES, careful)
+        code.jump_if(count_bits(mask) <= _FEW_LANES, careful)
         # Inactive lanes read what an active one reads.
         with code.when(mask != ALL_LANES):
             places.store(where(mask.view(BOOL), offsets, places.element(lowest_bit(mask), index).load(index)))

@@ -29,10 +29,10 @@ class LaneLoops:
         """The loops' "break" scopes, each with whether its iterations are spread over the lanes."""
         self.apart: set[tuple[int, int]] = set()
         for node in self.structure.program.nodes:
-            launch = self.structure.launch_of(node) if isinstance(node, n.Loop) else None
-            if launch and isinstance(node, n.Loop) and (counting := analysis.counting(node)):
+            if isinstance(node, n.Loop) and (launch := self.structure.launch_of(node)):
                 self.launch = launch
-                self._consider(node, *counting)
+                if counting := analysis.counting(node):
+                    self._consider(node, *counting)
 
     def _consider(self, loop: n.Loop, counter: n.Value, step: int | None) -> None:
         structure = self.structure

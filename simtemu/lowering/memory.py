@@ -17,7 +17,6 @@ from simtemu.numerics.code import Cell, Pointer, lowest_bit
 from simtemu.numerics.lanes import Lanes, where
 
 _SHORTEST_RUN = 4
-_CACHE_LINE = 64
 _WIDEST_WINDOW = 2 * WARP_SIZE
 
 

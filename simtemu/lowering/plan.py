@@ -21,10 +21,9 @@ class Plan:
     def __init__(self, program: n.Program, observed: bool, arguments_overlap: bool) -> None:
         self.program = program
         self.structure = Structure(program, observed)
-        self.waiting = Waiting(self.structure, {})
+        self.waiting = Waiting(self.structure)
         self.analysis = Analysis(self.structure, {})
-        if turns := stride_loops.find(self.analysis, self.waiting):
-            self.waiting = Waiting(self.structure, turns)
+        self.waiting.add_turns(stride_loops.find(self.analysis, self.waiting))
         self.apart: set[tuple[int, int]] = set()
         """Pairs of parameters whose memory is taken not to overlap. The host checks it at each launch."""
         self.tallies: dict[n.Value, n.Buffer] = {}

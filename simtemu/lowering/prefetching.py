@@ -10,7 +10,8 @@ from simtemu.numerics.code import Pointer
 from simtemu.numerics.lanes import where
 
 _CACHE_LINE = 64
-_TURNS_AHEAD, _BYTES_AHEAD, _STREAM_AHEAD, _ROW_AHEAD = 12, 384, 2048, 1024
+_ITERATIONS_AHEAD = 12
+_BYTES_AHEAD, _STREAM_AHEAD, _ROW_AHEAD = 384, 2048, 1024
 _LONGEST_STRIDE = 1 << 14
 """Longer strides fall into one set of the cache, where what is fetched early evicts itself."""
 
@@ -33,7 +34,7 @@ def runs(place: Place, node: n.Access, first: Pointer, offsets: Offsets, run: in
     elif (loop := place.plan.structure.loop_of(node)) and loop not in place.plan.waiting.turns:
         previous = place.remembered(INT64)
         stride = first.address - previous.get()
-        ahead = first + where(stride.bits <= _LONGEST_STRIDE, stride * _TURNS_AHEAD, _BYTES_AHEAD)
+        ahead = first + where(stride.bits <= _LONGEST_STRIDE, stride * _ITERATIONS_AHEAD, _BYTES_AHEAD)
         previous.set(first.address)
     for offset in offsets[::run]:
         for line in range(0, run * size, _CACHE_LINE):

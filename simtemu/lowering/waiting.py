@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from functools import cached_property
 
 from simtemu.ir import nodes as n
 from simtemu.lowering.structure import Structure
 
 
 class Waiting:
-    def __init__(self, structure: Structure, turns: Mapping[n.Loop, int]) -> None:
+    def __init__(self, structure: Structure) -> None:
         self.structure = structure
         program = structure.program
         self._written = program.written_parameters()
         self.polling = {node for node in program.nodes if isinstance(node, n.Loop) and self._polls(node)}
         """Loops that may be waiting for another thread's store."""
-        self.turns = turns
+        self.turns: dict[n.Loop, int] = {}
         """Loops in which a warp gives way after so many iterations, though it could go on."""
 
         barriers = [node for node in program.nodes if isinstance(node, n.Barrier) and node.scope != "group"]
         ends = [structure.end(loop) for loop in self.polling]
-        self._warp_stops = sorted([*(node.number for node in barriers), *ends, *map(structure.end, turns)])
+        self._warp_stops = sorted([*(node.number for node in barriers), *ends])
         self._block_stops = sorted([*(node.number for node in barriers if node.scope == "grid"), *ends])
         self.blocks_wait = bool(self._block_stops)
-        self.saved = self._saved() if self._warp_stops else set()
-        """Values that are kept in a frame, because they are used after a stop."""
+
+    def add_turns(self, turns: dict[n.Loop, int]) -> None:
+        self.turns = turns
+        self._warp_stops = sorted([*self._warp_stops, *map(self.structure.end, turns)])
 
     def stops_within(self, node: n.Node) -> bool:
         """Whether the code that runs a construct, a warp or else the block, may be suspended inside it."""
@@ -41,7 +43,11 @@ class Waiting:
             self._warp_stops if self.structure.launch_of(owner) else self._block_stops, start, end
         )
 
-    def _saved(self) -> set[n.Value]:
+    @cached_property
+    def saved(self) -> set[n.Value]:
+        """Values that are kept in a frame, because they are used after a stop."""
+        if not self._warp_stops:
+            return set()
         structure, saved = self.structure, set()
         for node in structure.program.nodes:
             for value in structure.uses(node) if node in structure.live else ():

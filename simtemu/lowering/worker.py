@@ -8,10 +8,10 @@ from contextlib import contextmanager
 
 from llvmlite import ir
 
-from simtemu.ir.types import INT32, INT64, UINT32
+from simtemu.ir.types import BOOL, INT32, INT64, UINT32
 from simtemu.lowering.frames import word
 from simtemu.lowering.layout import DETAIL_WORDS, RETIRE, Context, Launch, Outcome
-from simtemu.numerics.code import POINTER, Code, Pointer
+from simtemu.numerics.code import POINTER, Pointer
 from simtemu.numerics.float_mode import default_float_mode
 from simtemu.numerics.lanes import Lanes, llvm_type, where
 
@@ -67,13 +67,15 @@ class _Worker:
 
     def finish_suspended(self) -> None:
         code = self.code
-        calm = code.cell(_clock(code))
+        noticed, since = code.cell(code.lanes(False, BOOL)), code.cell(code.lanes(0, UINT32))
         with code.forever() as done:
             code.jump_if(self.suspended.get() == 0, done)
-            now = _clock(code)
-            calm.set(where(self.field(Launch.FAULTED).load_shared(INT64) == 0, now, calm.get()))
-            with code.when(now - calm.get() > _PATIENCE), self.each_suspended() as context:
-                self.release(context)
+            with code.when(self.field(Launch.FAULTED).load_shared(INT64) != 0, likely=False):
+                now = Lanes(code, code.call_declared("clock", llvm_type(UINT32), []), UINT32)
+                since.set(where(noticed.get(), since.get(), now))
+                noticed.set(True)
+                with code.when(now - since.get() > _PATIENCE), self.each_suspended() as context:
+                    self.release(context)
             self.resume_each()
             if sys.platform != "win32":  # The block we wait for may need this core.
                 code.call_declared("sched_yield", llvm_type(INT32), [])
@@ -138,10 +140,6 @@ class _Worker:
             self.call_block_function(Pointer.at(context))
             allocation = Pointer.at(word(Pointer.at(context), Context.ALLOCATION).load(INT64))
             self.code.call_declared("free", ir.VoidType(), [allocation.value])
-
-
-def _clock(code: Code) -> Lanes:
-    return Lanes(code, code.call_declared("clock", llvm_type(UINT32), []), UINT32)
 
 
 def _record_fault(record: Pointer, context: Pointer) -> None:
