@@ -16,7 +16,7 @@ from tests.fuzz.sweep import sweep
 
 
 # Hypothesis would shrink the seed. Edits to the kernel itself get further with fewer compilations.
-@settings(max_examples=100, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+@settings(max_examples=120, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(st.randoms(use_true_random=True))
 def test_random_kernels_agree_with_the_evaluator(random):
     case, expected = generate(random)

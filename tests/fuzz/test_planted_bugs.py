@@ -72,7 +72,7 @@ def first_failure():
     [
         indices_never_wrap_within_a_warp,
         every_long_is_held_in_32_bits,
-        pytest.param(bounds_checks_miss_the_last_lane, marks=pytest.mark.long),
+        bounds_checks_miss_the_last_lane,
         contiguous_stores_ignore_the_mask,
         pytest.param(lanes_that_leave_early_are_forgotten, marks=pytest.mark.long),
         pytest.param(arguments_never_alias, marks=pytest.mark.long),
