@@ -2,14 +2,13 @@
 
 import re
 import runpy
-from pathlib import Path
 
 import pytest
 
 import simtemu
+from tests.compat.processes import ROOT, passes
 from tests.stubs import stubs
 
-ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
 
 
@@ -42,3 +41,8 @@ def test_the_readme_lists_every_page():
 def test_the_stubs_are_current():
     for path, text in stubs().items():
         assert path.read_text(encoding="utf-8") == text, "run `python -m tests.stubs`"
+
+
+@pytest.mark.parametrize("name", ["rounding", "fp8_quantise", "smallest"])
+def test_an_example_runs(name, tmp_path):
+    assert passes("-m", "simtemu", "run", ROOT / "examples" / f"{name}.py", cwd=tmp_path).strip()

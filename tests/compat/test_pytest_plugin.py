@@ -41,6 +41,12 @@ def test_without_its_flags_it_does_nothing(tmp_path):
     assert "1 passed" in passes(*PYTEST, cwd=tmp_path)
 
 
+def test_its_flag_keeps_idle_workers_from_spinning(tmp_path):
+    test = "import os\ndef test_policy():\n    assert os.environ['OMP_WAIT_POLICY'] == 'passive'\n"
+    write(tmp_path / "test_policy.py", test)
+    assert "1 passed" in passes(*PYTEST, "--simtemu", cwd=tmp_path)
+
+
 @pytest.mark.parametrize(
     ("file", "module", "suggested"),
     [("test_it.py", "pypto_pro", True), ("conftest.py", "torch_npu", True), ("test_it.py", "absent", False)],

@@ -2,11 +2,12 @@
 
 import itertools
 
+import numpy as np
 import pytest
 
 from simtemu import errors
 from tests.snippets import assert_refused, assert_types, assert_values, sample
-from tests.support import STORAGE
+from tests.support import STORAGE, run_outer
 
 FLOATS = ["FP16", "BF16", "FP32"]
 
@@ -181,3 +182,9 @@ def test_bools_count_as_int64():
     assert_values(
         {"flag(1) + flag(1)": 2, "flag(0) - flag(1)": -1, "flag(1) & flag(1)": 1, "flag(1) << 40": 2**40}
     )
+
+
+@pytest.mark.parametrize("name", ["get_block_idx", "get_block_num"])
+def test_the_outer_kernel_counts_blocks_in_int64(name):
+    with pytest.raises(errors.InvalidShape, match="a scalar of INT64 "):
+        run_outer(f"pl.{name}().x", out=np.zeros(1, np.int32))
