@@ -69,7 +69,7 @@ def cast(
 
     - `mode`: a `pl.RoundMode`, or a `pl.VFRoundMode`, which alone has CAST_HYBRID. By default it is
       CAST_NONE, or for an 8-bit or 4-bit float what `vf.astype` uses.
-    - `saturate`: a float that overflows becomes the largest one, and NaN becomes 0.
+    - `saturate`: in a conversion to a float narrower than FP32, overflow gives the largest one, and NaN 0.
     - `source`: the format of an array that holds raw codes, such as HF8 in uint8.
     - `out`: an array of the same shape to write to, of the result's dtype or of its unsigned codes.
 

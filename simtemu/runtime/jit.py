@@ -1,7 +1,7 @@
 """Compiles a module with Numba's target machine and loads it into Numba's JIT, through the compile cache.
 
-All use of Numba's private API is here. The modules are vector code already, so they skip the typing,
-wrappers and loop vectoriser of Numba's Python pipeline, which would take most of the time.
+The modules are vector code already, so they skip the typing, wrappers and loop vectoriser of Numba's Python
+pipeline, which would take most of the time.
 """
 
 from __future__ import annotations
