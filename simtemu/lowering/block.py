@@ -26,10 +26,14 @@ _SHARED = (n.Space.GM, n.Space.UB)
 
 
 def lower(
-    program: n.Program, name: str, observers: Sequence[Observer] = (), arguments_overlap: bool = False
+    program: n.Program,
+    name: str,
+    observers: Sequence[Observer] = (),
+    arguments_overlap: bool = False,
+    optimize: bool = True,
 ) -> tuple[ir.Module, Needs]:
     """A module whose one public function, `name`, runs a block."""
-    module, plan = ir.Module(name), Plan(program, bool(observers), arguments_overlap)
+    module, plan = ir.Module(name), Plan(program, bool(observers), arguments_overlap, optimize)
     place = Place(module, name, plan, observers)
     Block(place).emit()
     worker = shared_symbol(work, None, (None, (INT64, 1)), {"blocks_wait": plan.waiting.blocks_wait})

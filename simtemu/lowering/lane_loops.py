@@ -2,12 +2,18 @@
 
 When each thread walks a row of its own, lock-step touches 32 distant places at every step. Lane by lane,
 the same loop streams through memory. If its iterations are independent too, 32 of them become the lanes.
+
+Legality. Lane by lane, all iterations of one lane come before any of the next, so:
+1. Nothing in the loop involves other lanes: no collective, atomic, barrier, fence, message or suspension.
+2. No byte that one lane stores is loaded or stored by another. That goes for each store paired with itself
+   too. Two accesses pass if they are to different memory, or are to the same element of disjoint rows.
+3. To spread iterations over the lanes, the loop also carries no variable, has one exit and no inner loop.
 """
 
 from __future__ import annotations
 
 import math
-from itertools import combinations, pairwise
+from itertools import combinations_with_replacement, pairwise
 
 from simtemu.ir import nodes as n
 from simtemu.ir.types import WARP_SIZE
@@ -86,13 +92,16 @@ class LaneLoops:
         start, stop, step = (self.analysis.of(each, self.launch) for each in loop.counter.operands())
         if not (offsets and pace and start.is_uniform and step.constant):
             return False
-        reach = (stop.each.high - 1 - start.each.low) * abs(pace)
-        return step.constant > 0 and all(high - low > reach for low, high in pairwise(sorted(offsets)))
+        reach = (stop.each.high - 1 - start.each.low) // step.constant * step.constant * abs(pace)
+        # Induction strides see through 32-bit arithmetic, so rows 2^32 apart might be the same row.
+        if step.constant < 1 or max(offsets) - min(offsets) + reach >= 1 << 32:
+            return False
+        return all(high - low > reach for low, high in pairwise(sorted(offsets)))
 
     def _independence(self, accesses: list[n.Access], loop: n.Loop) -> set[tuple[int, int]] | None:
         """The parameters that must not overlap for no lane to see another's store, or None if one could."""
         apart = set()
-        for one, other in combinations(accesses, 2):
+        for one, other in combinations_with_replacement(accesses, 2):
             spaces = {one.buffer.space, other.buffer.space}
             if len(spaces) > 1 or not (isinstance(one, n.Store) or isinstance(other, n.Store)):
                 continue
@@ -104,7 +113,7 @@ class LaneLoops:
                     return None
                 continue
             ours, theirs = (self.structure.program.parameters_behind(each.buffer) for each in (one, other))
-            if self.arguments_overlap or ours & theirs:
+            if self.arguments_overlap or ours & theirs or not (ours and theirs):
                 return None
             apart |= {(min(a, b), max(a, b)) for a in ours for b in theirs}
         return apart

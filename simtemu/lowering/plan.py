@@ -18,7 +18,10 @@ _SHORT_LOOP = 1 << 16
 
 
 class Plan:
-    def __init__(self, program: n.Program, observed: bool, arguments_overlap: bool) -> None:
+    def __init__(
+        self, program: n.Program, observed: bool, arguments_overlap: bool, optimize: bool = True
+    ) -> None:
+        self.optimize = optimize and not observed
         self.program = program
         self.structure = Structure(program, observed)
         self.waiting = Waiting(self.structure)
@@ -27,7 +30,7 @@ class Plan:
         self.apart: set[tuple[int, int]] = set()
         """Pairs of parameters whose memory is taken not to overlap. The host checks it at each launch."""
         self.tallies: dict[n.Value, n.Buffer] = {}
-        if observed:
+        if not self.optimize:
             return
         if not arguments_overlap:
             self.tallies, self.apart = tallies.find(self.structure)
@@ -37,8 +40,11 @@ class Plan:
             self.apart |= loops.apart
 
     def is_select(self, node: n.If) -> bool:
-        """Whether computing both arms in every lane is cheaper than finding out which are needed."""
-        if self.structure.observed or self.structure.last[node] - node.number > 8 * _MOST_SPECULATED:
+        """Whether computing both arms in every lane is cheaper than finding out which are needed.
+
+        That is legal if the arms touch no memory and no other lane, since every operation is total.
+        """
+        if not self.optimize or self.structure.last[node] - node.number > 8 * _MOST_SPECULATED:
             return False
         inside = self.structure.inside(node)
         if not all(isinstance(each, n.Apply | n.Get | n.Set | n.If) for each in inside):

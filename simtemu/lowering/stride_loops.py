@@ -2,7 +2,9 @@
 
 In a grid-stride or block-stride loop, one warp alone touches a few cache lines of each page, and the next
 warp comes back for their neighbours much later. Taking turns, the warps move through memory side by side.
-They do so under the tools too, so that a trace reaches the thread that a plain launch's fault names.
+
+Legality. The device runs warps in any order, so any interleaving is legal. The order does decide what racing
+accesses and atomics give. So it belongs to the schedule, and is the same under tools and `optimize=False`.
 """
 
 from __future__ import annotations

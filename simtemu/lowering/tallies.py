@@ -2,6 +2,9 @@
 
 Nothing in the kernel can see when those sums arrive. So each worker adds to a private copy, with no locked
 instruction and no cache line to fight over, and adds that copy to the tensor when it has finished.
+
+Legality. Every access to the tensor is an integer `atomic_add` or `atomic_sub` whose result is unused, so the
+order of the sums cannot be seen. No other argument overlaps the tensor, which the host checks at each launch.
 """
 
 from __future__ import annotations

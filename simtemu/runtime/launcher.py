@@ -51,15 +51,15 @@ class Executable:
     def _text(self) -> str:
         return show(self.program)
 
-    def variant(self, tools: Sequence[Tool], overlapping: bool) -> Variant:
-        key = (overlapping, *[tool.key for tool in tools]) if tools else overlapping
+    def variant(self, tools: Sequence[Tool], overlapping: bool, optimize: bool = True) -> Variant:
+        key = (overlapping, optimize, *[tool.key for tool in tools]) if tools else (overlapping, optimize)
         if key not in self._variants:
             observers = [tool.observer(self.program) for tool in tools]
 
             def build(name: str) -> tuple[Any, Any]:
                 from simtemu.lowering.block import lower  # Not needed when the cache has the code.
 
-                return lower(self.program, name, observers, overlapping)
+                return lower(self.program, name, observers, overlapping, optimize)
 
             with jit.compiling():
                 native = jit.load(f"{key} {[observer.key for observer in observers]}\n{self._text}", build)
@@ -74,10 +74,10 @@ class Executable:
     def launch(self, grid: tuple[int, int, int], words: list[int], observed: bool = True) -> None:
         settings = options.current()
         tools = (*options.everywhere, *settings.tools) if observed else ()
-        variant = self.variant(tools, False)
+        variant = self.variant(tools, False, settings.optimize)
         for a, b in variant.apart:
             if words[a] < words[b] + words[b + 1] and words[b] < words[a] + words[a + 1]:
-                variant = self.variant(tools, True)
+                variant = self.variant(tools, True, settings.optimize)
                 break
 
         blocks = grid[0] * grid[1] * grid[2]

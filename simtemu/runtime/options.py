@@ -27,6 +27,7 @@ class Options:
     default_blocks: int = 1
     timeout: float | None = None
     schedule_seed: int | None = None
+    optimize: bool = True
     tools: tuple[Tool, ...] = ()
 
 
@@ -49,6 +50,7 @@ def options(
     default_blocks: int = _UNCHANGED,
     timeout: float | None = _UNCHANGED,
     schedule_seed: int | None = _UNCHANGED,
+    optimize: bool = _UNCHANGED,
 ) -> AbstractContextManager[None]:
     """Change settings for the launches of a `with` block. Those left out stay as they are.
 
@@ -57,6 +59,7 @@ def options(
     - `default_blocks`: the blocks of a launch with no bracket. 1 by default.
     - `timeout`: seconds that one launch may run. None, the default, is no limit.
     - `schedule_seed`: shuffles the order of blocks and warps. None, the default, runs them in order.
+    - `optimize`: False skips every optional compiler pass. Kernels are slower, and give the same bits.
     """
     changes = {
         name: _checked(name, value, optional)
@@ -66,6 +69,7 @@ def options(
             ("default_blocks", default_blocks, False),
             ("timeout", timeout, True),
             ("schedule_seed", schedule_seed, True),
+            ("optimize", optimize, False),
         )
         if value is not _UNCHANGED
     }
@@ -99,6 +103,10 @@ def _changed(changes: dict[str, Any], *tools: Tool) -> Iterator[None]:
 def _checked(name: str, value: Any, optional: bool) -> int | float | None:
     if value is None and optional:
         return None
+    if name == "optimize":
+        if not isinstance(value, bool):
+            raise InvalidType(f"simtemu.options(): optimize must be True or False, not {value!r}")
+        return value
     kind, wanted = (Real, "a number of seconds") if name == "timeout" else (Integral, "an integer")
     if isinstance(value, bool) or not isinstance(value, kind):
         raise InvalidType(f"simtemu.options(): {name} must be {wanted}{' or None' * optional}, not {value!r}")

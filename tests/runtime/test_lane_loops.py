@@ -65,3 +65,42 @@ def test_a_fault_names_the_thread_and_not_the_iteration(body):
     with pytest.raises(simtemu.KernelFault) as caught:
         support.run(body, block=38, x=x, out=out)
     support.assert_fault(caught, "out-of-bounds", block=0, thread=37)
+
+
+def lock_step(pitch, length, step=1):
+    """What 32 lanes leave, if they all store in one iteration before any goes on to the next."""
+    out = np.zeros(40 * 200, np.int64)
+    for c in range(0, length, step):
+        out[np.arange(32) * pitch + c] = np.arange(32) * 1000 + c
+    return out
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize(
+    ("pitch", "length", "step", "chosen"),
+    [(16, 16, 1, True), (16, 17, 1, False), (8, 16, 1, False), (17, 18, 2, True), (16, 17, 2, False)],
+)
+def test_rows_that_overlap_by_one_element_stay_in_lock_step(pitch, length, step, chosen, optimize):
+    out = np.zeros(40 * 200, np.int64)
+    body = f"for c in pl.range(0, {length}, {step}):\n    out[tid * {pitch} + c] = tid * 1000 + c"
+    launch = support.simt_kernel(body, out=out)[1, 32]
+    plan = Plan(support.typed_program(launch, out=out), False, False, optimize)
+    assert bool(plan.analysis.lane_loops) == (chosen and optimize)
+    with simtemu.options(optimize=optimize):
+        launch(out)
+    assert (out == lock_step(pitch, length, step)).all()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for c in pl.range(20):\n    out[starts[tid] + c] = tid * 1000 + c",
+        "for i in pl.range(starts[tid], starts[tid] + 20):\n    out[i] = tid * 1000 + i - starts[tid]",
+        "for i in pl.range(tid * 8, tid * 8 + 20):\n    out[i] = tid * 1000 + i - tid * 8",
+        "c = 0\nwhile c < 20 + 0 * starts[tid]:\n    out[tid * 8 + c] = tid * 1000 + c\n    c += 1",
+    ],
+)
+def test_overlapping_rows_in_other_spellings(body):
+    out = np.zeros(40 * 200, np.int64)
+    support.run(body, out=out, starts=np.arange(32) * 8)
+    assert (out == lock_step(8, 20)).all()

@@ -109,7 +109,7 @@ def test_the_thread_that_a_fault_names_can_be_traced_up_to_it():
     assert [step.values["i"] for step in trace.steps if "i" in step.values][-1] == SIZE
 
 
-@pytest.mark.parametrize("tool", [simtemu.profile, simtemu.sanitize])
+@pytest.mark.parametrize("tool", [simtemu.profile, simtemu.sanitize, lambda: simtemu.options(optimize=False)])
 def test_tools_keep_the_order_of_atomics(tool):
     body = f"for i in pl.range(tid, {SIZE}, 256):\n    out[i] = pl.simt.atomic_add(count, [0], 1)"
     plain, observed = vectors(), vectors()

@@ -17,6 +17,8 @@ COUNT = "pl.simt.atomic_add(bins, [x[pl.simt.block_idx().x * 40 + tid]], 3)"
         (f"x[0] = {COUNT}", False),
         (f"{COUNT}\nx[0] = bins[0]", False),
         (f"{COUNT}\npl.simt.atomic_max(bins, [0], 1)", False),
+        (f"{COUNT}\npl.simt.atomic_sub(bins, [0], 1)", True),
+        (f"{COUNT}\nbins[0] = 1", False),
     ],
 )
 def test_which_counters_are_private(body, private):
