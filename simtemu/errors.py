@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 import unicodedata
+import warnings
 from typing import Any
 
 __all__ = [
@@ -32,12 +34,12 @@ __all__ = [
 ]
 
 
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
 def printable(text: str) -> str:
     """Users' text with its control characters spelled out, so that a terminal only displays it."""
-    return "".join(
-        repr(char)[1:-1] if unicodedata.category(char) == "Cc" and char not in "\n\t" else char
-        for char in text
-    )
+    return _CONTROL_CHARACTERS.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def _columns(text: str) -> int:
@@ -219,4 +221,8 @@ def how_to_trace(block: int, thread: int) -> str:
 
 
 class PortabilityWarning(UserWarning):
-    """The kernel runs here, but some or all versions of PyPTO Pro refuse it."""
+    """The kernel runs here, but PyPTO Pro may refuse it, or gives another value than Python would."""
+
+
+def warn_portability(message: str, at: Location, hint: str | None = None) -> None:
+    warnings.warn_explicit(describe(message, None, hint), PortabilityWarning, at.filename, at.line)

@@ -30,8 +30,8 @@ def _member(name, item):
         return _function(name, item)
     if isinstance(item, DType | enum.Enum):
         return f"{name}: Any\n"
-    if item is pl.simt:
-        return "from simtemu.language import simt as simt\n"
+    if item is pl.simt or item is pl.pipeline:
+        return f"from simtemu.language import {name} as {name}\n"
     if inspect.ismodule(item):
         members = sorted((key, each) for key, each in vars(item).items() if isinstance(each, Builtin))
         return f"class {name}:\n" + "".join(_function(key, each, "    ") for key, each in members)

@@ -44,6 +44,11 @@ def passed(b: Builder, source: Source, name: str, term: Any) -> Any:
     role = f"the argument `{name}` of `{source.name}`"
     if isinstance(term, Array):
         check_array(term, role)
+        if isinstance(term, Tile) and term.is_column and term.shape[0] != 1:
+            b.warn(
+                f"{role} has one column, which makes it a DN tile on the device, and SIMT code takes only ND",
+                "give it one row instead",
+            )
     elif not isinstance(term, Number):
         kind = InvalidVal if isinstance(term, Term | tuple) else NotSupported
         hint = "pass scalars, whole tensors and whole tiles; an undecorated function takes anything"

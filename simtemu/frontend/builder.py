@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any, TypeVar
 
 from simtemu.errors import Location, NotSupported
+from simtemu.frontend.captures import Capture, snapshot
 from simtemu.frontend.functions import Unit
 from simtemu.frontend.source import Source
 from simtemu.frontend.terms import Const, Number
@@ -62,7 +64,8 @@ class Builder:
         self.variables: list[n.Variable] = []
         self.sizes = {n.Space.UB: 0, n.Space.PRIVATE: 0}
         self.table = bytearray()
-        self.warnings: dict[tuple[str, int], tuple[str, Location, str | None]] = {}
+        self.warnings: dict[tuple[str, int, str], tuple[str, Location, str | None]] = {}
+        self.captures: dict[tuple[int, Hashable], Capture] = {}
         self.count = 0
         self.depth = 0
         self._ctrl = self.state("ctrl", n.Constant(UINT64, control.AT_LAUNCH))
@@ -102,7 +105,13 @@ class Builder:
 
     def warn(self, message: str, hint: str | None = None, at: Location | None = None) -> None:
         at = at or self.at
-        self.warnings.setdefault((at.filename, at.line), (message, at, hint))
+        self.warnings.setdefault((at.filename, at.line, message), (message, at, hint))
+
+    def capture(self, scope: Mapping[Any, object], key: Hashable, spelled: str) -> None:
+        """Note that the Python value `scope[key]`, if there is one, is being compiled in."""
+        if key in scope and not isinstance(scope[key], ModuleType):
+            value = snapshot(scope[key])
+            self.captures.setdefault((id(scope), key), Capture(scope, key, value, spelled, self.at))
 
     # Values.
 

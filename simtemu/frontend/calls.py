@@ -23,12 +23,12 @@ from simtemu.frontend import boundary, hints, scalars
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.debugging import python_print
 from simtemu.frontend.expressions import by_python, refuse_kernel
-from simtemu.frontend.functions import Builtin, DeviceFunction, Unit, builtin, signature_of
+from simtemu.frontend.functions import Builtin, DeviceFunction, Unit, bind_arguments, builtin, signature_of
 from simtemu.frontend.merging import Binding, merge, settled
 from simtemu.frontend.source import Source
 from simtemu.frontend.statements import Exit, Statements
 from simtemu.frontend.tensors import Array
-from simtemu.frontend.terms import Const, Method, as_tuple, describe, is_static, lift, lower
+from simtemu.frontend.terms import Const, Description, Method, as_tuple, describe, is_static, lift, lower
 from simtemu.ir import nodes as n
 from simtemu.ir.types import DType
 
@@ -89,9 +89,7 @@ class Function(Statements):
         b, name = self.b, ast.unparse(node.func)
         static = is_static((*args, *kwargs.values()))
         if isinstance(callee, Builtin):
-            args, kwargs = callee.bind(args, kwargs)
-            _bind(callee.name, callee.__signature__, args, kwargs)
-            return callee.rule(b, *args, **kwargs)
+            return callee.call(b, args, kwargs)
         if isinstance(callee, DeviceFunction):
             return call_device_function(b, callee, args, kwargs)
         if isinstance(callee, Method):
@@ -107,7 +105,10 @@ class Function(Statements):
             return self.call_python(callee, args, kwargs, static)
         promotes = callee in (min, max) and len(args) == 2 and all(isinstance(each, Const) for each in args)
         if static and not (promotes and not kwargs):
-            return _by_python(callee, args, kwargs)
+            result = _by_python(callee, args, kwargs)
+            if isinstance(result, Description):
+                result.check_portability(b)
+            return result
         if callee is len and len(args) == 1 and isinstance(args[0], tuple):
             return lift(len(args[0]))
         for python, rule in _PYTHON_BUILTINS.items():
@@ -119,7 +120,7 @@ class Function(Statements):
         """Inline an undecorated function. If that fails and its arguments are constants, Python runs it."""
         b = self.b
         source = b.notes.get(callee) or b.notes.setdefault(callee, Source(callee))
-        bound = _bind(source.name, inspect.signature(callee), args, kwargs)
+        bound = bind_arguments(source.name, inspect.signature(callee), args, kwargs)
         bound.apply_defaults()
         for name, parameter in bound.signature.parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
@@ -154,22 +155,10 @@ def _is_library(function: FunctionType) -> bool:
     return (function.__module__ or "").partition(".")[0] in ("simtemu", "numpy", "torch")
 
 
-def _bind(
-    name: str, signature: inspect.Signature, args: list[Any], kwargs: dict[str, Any]
-) -> inspect.BoundArguments:
-    try:
-        return signature.bind(*args, **kwargs)
-    except TypeError as error:
-        shown = inspect.Signature(
-            [each.replace(annotation=each.empty) for each in signature.parameters.values()]
-        )
-        raise InvalidArgument(f"{name}(): {error}", f"it is called as {name}{shown}") from None
-
-
 def _call_rule(
     name: str, rule: Callable[..., Any], b: Builder, args: list[Any], kwargs: dict[str, Any]
 ) -> Any:
-    _bind(name, signature_of(rule), args, kwargs)
+    bind_arguments(name, signature_of(rule), args, kwargs)
     return rule(b, *args, **kwargs)
 
 
@@ -181,6 +170,11 @@ def inline(b: Builder, source: Source, arguments: dict[str, Any], returns: Retur
     if len(stack) >= MAX_CALL_DEPTH:
         raise NotSupported(
             f"calls are nested over {MAX_CALL_DEPTH} deep", "flatten the innermost helpers into one"
+        )
+    if source.is_wrapped:
+        b.warn(
+            f"the decorator that wraps `{source.name}` has no effect: the device compiles only the `def`",
+            "move what the wrapper does into the function",
         )
     function, caller = Function(b, source, {}), b.at
     end = function.exits["return"] = Exit(b.emit(n.Scope("return")))
@@ -216,7 +210,7 @@ def _arguments(
     signature = inspect.signature(function.source.function)
     if function.unit is Unit.SIMT:
         boundary.check_plain_parameters(function.source, signature)
-    bound = _bind(function.__name__, signature, args, kwargs)
+    bound = bind_arguments(function.__name__, signature, args, kwargs)
     bound.apply_defaults()
     if function.unit is Unit.SIMD:
         return {name: lift(term) for name, term in bound.arguments.items()}

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
+import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,6 +24,7 @@ from simtemu.errors import (
 )
 from simtemu.frontend import hints, scalars, tuples
 from simtemu.frontend.builder import Builder
+from simtemu.frontend.captures import differs
 from simtemu.frontend.debugging import Formatted, text_of
 from simtemu.frontend.functions import DeviceFunction
 from simtemu.frontend.merging import Binding, Names, merge, settled
@@ -43,6 +46,8 @@ class Expressions(ABC):
         self.source = source
         self.names = names
         self.depth = 0
+        self.registers: dict[str, tuple[Any, n.Variable]] = {}
+        """For a register that is first assigned in a branch or a loop, the variable that outlives it."""
 
     @contextmanager
     def at(self, node: ast.expr | ast.stmt) -> Iterator[None]:
@@ -72,16 +77,23 @@ class Expressions(ABC):
 
     def visit_Name(self, node: ast.Name) -> Any:
         if binding := self.names.get(node.id):
+            if binding.is_unassigned and node.id in self.registers:
+                return self.register(node.id)
             if binding.problem:
                 raise NameNotFound(binding.problem, binding.remedy)
             return settled(self.b, binding)
         return lift(self.captured(node.id))
 
+    def register(self, name: str) -> Any:
+        """What was last assigned to a register, on any path. It is zeros if nothing was."""
+        template, variable = self.registers[name]
+        return dataclasses.replace(template, value=self.b.get(variable))
+
     def captured(self, name: str) -> Any:
         if name in self.b.constants:
             return self.b.constants[name]
         try:
-            return self.source.lookup(name)
+            value = self.source.lookup(name)
         except KeyError:
             if name == "vf":  # Reserved: it needs no import.
                 return import_module("simtemu.frontend.vector").Vf
@@ -89,6 +101,17 @@ class Expressions(ABC):
             raise NameNotFound(
                 f"`{name}` is not defined", hint or "assign it first, or pass it as an argument"
             ) from None
+        scope = self.source.python_scope(name)
+        if name in scope and differs(value, scope[name]):
+            self.b.warn(
+                f"`{name}` is {reprlib.repr(value)} here, not {reprlib.repr(scope[name])} as in Python: "
+                f"the device takes it from the locals around the decorator of `{self.source.name}`, "
+                "as they were at that moment",
+                "rename one of the two, or pass the value as an argument",
+            )
+        else:
+            self.b.capture(scope, name, name)
+        return value
 
     def is_python(self, node: ast.expr) -> bool:
         """Whether an expression mentions no run-time value."""
@@ -123,6 +146,8 @@ class Expressions(ABC):
         if isinstance(owner, Record) and node.attr in owner.names:
             return owner[owner.names.index(node.attr)]
         if is_static(owner) and hasattr(lower(owner), node.attr):
+            if not _is_ours(owner):
+                self.b.capture(getattr(owner, "__dict__", {}), node.attr, ast.unparse(node))
             return by_python(getattr, lower(owner), node.attr)
         if isinstance(owner, Const | tuple) and is_static(owner) and self.is_python(node):
             return self.evaluate(node)  # The object had more than its value, as an IntEnum has.
@@ -131,7 +156,7 @@ class Expressions(ABC):
             hint = hints.did_you_mean(node.attr, owner.names) or f"it has {', '.join(owner.names)}"
         else:
             hint = hints.missing_attribute(lower(owner), spelled, node.attr)
-        if isinstance(owner, ModuleType) and owner.__name__.startswith("simtemu."):
+        if isinstance(owner, ModuleType) and _is_ours(owner):
             raise NotSupported(f"{spelled}.{node.attr} does not exist, or is not supported by simtemu", hint)
         raise InvalidShape(f"`{spelled}` has no attribute `{node.attr}`", hint)
 
@@ -167,7 +192,10 @@ class Expressions(ABC):
         if not is_static(index) or isinstance(owner, Const):
             hint = "a lookup table is a list or a tuple"
             raise InvalidType(f"{describe(owner)} cannot be indexed at run time", hint)
-        return by_python(lambda: lower(owner)[lower(index)])
+        item = by_python(lambda: lower(owner)[lower(index)])
+        if isinstance(owner, dict):
+            self.b.capture(owner, lower(index), ast.unparse(node))
+        return item
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
         parts: list[str | n.Field] = []
@@ -297,10 +325,15 @@ class Expressions(ABC):
         for body, arm in ((branch.then, node.body), (branch.otherwise, node.orelse)):
             with self.b.inside(body):
                 ways.append((body, Binding(self.expression(arm), self.b.at)))
-        return settled(self.b, merge(self.b, branch, "the conditional expression", ways))
+        return settled(self.b, merge(self.b, branch, "the conditional expression", ways, promotes=True))
 
     @abstractmethod
     def visit_Call(self, node: ast.Call) -> Any: ...
+
+
+def _is_ours(owner: object) -> bool:
+    home = owner.__name__ if isinstance(owner, ModuleType) else getattr(owner, "__module__", None)
+    return isinstance(home, str) and home.startswith("simtemu.")
 
 
 def refuse_kernel(term: Any, name: str) -> None:
@@ -311,7 +344,7 @@ def refuse_kernel(term: Any, name: str) -> None:
         )
 
 
-def by_python(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def by_python(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """The result of Python code that runs at compile time, as a term."""
     try:
         return lift(function(*args, **kwargs))

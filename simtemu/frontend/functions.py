@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable
 from enum import Flag, auto
 from functools import cached_property
 from typing import Any, NoReturn
 
-from simtemu.errors import InvalidOperation, NotSupported
+from simtemu.errors import InvalidArgument, InvalidOperation, NotSupported
 from simtemu.frontend.source import Source
 
 
@@ -21,16 +22,35 @@ class Unit(Flag):
     ANY = OUTER | SIMT | SIMD
 
 
-class DeviceFunction:
+class Decorated:
+    """What a decorator makes of a function. It looks like the function to `help` and doctest.
+
+    It has no `__wrapped__`, which pytest would follow to collect a kernel named `test_*` as a test.
+    """
+
+    __name__: str
+
+    def __init__(self, source: Source) -> None:
+        for name in functools.WRAPPER_ASSIGNMENTS:
+            if hasattr(source.function, name):
+                setattr(self, name, getattr(source.function, name))
+        vars(self).update(vars(source.function))
+        self.__signature__ = inspect.signature(source.function)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Decorated:
+        return self  # Being a descriptor makes it a routine to `inspect`, and so to doctest.
+
+    __iter__ = None  # Or Python would iterate by index, and never reach an end.
+
+
+class DeviceFunction(Decorated):
     """A SIMT or SIMD function. It can be launched if it has `max_threads`."""
 
     def __init__(self, source: Source, unit: Unit, max_threads: int | None = None) -> None:
+        super().__init__(source)
         self.source = source
         self.unit = unit
         self.max_threads = max_threads
-        self.__name__ = source.name
-        self.__doc__ = source.function.__doc__
-        self.__wrapped__ = source.function
 
     def __repr__(self) -> str:
         return f"<{self.unit.name} function {self.__name__}>"
@@ -42,8 +62,6 @@ class DeviceFunction:
 
     def __getitem__(self, threads: Any) -> DeviceFunction:
         return self
-
-    __iter__ = None  # Or Python would iterate by index, and never reach an end.
 
 
 BUILTINS: dict[str, Builtin] = {}
@@ -79,6 +97,11 @@ class Builtin:
     def bind(self, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """The arguments as the signature takes them, for a function with more than one spelling."""
         return args, kwargs
+
+    def call(self, b: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        args, kwargs = self.bind(args, kwargs)
+        bind_arguments(self.name, self.__signature__, args, kwargs)
+        return self.rule(b, *args, **kwargs)
 
     def check_unit(self, unit: Unit) -> None:
         if unit in self.units:
@@ -122,6 +145,18 @@ _IN_SIMT_CODE = {
 def simt_twin(name: str) -> str | None:
     """The full name of the `pl.simt` function that is called this, if there is one."""
     return twin if (twin := f"pl.simt.{name}") in BUILTINS else None
+
+
+def bind_arguments(
+    name: str, signature: inspect.Signature, args: list[Any], kwargs: dict[str, Any]
+) -> inspect.BoundArguments:
+    try:
+        return signature.bind(*args, **kwargs)
+    except TypeError as error:
+        shown = inspect.Signature(
+            [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+        )
+        raise InvalidArgument(f"{name}(): {error}", f"it is called as {name}{shown}") from None
 
 
 def signature_of(rule: Callable[..., Any]) -> inspect.Signature:

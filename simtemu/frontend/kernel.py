@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import itertools
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from simtemu.errors import PortabilityWarning, PyptoProError, describe
+from simtemu.errors import PyptoProError, warn_portability
 from simtemu.frontend import boundary
 from simtemu.frontend import parameters as declared
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.calls import inline, run_threads
+from simtemu.frontend.captures import Capture
 from simtemu.frontend.source import Source
 from simtemu.frontend.tensors import Pointer, Tensor, row_major
 from simtemu.frontend.terms import Const, Named, Term, as_constant, as_integer, scalar
@@ -32,6 +32,7 @@ class Parameter:
     shape: tuple[int | None, ...] = ()
     """A tensor's axes: None for one whose length is passed at run time."""
     is_null: bool = False
+    is_contiguous: bool = True
 
     @property
     def words(self) -> int:
@@ -46,10 +47,10 @@ def check(
     constants: Mapping[str, Any],
     block: tuple[int, int, int] | None = None,
     grid_rank: int | None = None,
-) -> tuple[n.Program, list[int]]:
+) -> tuple[n.Program, list[int], list[Capture]]:
     """Type a kernel, which has a `block` shape if its own body is SIMT code.
 
-    It also gives the first word of each parameter.
+    It also gives the first word of each parameter, and the Python values that were compiled in.
     """
     at = source.location(source.definition)
     b = Builder(at, constants, grid_rank)
@@ -71,9 +72,9 @@ def check(
         error.location = error.location or at
         raise
     for message, place, hint in b.warnings.values():
-        text = describe(message, None, hint)
-        warnings.warn_explicit(text, PortabilityWarning, place.filename, place.line)
-    return n.Program(source.name, at, b.prologue + b.body, b.variables, b.sizes, bytes(b.table)), first_words
+        warn_portability(message, place, hint)
+    program = n.Program(source.name, at, b.prologue + b.body, b.variables, b.sizes, bytes(b.table))
+    return program, first_words, list(b.captures.values())
 
 
 def _term(b: Builder, position: int, parameter: Parameter, words: Iterator[int]) -> Any:
@@ -93,7 +94,8 @@ def _term(b: Builder, position: int, parameter: Parameter, words: Iterator[int])
         return start
     shape = tuple(n.Argument(INT64, next(words)) if length is None else length for length in parameter.shape)
     strides, size = row_major(b, shape)
-    return Tensor.at(b, start, 0 if parameter.is_null else size, shape, strides)
+    tensor = Tensor.at(b, start, 0 if parameter.is_null else size, shape, strides)
+    return replace(tensor, is_contiguous=parameter.is_contiguous)
 
 
 def _word_type(dtype: DType) -> DType:

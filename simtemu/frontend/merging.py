@@ -1,4 +1,4 @@
-"""Where paths meet. Control flow never promotes: a name must have one type on all of them."""
+"""Where paths meet. A name must have one type on all of them, except that integers widen, with a warning."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from typing import Any
 from simtemu.errors import InvalidVal, Location
 from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
+from simtemu.frontend.scalars import common_type
 from simtemu.frontend.terms import Const, Number, Scalar, Term, describe, like
 from simtemu.ir import nodes as n
-from simtemu.ir.types import FP32
+from simtemu.ir.types import FP32, INTEGERS, DType
 
 Construct = n.If | n.Scope
 
@@ -28,6 +29,8 @@ class Binding:
     problem: str | None = None
     """Why the name cannot be read."""
     remedy: str | None = None
+    is_unassigned: bool = False
+    """Whether the problem is only that some path does not assign it."""
 
 
 Names = dict[str, Binding]
@@ -46,11 +49,13 @@ class Mismatch(Exception):
     """Two terms that cannot merge."""
 
 
-def _flatten(b: Builder, term: Any, template: Any, converted: list[str]) -> list[n.Value]:
-    """The run-time values of a term, in the template's types. `converted` notes integers that differ."""
+def _flatten(
+    b: Builder, term: Any, template: Any, converted: list[str], floats: bool = False
+) -> list[n.Value]:
+    """The run-time values of a term, in the template's types. `converted` notes types that differ."""
     if isinstance(template, Number) and isinstance(term, Number):
         if term.dtype is not template.dtype:
-            if not (term.dtype.is_integer and template.dtype.is_integer):
+            if not _may_merge(term.dtype, template.dtype, floats):
                 raise Mismatch
             converted.append(f"{template.dtype} and {term.dtype}")
         return [b.value(term, template.dtype)]
@@ -65,6 +70,27 @@ def _flatten(b: Builder, term: Any, template: Any, converted: list[str]) -> list
     if not _same(term, template):
         raise Mismatch
     return []
+
+
+def _may_merge(one: DType, other: DType, floats: bool) -> bool:
+    return (one.is_integer and other.is_integer) or (floats and one.is_float and other.is_float)
+
+
+def _holding_both(one: DType, other: DType) -> DType:
+    """The narrowest integer type that holds both. UINT64 and a signed type have none, and promote."""
+    fitting = (dtype for dtype in INTEGERS if all(dtype.holds(x.lowest, x.highest) for x in (one, other)))
+    return min(fitting, key=lambda dtype: dtype.bits, default=common_type(one, other))
+
+
+def _widened(template: Any, terms: Sequence[Any], promotes: bool) -> Any:
+    """The template, with the type in which these numbers merge."""
+    if not (isinstance(template, Number) and all(isinstance(term, Number) for term in terms)):
+        return template
+    dtype = template.dtype
+    for term in terms:
+        if _may_merge(dtype, term.dtype, promotes):
+            dtype = (common_type if promotes else _holding_both)(dtype, term.dtype)
+    return template if dtype is template.dtype else Const(0, dtype)
 
 
 def _rebuild(template: Any, values: Iterator[n.Value]) -> Any:
@@ -122,6 +148,7 @@ def _merge_terms(
     ways: Sequence[tuple[n.Body, Any]],
     template: Any,
     converted: list[str],
+    promotes: bool,
 ) -> Any:
     terms = [term for _, term in ways]
     if isinstance(template, tuple):
@@ -129,7 +156,9 @@ def _merge_terms(
             raise Mismatch
         columns = ([(body, term[i]) for body, term in ways] for i in range(len(template)))
         items = zip(columns, template, strict=True)
-        return like(template, [_merge_terms(b, construct, name, *item, converted) for item in items])
+        return like(
+            template, [_merge_terms(b, construct, name, *item, converted, promotes) for item in items]
+        )
     if all(_same(term, template) for term in terms):
         if isinstance(template, Scalar):
             needs_cut = len(ways) > 1 and template.value.dtype is not template.dtype
@@ -138,10 +167,10 @@ def _merge_terms(
         elif not isinstance(template, Term):
             return template
 
-    rows = []
+    rows, template = [], _widened(template, terms, promotes)
     for body, term in ways:
         with b.using(body=body):
-            rows.append(_flatten(b, term, template, converted))
+            rows.append(_flatten(b, term, template, converted, promotes))
     merged = []
     for column in zip(*rows, strict=True):
         first = column[0]
@@ -163,12 +192,15 @@ def merge(
     name: str,
     ways: Sequence[tuple[n.Body, Binding]],
     before: Binding | None = None,
+    promotes: bool = False,
 ) -> Binding:
-    """One binding from those on each way in. It has a `problem` if they disagree."""
+    """One binding from those on each way in. It has a `problem` if they disagree.
+
+    A conditional expression `promotes` its arms as an operator would, floats too.
+    """
     bindings = [binding for _, binding in ways]
     if failed := next((binding for binding in bindings if binding.problem), None):
         return failed
-    # A variable keeps its first type.
     first = next(
         (each for each in bindings if before and _types(each.term) == _types(before.term)), bindings[0]
     )
@@ -176,12 +208,13 @@ def merge(
     converted: list[str] = []
     try:
         terms = [(body, binding.term) for body, binding in ways]
-        term = _merge_terms(b, construct, name, terms, first.term, converted)
+        term = _merge_terms(b, construct, name, terms, first.term, converted, promotes)
     except Mismatch:
         remedy = _float_literal(first.term, other.term) or _one_type(b)
         return Binding(None, other.at, problem=_disagreement(name, first, other), remedy=remedy)
     if converted:
-        return Binding(term, other.at, doubt=f"{name} merges {converted[0]}, and stays {_types(term)} here")
+        merged = f"{name} merges {_types(first.term)} and {_types(other.term)} into {_types(term)}"
+        return Binding(term, other.at, doubt=merged)
     doubted = next((binding for binding in bindings if binding.doubt), first)
     return Binding(term, doubted.at, doubted.doubt)
 
@@ -192,7 +225,8 @@ def merge_names(b: Builder, construct: Construct, paths: Sequence[Path], before:
         bindings = [path.names[name] for path in paths if name in path.names]
         if len(bindings) < len(paths):
             problem = f"`{name}` is assigned at line {bindings[0].at.line}, but not on every path to here"
-            names[name] = Binding(None, bindings[0].at, problem=problem, remedy="assign it before the branch")
+            remedy = "assign it before the branch"
+            names[name] = Binding(None, bindings[0].at, problem=problem, remedy=remedy, is_unassigned=True)
         elif all(binding is before.get(name) for binding in bindings):
             names[name] = bindings[0]
         else:
@@ -206,7 +240,7 @@ def settled(b: Builder, binding: Binding) -> Any:
     if binding.problem:
         raise InvalidVal(binding.problem, binding.remedy)
     if binding.doubt:
-        b.warn(f"{binding.doubt}; newer PyPTO Pro refuses this", _one_type(b), binding.at)
+        b.warn(f"{binding.doubt}; some versions of PyPTO Pro refuse this", _one_type(b), binding.at)
     return binding.term
 
 
@@ -245,7 +279,7 @@ class Carried:
                 hint = (
                     f"literals are INT64, and widen what they meet: cast one side with {hints.cast(b.unit)}"
                 )
-                b.warn(f"{change}. It stays {was} here, but newer PyPTO Pro refuses this", hint)
+                b.warn(f"{change}. It stays {was} here, but some versions of PyPTO Pro refuse this", hint)
             if binding.doubt != self.entry.doubt:
                 settled(b, binding)
         return Binding(_rebuild(self.entry.term, iter(values)), binding.at), values

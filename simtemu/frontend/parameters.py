@@ -79,6 +79,13 @@ class Tile:
         return cls(_shaped(item, "pl.Tile")[1])
 
 
+class Scalar:
+    """`pl.Scalar[dtype]` is another spelling of a scalar parameter's annotation."""
+
+    def __class_getitem__(cls, item: Any) -> DType:
+        return _dtype(item, "pl.Scalar")
+
+
 @dataclass(frozen=True)
 class Ptr:
     """A parameter of an outer kernel that takes any tensor's address: `pl.Ptr[dtype]`."""

@@ -15,6 +15,7 @@ from typing import Any, Literal
 from simtemu.errors import InvalidType, InvalidVal, NotSupported, OutOfRange
 from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
+from simtemu.frontend.functions import Unit
 from simtemu.frontend.terms import Const, Number, Scalar, as_computable, as_number, scalar
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, FP32, INT32, INT64, DType
@@ -78,6 +79,12 @@ def binary(b: Builder, op: Operator, left: Any, right: Any) -> Number:
     result = BOOL if op.kind == "comparison" else common
     if isinstance(x, Const) and isinstance(y, Const):
         return _fold(op, x, y, result)
+
+    if op.symbol == "/" and b.unit is Unit.SIMD:
+        b.warn(
+            "PyPTO Pro refuses `/` on run-time scalars in a vector function",
+            "use `//`, or divide in the kernel and pass the result",
+        )
 
     routine = op.routine
     if op.kind == "extreme" or (op.kind == "division" and common.is_signed):

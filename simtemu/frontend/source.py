@@ -8,13 +8,33 @@ import inspect
 import linecache
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from types import FrameType, FunctionType
 from typing import Any
 
 from simtemu.errors import InvalidType, Location, NameNotFound, NotSupported, PyptoProError
+
+
+class _Closure(Mapping[str, object]):
+    """A live view of a function's free variables."""
+
+    def __init__(self, function: FunctionType) -> None:
+        self._cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+
+    def __getitem__(self, name: str) -> object:
+        try:
+            return self._cells[name].cell_contents
+        except ValueError:  # The variable is not assigned yet.
+            raise KeyError(name) from None
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self._cells if name in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
 class Source:
@@ -28,9 +48,12 @@ class Source:
                 "put the decorator directly above a `def`",
             )
         self.function = unwrapped
+        self.is_wrapped = unwrapped is not function
+        """Whether a decorator wrapped it. The device compiles the `def` alone."""
         self.code = unwrapped.__code__
         self.name = unwrapped.__name__
         self.lines = _lines(unwrapped)
+        self.closure: Any = _Closure(unwrapped)
         self.captured = self._capture(decorating_frame)
 
     def _capture(self, frame: FrameType | None) -> dict[str, Any]:
@@ -43,13 +66,11 @@ class Source:
 
     def lookup(self, name: str) -> Any:
         """The Python object that a name which is not the function's own stands for. Raises KeyError."""
-        if name in self.captured:
-            return self.captured[name]
-        if name in self.code.co_freevars and self.function.__closure__:
-            with suppress(ValueError):
-                return self.function.__closure__[self.code.co_freevars.index(name)].cell_contents
-        scope = self.function.__globals__
-        return scope[name] if name in scope else vars(builtins)[name]
+        return ChainMap(self.captured, self.closure, self.function.__globals__, vars(builtins))[name]
+
+    def python_scope(self, name: str) -> Mapping[str, Any]:
+        """Where Python's own rules would look a name up."""
+        return self.closure if name in self.code.co_freevars else self.function.__globals__
 
     def annotation(self, name: str, constants: Mapping[str, Any]) -> Any:
         """A parameter's annotation, or with "return" the function's, evaluated if it is a string."""

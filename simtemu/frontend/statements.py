@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import dataclasses
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from simtemu.errors import InvalidShape, InvalidType, InvalidVal, NotSupported
@@ -18,9 +19,20 @@ from simtemu.frontend.ranges import Range
 from simtemu.frontend.scalars import stored
 from simtemu.frontend.source import Source
 from simtemu.frontend.tensors import Array, Element
-from simtemu.frontend.terms import Const, Method, Named, Number, Record, Scalar, Term, describe, scalar
+from simtemu.frontend.terms import (
+    Const,
+    Method,
+    Named,
+    Number,
+    Record,
+    Scalar,
+    Term,
+    Unassigned,
+    describe,
+    scalar,
+)
 from simtemu.ir import nodes as n
-from simtemu.ir.types import BOOL
+from simtemu.ir.types import BOOL, DType
 
 
 @dataclass(frozen=True)
@@ -50,7 +62,10 @@ class Statements(Expressions):
     def __init__(self, b: Builder, source: Source, names: Names) -> None:
         super().__init__(b, source, names)
         self.exits: dict[str, Exit] = {}
+        self.homes: dict[tuple[str, DType, int], n.Variable] = {}
         self.reachable = True
+        self.nesting = 0
+        """The run-time branches and loops around this point, within the function."""
 
     def block(self, statements: list[ast.stmt]) -> None:
         for node in statements:
@@ -62,6 +77,11 @@ class Statements(Expressions):
                 if not isinstance(node, ast.For | ast.While):
                     self.b.emit(n.Statement())
                 getattr(self, f"run_{type(node).__name__}", self.refuse)(node)
+
+    def nested_block(self, statements: list[ast.stmt]) -> None:
+        self.nesting += 1
+        self.block(statements)
+        self.nesting -= 1
 
     def refuse(self, node: ast.stmt) -> None:
         word = self.b.at.text[self.b.at.column :].split()[0].rstrip(":")
@@ -118,7 +138,12 @@ class Statements(Expressions):
 
     def assign_from(self, target: ast.expr, value: ast.expr) -> None:
         before = self.names.get(target.id) if isinstance(target, ast.Name) else None
-        with self.b.using(target=before and before.term):
+        old = before and before.term
+        if isinstance(target, ast.Name) and (not before or before.is_unassigned) and self.nesting:
+            old = Unassigned(partial(self.outliving, target.id))
+        elif isinstance(target, ast.Name) and before and before.is_unassigned and target.id in self.registers:
+            old = self.register(target.id)
+        with self.b.using(target=old):
             term = self.expression(value)
         if term is None and isinstance(value, ast.Call):
             raise InvalidVal(f"`{ast.unparse(value.func)}()` has no result", "make it a statement of its own")
@@ -158,8 +183,23 @@ class Statements(Expressions):
     def bind(self, name: str, term: Any) -> None:
         if isinstance(term, Named):
             term = dataclasses.replace(term, name=name)
+        if isinstance(term, Term) and term.outlives_block:
+            is_new = name not in self.names or self.names[name].is_unassigned
+            if (is_new and self.nesting) or name in self.registers:
+                self.b.set(self.outliving(name, term), term.value)  # type: ignore[attr-defined]
         self.names[name] = Binding(term, self.b.at)
         self.mark(name, term)
+
+    def outliving(self, name: str, register: Any) -> n.Variable:
+        """The variable that keeps a register beyond its branch or iteration. Each call zeroes it first."""
+        value = register.value
+        key = name, value.dtype, value.width
+        if key not in self.homes:
+            zeros = n.Constant(value.dtype, 0, width=value.width)
+            self.homes[key] = self.b.state(name, zeros)
+            self.exits["return"].scope.body.insert(0, n.Set(self.homes[key], zeros, at=self.b.at))
+        self.registers[name] = register, self.homes[key]
+        return self.homes[key]
 
     def mark(self, name: str, term: Any) -> None:
         if isinstance(term, Number):
@@ -202,7 +242,7 @@ class Statements(Expressions):
         for body, statements in ((branch.then, node.body), (branch.otherwise, node.orelse)):
             self.names, self.reachable = dict(before), True
             with b.inside(body):
-                self.block(statements)
+                self.nested_block(statements)
             if self.reachable:
                 paths.append(Path(body, self.names))
         self.names, self.reachable = merge_names(b, branch, paths, before), bool(paths)
@@ -267,7 +307,8 @@ class Statements(Expressions):
         after.close(b)
         for name in assigned.keys() - usable:
             problem = f"`{name}` is first assigned in the loop at line {node.lineno}, but not before it"
-            self.names[name] = Binding(None, b.at, problem=problem, remedy="assign it before the loop")
+            remedy = "assign it before the loop"
+            self.names[name] = Binding(None, b.at, problem=problem, remedy=remedy, is_unassigned=True)
 
     def test(self, node: ast.For | ast.While, counter: n.Counter | None) -> None:
         b = self.b
@@ -290,7 +331,7 @@ class Statements(Expressions):
         b, start = self.b, dict(self.names)
         end = self.exits["continue"] = Exit(b.emit(n.Scope("continue")))
         with b.inside(end.scope.body):
-            self.block(node.body)
+            self.nested_block(node.body)
             if self.reachable:
                 self.leave("continue")
         for path in end.paths:

@@ -69,7 +69,10 @@ class Array(Named):
                     "indices count from 0",
                 )
             indices.append(b.index(number))
-        return Element(self.buffer(b), self.offset(b, tuple(indices)), tuple(indices))
+        return Element(self.buffer(b), self.element_offset(b, tuple(indices)), tuple(indices))
+
+    def element_offset(self, b: Builder, indices: tuple[Integer, ...]) -> n.Value:
+        return self.offset(b, indices)
 
     def subscript(self, b: Builder, index: Any) -> Any:
         return self.element(b, index).load(b)
@@ -102,7 +105,9 @@ class Tensor(Array):
     owned: tuple[n.Value, n.Value]
     """Where the host's argument starts and ends."""
     transfer_strides: tuple[n.Variable, ...] = dataclasses.field(compare=False)
-    """What `pl.set_stride` gave the last two axes, or -1."""
+    """The steps along a tile's rows and columns that `pl.set_stride` gave, or -1."""
+    is_contiguous: bool = True
+    """False for a host argument with gaps, of which a kernel can use only the address and the shape."""
 
     @staticmethod
     def at(
@@ -123,6 +128,26 @@ class Tensor(Array):
             start.owned,
             changed,
         )
+
+    def buffer(self, b: Builder) -> n.Buffer:
+        if not self.is_contiguous:
+            raise InvalidVal(
+                f"the argument `{self.name}` is not contiguous, but this line indexes it as if it were",
+                f"pass {self.name}.contiguous() or np.ascontiguousarray({self.name}), and read any "
+                "result from that copy; or view it with pl.make_tensor and its real strides",
+            )
+        return super().buffer(b)
+
+    def element_offset(self, b: Builder, indices: tuple[Integer, ...]) -> n.Value:
+        """A subscript goes by the shape. Only transfers use the strides."""
+        dense = row_major(b, self.shape)[0]
+        axes = zip(self.shape, self.strides, dense, strict=True)
+        if any(length != 1 and not n.same_value(b.index(own), b.index(step)) for length, own, step in axes):
+            b.warn(
+                f"a subscript ignores the strides of `{self.name}`: the device goes by the shape",
+                "only transfers use strides: make a flat view, and compute the offset yourself",
+            )
+        return dataclasses.replace(self, strides=dense).offset(b, indices)
 
     def attribute(self, b: Builder, name: str) -> Any:
         if name == "shape":

@@ -7,6 +7,7 @@ dtype, a module, a function.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -57,6 +58,8 @@ class Term:
     """The hint for a number that stands where one of these is wanted."""
     must_be_kept: ClassVar[bool] = False
     """Whether a call that makes one may not stand alone as a statement."""
+    outlives_block: ClassVar[bool] = False
+    """Whether a name that is first given one in a branch or a loop still has it afterwards."""
 
     def describe(self) -> str:
         return self.noun
@@ -107,6 +110,21 @@ class Method(Term):
 
     owner: Term
     name: str
+
+
+@dataclass(frozen=True)
+class Unassigned:
+    """The target of an assignment in a branch or a loop, which at most an earlier iteration has assigned."""
+
+    variable: Callable[[Term], n.Variable]
+    """Gives the variable that holds it, from a term of its type."""
+
+
+class Description:
+    """A Python object that describes something on the device, such as a `pl.TileType`."""
+
+    def check_portability(self, b: Builder) -> None:
+        """Warn of options that make no sense. It is called where a kernel makes or first uses one."""
 
 
 class Record(tuple[Any, ...]):

@@ -37,6 +37,11 @@ class Tile(Array):
     def is_slice(self) -> bool:
         return bool(self.clipped)
 
+    @property
+    def is_column(self) -> bool:
+        """Whether it was declared with one column, which makes it DN on the device whatever its layout."""
+        return not self.is_slice and self.shape[1] == 1
+
     def _valid(self, b: Builder) -> n.Buffer:
         return n.Buffer("valid_shape", n.Space.PRIVATE, UINT32, self.valid_at, b.index(2))
 

@@ -405,3 +405,13 @@ class Program:
     def written_parameters(self) -> set[int]:
         buffers = {node.buffer for node in self.nodes if isinstance(node, Store | Atomic)}
         return {p for buffer in buffers if buffer.space is Space.GM for p in self.parameters_behind(buffer)}
+
+
+def same_value(one: Value, other: Value, depth: int = 12) -> bool:
+    """Whether two values are computed in one way from the same things."""
+    if isinstance(one, Constant) and isinstance(other, Constant):
+        return (one.dtype, one.value) == (other.dtype, other.value)
+    if one is other or not (depth and isinstance(one, Apply) and isinstance(other, Apply)):
+        return one is other
+    alike = (one.routine, one.dtype, one.options) == (other.routine, other.dtype, other.options)
+    return alike and all(same_value(a, b, depth - 1) for a, b in zip(one.inputs, other.inputs, strict=True))

@@ -12,12 +12,12 @@ from simtemu.frontend import hints as _hints
 from simtemu.frontend import outer as _outer
 from simtemu.frontend.functions import namespace as _namespace
 from simtemu.frontend.outer.allocation import TileType
-from simtemu.frontend.parameters import Ptr, Tensor, Tile
+from simtemu.frontend.parameters import Ptr, Scalar, Tensor, Tile
 from simtemu.ir import enums as _enums
 from simtemu.ir import types as _dtypes
 from simtemu.ir import vector_enums as _vector_enums
-from simtemu.language import simt
-from simtemu.language.decorators import jit, vector_function
+from simtemu.language import pipeline, simt
+from simtemu.language.decorators import inline, jit, vector_function
 
 DataType = _dtypes.DType
 STATIC, DYNAMIC = _enums.Extent
@@ -42,7 +42,7 @@ _members = {
 }
 globals().update(_members)
 __all__ = ["DYNAMIC", "STATIC", "DataType", "Input", "Output", "Ptr", "Tensor", "Tile", "TileType"]
-__all__ += ["jit", "simt", "vector_function", *_members]
+__all__ += ["Scalar", "inline", "jit", "pipeline", "simt", "vector_function", *_members]
 
 
 def __getattr__(name: str) -> _typing.Any:

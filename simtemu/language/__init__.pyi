@@ -9,6 +9,7 @@ from simtemu.ir.enums import AtomicType as AtomicType
 from simtemu.ir.vector_enums import BinType as BinType
 from simtemu.ir.enums import CacheLine as CacheLine
 from simtemu.ir.vector_enums import CastLayout as CastLayout
+CompareMode: Any
 CrossCoreSyncMode: Any
 DN: Any
 DT_BF16: Any
@@ -58,12 +59,15 @@ from simtemu.ir.vector_enums import PackPart as PackPart
 from simtemu.ir.enums import PipeType as PipeType
 from simtemu.frontend.parameters import Ptr as Ptr
 from simtemu.ir.enums import QuantMode as QuantMode
+ReduceMode: Any
 ReluPreMode: Any
 from simtemu.ir.enums import RoundMode as RoundMode
 STATIC: Any
 STPhase: Any
 from simtemu.ir.vector_enums import SaturateMode as SaturateMode
 from simtemu.ir.enums import SaturationFlagMode as SaturationFlagMode
+from simtemu.frontend.parameters import Scalar as Scalar
+SkCap: Any
 from simtemu.ir.vector_enums import SqueezeMode as SqueezeMode
 from simtemu.ir.vector_enums import StoreDist as StoreDist
 from simtemu.ir.enums import SyncAllMode as SyncAllMode
@@ -477,6 +481,7 @@ def histogram(*args: Any, **kwargs: Any) -> Any:
     'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
 def init_output(tensor: Any, *, offset: Any = ..., size: Any, value: Any = ...) -> Any:
     'Fill `size` elements of a tensor, from a flat offset.'
+from simtemu.language.decorators import inline as inline
 def insert(*args: Any, **kwargs: Any) -> Any:
     'Not emulated: it emulates no cube.'
 from simtemu.language.decorators import jit as jit
@@ -561,7 +566,7 @@ def partmin(*args: Any, **kwargs: Any) -> Any:
     'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
 def partmul(*args: Any, **kwargs: Any) -> Any:
     'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-pipeline: Any
+from simtemu.language import pipeline as pipeline
 def printf(fmt: Any, *args: Any, loc: Any = ...) -> Any:
     'Print by a C format with %d, %i, %u, %x, %f and %p. `loc=True` puts the file and line first.'
 def prod(*args: Any, **kwargs: Any) -> Any:
@@ -631,7 +636,7 @@ def set_mask_norm(*args: Any, **kwargs: Any) -> Any:
 def set_saturation_flag(*, mode: Any, enable: Any) -> Any:
     'Switch one kind of saturation on or off.'
 def set_stride(tensor: Any, stride: Any) -> Any:
-    'Change the row and column strides that later transfers use.'
+    "Set the steps between a tile's rows and columns in later transfers. Their start does not move."
 def set_validshape(tile: Any, shape: Any) -> Any:
     'Set the top-left part that transfers and operations use, for a tile or for every slot of a group.'
 def set_vec_mask(*args: Any, **kwargs: Any) -> Any:

@@ -181,3 +181,8 @@ def simt_function(function: Function | None = None, /, *, max_threads: int | Non
     if max_threads is not None:
         _check_max_threads(max_threads, InvalidVal)
     return _decorator(function, lambda source: DeviceFunction(source, Unit.SIMT, max_threads))
+
+
+def inline(function: Function) -> Function:
+    """Deprecated, and changes nothing: every undecorated function is inlined."""
+    return function

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from llvmlite import ir
 
 from simtemu.ir import nodes as n
-from simtemu.ir.types import ALL_LANES, INT64, UINT32, WARP_SIZE
+from simtemu.ir.types import ALL_LANES, BOOL, INT64, UINT32, WARP_SIZE
 from simtemu.lowering import atomics, memory, messages
 from simtemu.lowering.events import Observer
 from simtemu.lowering.layout import Needs, WarpState
@@ -18,7 +18,7 @@ from simtemu.lowering.warps import GridBarrier, Warps
 from simtemu.lowering.worker import work
 from simtemu.numerics import warp
 from simtemu.numerics.code import Cell, shared_symbol
-from simtemu.numerics.lanes import Lanes
+from simtemu.numerics.lanes import Lanes, where
 
 _POLLS_PER_TURN = 64
 _LONGEST_RUN = 100
@@ -130,7 +130,11 @@ class Block:
 
     def emit_Barrier(self, node: n.Barrier) -> None:
         self.place.notify("on_barrier", node)
-        if node.scope == "group":
+        if node.members:
+            wanted = where(self.place.mask.view(BOOL), self.place.lanes(node.members), 0).reduce("or")
+            with self.code.when(wanted & ~self.place.mask != 0, likely=False):
+                self.place.details.store((wanted & ~self.place.mask).to(INT64))
+                self.place.fault(node, wanted & ~self.place.mask)
             return
         if self.warps:
             self.warps.barrier(node)
@@ -259,7 +263,7 @@ class Block:
                 step = place.lanes(counter.step, position.dtype)
                 position.set(position.get() + (step * WARP_SIZE if self.analysis.spreads(counter) else step))
             if self.plan.may_run_long(node):
-                place.stop_if_asked(node)
+                place.stop_if_asked(node, self.warps.find_starving_lanes if self.warps and polls else None)
             if polls:
                 self.poll(node, polls)
             if turn:
@@ -277,7 +281,8 @@ class Block:
         polls.set(polls.get() + 1)
         with self.code.when(polls.get() == _POLLS_PER_TURN, likely=False):
             if self.warps:
-                self.warps.give_way(loop, WarpState.POLLING)
+                left = self.place.active.waiting_at(self.structure.parent[loop])
+                self.warps.give_way(loop, WarpState.POLLING, left if loop in self.waiting.spinning else None)
             else:
                 self.place.frames.suspend_block()
             polls.set(0)

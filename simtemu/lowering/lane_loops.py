@@ -82,7 +82,9 @@ class LaneLoops:
 
     def _in_place(self, one: n.Access, other: n.Access, loop: n.Loop) -> bool:
         """Whether both are to one element, which no other lane or iteration touches."""
-        same = _same(one.offset, other.offset) and _same(one.buffer.address, other.buffer.address)
+        same = n.same_value(one.offset, other.offset) and n.same_value(
+            one.buffer.address, other.buffer.address
+        )
         if not (same and loop.counter and one.buffer.dtype is other.buffer.dtype):
             return False
         offsets, pace = (
@@ -130,13 +132,3 @@ class LaneLoops:
         if not (step.constant and 0 < step.low < 1 << 30 and start.high < 1 << 62):
             return False
         return stop.high - start.low >= _SHORTEST_SPREAD * step.low
-
-
-def _same(one: n.Value, other: n.Value, depth: int = 12) -> bool:
-    """Whether two values are computed in one way from the same things."""
-    if isinstance(one, n.Constant) and isinstance(other, n.Constant):
-        return (one.dtype, one.value) == (other.dtype, other.value)
-    if one is other or not (depth and isinstance(one, n.Apply) and isinstance(other, n.Apply)):
-        return one is other
-    alike = (one.routine, one.dtype, one.options) == (other.routine, other.dtype, other.options)
-    return alike and all(_same(a, b, depth - 1) for a, b in zip(one.inputs, other.inputs, strict=True))

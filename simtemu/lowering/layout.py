@@ -54,11 +54,13 @@ class Launch(IntEnum):
     OUTPUT_USED = auto()
     LOCK = auto()
     FAULTED = auto()
+    STARVING = auto()
+    """If not 0, where a stopped warp was `STARVING`: loop << 32 | block << 16 | thread."""
     FAULT_BLOCK = auto()
     FAULT_NODE = auto()
     """The number of the node that faulted, or its complement if the block was told to stop there."""
     FAULT_THREAD = auto()
-    FAULT_DETAILS = 26
+    FAULT_DETAILS = 27
     ARGUMENTS = FAULT_DETAILS + DETAIL_WORDS
 
 
@@ -97,4 +99,6 @@ class WarpState(IntEnum):
     AT_GRID_BARRIER = 8
     PARTIAL = 16
     BETWEEN_TURNS = 32
-    NODE = 64
+    STARVING = 64
+    """It spins, while lanes of its own that have left the loop wait for it."""
+    NODE = 128

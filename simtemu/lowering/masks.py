@@ -61,6 +61,10 @@ class Mask:
             self.code.jump(self._ends[scope])
         self.code.place(self.code.label())
 
+    def waiting_at(self, scope: n.Node) -> Lanes | None:
+        """The lanes that have left a scope, if they may leave it at different times."""
+        return self._waiting[scope].get() if isinstance(scope, n.Scope) and scope in self._waiting else None
+
     def rejoin(self, lanes: Lanes, some_left: bool) -> None:
         """Go on with these lanes. If all have left for an outer scope, skip to where others wait."""
         self.set(lanes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from llvmlite import ir
 
@@ -93,9 +93,11 @@ class Place:
         self.code.jump(self._faulted)
         self.code.place(self.code.label())
 
-    def stop_if_asked(self, node: n.Node) -> None:
+    def stop_if_asked(self, node: n.Node, first: Callable[[], None] | None = None) -> None:
         """Give up if a lower block has faulted, or the host has had enough."""
         with self.code.when(self.block > word(self.record, Launch.LIMIT).load_shared(INT64), likely=False):
+            if first:
+                first()
             self.fault(node, self.mask, asked=True)
 
     # Where we are.

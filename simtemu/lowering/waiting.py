@@ -14,8 +14,13 @@ class Waiting:
         self.structure = structure
         program = structure.program
         self._written = program.written_parameters()
-        self.polling = {node for node in program.nodes if isinstance(node, n.Loop) and self._polls(node)}
+        polled = {node: self._polled(node) for node in program.nodes if isinstance(node, n.Loop)}
+        self.polling = {loop for loop, reads in polled.items() if reads}
         """Loops that may be waiting for another thread's store."""
+        self.spinning = {
+            loop for loop in self.polling if any(self._stays(read, loop) for read in polled[loop])
+        }
+        """Those among them that read one place again and again."""
         self.turns: dict[n.Loop, int] = {}
         """Loops in which a warp gives way after so many iterations, though it could go on."""
 
@@ -64,11 +69,11 @@ class Waiting:
                     saved.add(value)
         return saved
 
-    def _polls(self, loop: n.Loop) -> bool:
-        """Whether the loop's end depends on memory that it reads, and that someone else may write."""
+    def _polled(self, loop: n.Loop) -> list[n.Access]:
+        """The reads that the loop's end depends on, of memory that someone else may write."""
         structure = self.structure
         if loop.counter and len(structure.exits(loop)) == 1:
-            return False
+            return []
         # A `continue` decides too, by skipping the `break` after it.
         pending: list[n.Node] = [node for node in structure.inside(loop) if isinstance(node, n.Leave)]
         deciding: set[n.Node] = set()
@@ -80,22 +85,23 @@ class Waiting:
             pending += structure.sets[node.variable] if isinstance(node, n.Get) else node.operands()
             if isinstance(node, n.Set | n.Leave):
                 pending += [outer for outer in structure.ancestors(node) if isinstance(outer, n.If)]
-        return any(isinstance(node, n.Access) and self._may_change(node, loop) for node in deciding)
+        return [node for node in deciding if isinstance(node, n.Access) and self._may_change(node, loop)]
 
     def _may_change(self, read: n.Access, loop: n.Loop) -> bool:
         program = self.structure.program
         if read.buffer.space is not n.Space.GM:
-            # Other warps may write a tile. Outer code has it to itself, but may be filling it from GM.
-            refilled = any(
-                isinstance(node, n.Load) and node.buffer.space is n.Space.GM
+            if self.structure.launch_of(loop):  # Other warps may write a tile.
+                return read.buffer.space is n.Space.UB
+            # Outer code has the core's memory to itself, but anything in the loop may be filling it from GM.
+            return read.buffer.space in (n.Space.UB, n.Space.PRIVATE) and any(
+                isinstance(node, n.Load | n.Atomic) and node.buffer.space is n.Space.GM
                 for node in self.structure.inside(loop)
             )
-            return read.buffer.space is n.Space.UB and (
-                refilled or self.structure.launch_of(loop) is not None
-            )
-        if program.parameters_behind(read.buffer) & self._written:
-            return True
-        # Reading one place again and again makes sense only if it is written under another name.
+        # Reading one place again and again makes sense only if it is written, perhaps under another name.
+        return bool(program.parameters_behind(read.buffer) & self._written) or self._stays(read, loop)
+
+    def _stays(self, read: n.Access, loop: n.Loop) -> bool:
+        program = self.structure.program
         moving = (value for value in program.origins([read.offset]) if self.structure.contains(loop, value))
         return not any(
             value is loop.counter or getattr(value, "variable", None) in loop.variables for value in moving

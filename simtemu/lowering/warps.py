@@ -11,7 +11,7 @@ from simtemu.ir.types import ALL_LANES, BOOL, INT64, UINT8, UINT32, UINT64, WARP
 from simtemu.lowering.frames import word
 from simtemu.lowering.layout import Launch, Outcome, WarpState
 from simtemu.lowering.place import Place
-from simtemu.numerics.code import Cell, Pointer
+from simtemu.numerics.code import Cell, Pointer, lowest_bit
 from simtemu.numerics.lanes import Lanes, where
 
 # Any of them steps through every warp before it comes back, since a block has at most 64.
@@ -137,9 +137,24 @@ class Warps:
             where(self.place.mask != self._whole_warp(), self.code.lanes(WarpState.PARTIAL, UINT32), 0),
         )
 
-    def give_way(self, loop: n.Loop, why: WarpState) -> None:
-        self._stop(loop, why, self.code.lanes(0, UINT32))
+    def give_way(self, loop: n.Loop, why: WarpState, left: Lanes | None = None) -> None:
+        """`left` has the lanes that have left a loop that spins."""
+        none = self.code.lanes(0, UINT32)
+        self._stop(loop, why, none if left is None else where(left != 0, WarpState.STARVING, none))
+        if left is not None:
+            state = loop.number * WarpState.NODE | why
+            self.resumptions[state | WarpState.STARVING] = self.resumptions[state]
         self.place.active.set((self._saved_state() + 4).load(UINT32))
+
+    def find_starving_lanes(self) -> None:
+        """Tell the host of a warp whose spinning lanes keep the others, which may hold the lock, waiting."""
+        place = self.place
+        with self.code.count(self.count) as warp:
+            state = (place.context + self.states + warp * 8).load(UINT64)
+            with self.code.when(state & WarpState.STARVING != 0):
+                thread = warp * WARP_SIZE + lowest_bit(state >> 32).to(INT64)
+                node = (state.to(UINT32) / WarpState.NODE).to(INT64)
+                word(place.record, Launch.STARVING).store(node << 32 | place.block << 16 | thread)
 
     def _stop(self, node: n.Node, flag: WarpState, partial: Lanes) -> None:
         state = node.number * WarpState.NODE | flag

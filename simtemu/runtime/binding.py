@@ -8,7 +8,7 @@ from __future__ import annotations
 import dataclasses
 import struct
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,9 @@ def binder_for(
         annotation.check_layout()
         if simt and Extent.DYNAMIC in annotation.shape:
             raise InvalidType(
-                f"`{name}` has a DYNAMIC axis, which a SIMT kernel cannot take", "use pl.STATIC"
+                f"`{name}` has a DYNAMIC axis, which a SIMT kernel cannot take",
+                "use pl.STATIC, which takes any length and compiles once for each shape; or write an outer "
+                "kernel, which keeps pl.DYNAMIC and hands its SIMT function tiles or views of a fixed shape",
             )
         return TensorBinder(name, dataclasses.replace(annotation, dtype=datatype or annotation.dtype))
     if isinstance(annotation, DType):
@@ -133,7 +135,8 @@ class MemoryBinder(Binder):
                 raise InvalidType(
                     f"`{self.name}` holds {value.dtype}, which is not plain data in native byte order", hint
                 )
-            return self.pass_on(value, address_of(value), value.flags.c_contiguous, words)
+            strides = None if value.flags.c_contiguous else value.strides
+            return self.pass_on(value, address_of(value), strides, words)
         if is_torch_tensor(value):
             # A subclass, such as a tensor on the "npu" device, would intercept each attribute in Python.
             with sys.modules["torch"]._C.DisableTorchFunctionSubclass():
@@ -141,31 +144,36 @@ class MemoryBinder(Binder):
                     raise InvalidType(
                         f"`{self.name}` must be an ordinary dense tensor in CPU memory", "copy it into one"
                     )
-                return self.pass_on(value, value.data_ptr(), value.is_contiguous(), words)
+                steps = None if value.is_contiguous() else [step * value.itemsize for step in value.stride()]
+                return self.pass_on(value, value.data_ptr(), steps, words)
         if value is not None:
             hint = "make one with np.array(...) or torch.tensor(...)"
             raise InvalidType(
                 f"`{self.name}` takes a NumPy array or a torch tensor, not {_kind(value)}", hint
             )
         words += (0, 0)
-        return self.describe(None, words)
+        return self.describe(None, True, words)
 
-    def pass_on(self, value: Any, address: int, dense: bool, words: list[int]) -> Parameter:
-        if not dense:
-            hint = (
-                f"pass np.ascontiguousarray({self.name}) or {self.name}.contiguous(), "
-                "and read any result from that copy"
-            )
-            raise InvalidVal(f"`{self.name}` is not contiguous", hint)
+    def pass_on(self, value: Any, address: int, strides: Sequence[int] | None, words: list[int]) -> Parameter:
+        """`strides` are in bytes, and None if the value is contiguous."""
+        size = value.nbytes
+        if strides is not None:
+            reaches = [(length - 1) * step for length, step in zip(value.shape, strides, strict=True)]
+            if min(reaches) < 0:
+                raise InvalidVal(
+                    f"`{self.name}` is not contiguous, and runs backwards, which no device tensor does",
+                    f"pass np.ascontiguousarray({self.name}), and read any result from that copy",
+                )
+            size = sum(reaches) + value.itemsize
         if address % value.itemsize:
             raise InvalidVal(
                 f"`{self.name}` starts at an address that is not a multiple of its element size",
                 "pass a copy of it",
             )
-        words += (address, value.nbytes)
-        return self.describe(value, words)
+        words += (address, size)
+        return self.describe(value, strides is None, words)
 
-    def describe(self, value: Any, words: list[int]) -> Parameter:
+    def describe(self, value: Any, is_contiguous: bool, words: list[int]) -> Parameter:
         return self.parameter
 
 
@@ -186,17 +194,23 @@ class TensorBinder(MemoryBinder):
                 return found[0]
         return super().bind(value, words)
 
-    def describe(self, value: Any, words: list[int]) -> Parameter:
-        key = None if value is None else (value.dtype, value.shape)
+    def describe(self, value: Any, is_contiguous: bool, words: list[int]) -> Parameter:
+        key = (
+            None
+            if value is None
+            else (value.dtype, value.shape)
+            if is_contiguous
+            else (value.dtype, value.shape, False)
+        )
         found = self._seen.get(key)
         if found is None:
             if len(self._seen) >= _REMEMBERED_SHAPES:
                 self._seen.clear()
-            found = self._seen[key] = self._check(value)
+            found = self._seen[key] = self._check(value, is_contiguous)
         words += found[1]
         return found[0]
 
-    def _check(self, value: Any) -> tuple[Parameter, list[int]]:
+    def _check(self, value: Any, is_contiguous: bool) -> tuple[Parameter, list[int]]:
         axes = self.annotation.shape
         open_ended = axes[-1:] == (...,)
         axes = axes[:-1] if open_ended else axes
@@ -223,9 +237,9 @@ class TensorBinder(MemoryBinder):
                 "skip the launch when there is no data",
             )
         shape = tuple(None if ours is Extent.DYNAMIC else theirs for ours, theirs in pairs)
-        parameter = Parameter(self.name, self.annotation, shape, value is None)
+        parameter = Parameter(self.name, self.annotation, shape, value is None, is_contiguous)
         dynamic = [theirs for ours, theirs in pairs if ours is Extent.DYNAMIC]
-        return self._parameters.setdefault((shape, value is None), parameter), dynamic
+        return self._parameters.setdefault((shape, value is None, is_contiguous), parameter), dynamic
 
     def _lengths(self, value: Any) -> list[int]:
         dtype, given, lengths = self.annotation.dtype, storage_name(value.dtype), list(value.shape)

@@ -12,6 +12,7 @@ from simtemu.lowering.layout import DETAIL_WORDS, STOP, Launch, WarpState
 from simtemu.runtime.output import formatted
 
 _TIMEOUT_HINT = "if it is only slow, raise simtemu.options(timeout=...)"
+_LOCK_HINT = "do the work and release the lock inside the loop, in an `if` that tests whether it was taken"
 _BARRIER_HINT = (
     "every thread must reach the same barrier equally often: move it out of the branch, or return after it"
 )
@@ -28,7 +29,15 @@ def explain(program: n.Program, record: array[int], timeout: float | None) -> Ex
     node, block, thread = _place(program, record)
     details = record[Launch.FAULT_DETAILS : Launch.FAULT_DETAILS + DETAIL_WORDS]
     who, hint = _who(block, thread), None
-    if record[Launch.FAULT_NODE] < 0:
+    if record[Launch.FAULT_NODE] < 0 and (word := record[Launch.STARVING]):
+        node, block, thread = program.nodes[word >> 32], word >> 16 & 0xFFFF, word & 0xFFFF
+        kind, hint = "timeout", _LOCK_HINT
+        message = (
+            f"{_who(block, thread)} was still spinning in this loop after {timeout} s, while other lanes of "
+            "its warp had left the loop and were waiting for it. If one of them holds the lock, it can never "
+            "release it: a warp runs in lock-step, so the device would hang too"
+        )
+    elif record[Launch.FAULT_NODE] < 0:
         kind, message = "timeout", f"{who} was still {_activity(node)} after {timeout} s"
         hint = _TIMEOUT_HINT
     elif isinstance(node, n.Launch):
@@ -38,6 +47,16 @@ def explain(program: n.Program, record: array[int], timeout: float | None) -> Ex
         hint = _overrun_hint(node, details[1])
     elif isinstance(node, n.Fault):
         kind, message, hint = node.kind, f"{who} {formatted(node.text, details)}", node.hint
+    elif isinstance(node, n.Barrier) and node.members and thread is not None:
+        first = thread - thread % WARP_SIZE
+        missing = [first + lane for lane in range(WARP_SIZE) if details[0] >> lane & 1]
+        kind, message = (
+            "barrier-divergence",
+            f"{_absent(missing, block)} not reach this sync() of their group",
+        )
+        hint = (
+            "every member must reach it together: move it out of the branch, or partition inside the branch"
+        )
     else:
         waiting, block, thread = block, ~record[Launch.FIRST_FINISHED], None if thread is None else 0
         kind, message = (
@@ -102,17 +121,20 @@ def _barrier_divergence(program: n.Program, launch: n.Launch, block: int, detail
             elsewhere |= (
                 {program.nodes[state // WarpState.NODE].at.line} if state & waiting and not here else set()
             )
-    subject = (
-        f"thread {missing[0]} of block {block} does"
-        if len(missing) == 1
-        else f"threads {_ranges(missing)} of block {block} do"
+    message = (
+        f"{_absent(missing, block)} not reach this barrier, where {launch.threads - len(missing)} others wait"
     )
-    message = f"{subject} not reach this barrier, where {launch.threads - len(missing)} others wait"
     if elsewhere:
         message += f"; some wait at another, at line {', '.join(map(str, sorted(elsewhere)))}"
     return KernelFault(
         "barrier-divergence", message, program.nodes[first].at, block, missing[0], _BARRIER_HINT
     )
+
+
+def _absent(threads: list[int], block: int) -> str:
+    if len(threads) == 1:
+        return f"thread {threads[0]} of block {block} does"
+    return f"threads {_ranges(threads)} of block {block} do"
 
 
 def _ranges(numbers: list[int], most: int = 8) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import math
 import sys
 from collections.abc import Callable
@@ -23,6 +22,8 @@ from simtemu.errors import (
     PyptoProError,
     RuntimeFailure,
 )
+from simtemu.frontend.captures import Capture, warn_of_changes
+from simtemu.frontend.functions import Decorated
 from simtemu.frontend.kernel import Parameter, check
 from simtemu.frontend.source import Source, caller_location
 from simtemu.ir import nodes as n
@@ -48,9 +49,10 @@ class _Compiled(NamedTuple):
     executable: Executable
     written: list[int]
     needs_a_core_per_block: bool
+    captures: list[Capture]
 
 
-class Kernel:
+class Kernel(Decorated):
     is_kernel = True
 
     def __init__(
@@ -61,14 +63,14 @@ class Kernel:
         tiling_key: TilingKey | None,
         datatype: DataTypes | None,
     ) -> None:
-        functools.update_wrapper(self, source.function)
+        super().__init__(source)
         self._source = source
         self._max_threads = max_threads
         """Set if the kernel's own body is SIMT code."""
         self._arch = arch
         self._selectors = [each for each in (tiling_key, datatype) if each]
         self._datatype = datatype
-        self._signature = inspect.signature(source.function)
+        self._signature = self.__signature__
         self._binders: dict[Any, list[Binder]] = {}
         self._compiled: dict[Any, _Compiled] = {}
 
@@ -81,8 +83,6 @@ class Kernel:
         except PyptoProError as error:
             raise _at_caller(error) from None
         return functools.partial(self._launch, bracket)
-
-    __iter__ = None  # Or Python would iterate by index.
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> None:
         name = self._source.name
@@ -161,6 +161,8 @@ class Kernel:
         compiled = self._compiled.get(key)
         if compiled is None:
             compiled = self._compiled[key] = self._check(binders, parameters, bracket, rank)
+        if compiled.captures:
+            warn_of_changes(compiled.captures)
         for index in compiled.written:
             if isinstance(args[index], np.ndarray) and not args[index].flags.writeable:
                 raise InvalidVal(
@@ -216,7 +218,7 @@ class Kernel:
         self, binders: list[Binder], parameters: list[Parameter], bracket: Bracket, rank: int
     ) -> _Compiled:
         with jit.compiling():
-            program, first_words = check(
+            program, first_words, captures = check(
                 self._source,
                 parameters,
                 dict(bracket.constants),
@@ -226,7 +228,9 @@ class Kernel:
         memories = [index for index, binder in enumerate(binders) if isinstance(binder, MemoryBinder)]
         executable = Executable(program, {index: first_words[index] for index in memories})
         meets = any(isinstance(node, n.Barrier) and node.scope == "grid" for node in program.nodes)
-        return _Compiled(executable, sorted(program.written_parameters()), meets or not bracket.block)
+        return _Compiled(
+            executable, sorted(program.written_parameters()), meets or not bracket.block, captures
+        )
 
 
 def _is_count(value: Any) -> bool:

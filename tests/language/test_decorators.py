@@ -244,8 +244,9 @@ OFFSET = 1000
 def test_each_function_sees_its_own_locals_as_decorated_and_globals_as_compiled(future):
     first, second = define(future + FACTORY).kernels
     wholes, reals = np.zeros((2, 2), np.int32), np.zeros((1, 2), np.float32)
-    first[1, 4](wholes)
-    second[1, 2](reals)
+    with pytest.warns(errors.PortabilityWarning, match="`scale` is 100 here, not 200"):
+        first[1, 4](wholes)
+        second[1, 2](reals)
     assert (wholes.tolist(), reals.tolist()) == ([[1100, 1103], [1106, 1109]], [[1100, 1103]])
 
 

@@ -1,4 +1,4 @@
-"""Variables across branches and loops. Control flow never promotes."""
+"""Variables across branches and loops."""
 
 import numpy as np
 import pytest
@@ -91,11 +91,20 @@ def test_merged_values():
     ("body", "expected"),
     [
         ("j = tid\nwhile j < 100:\n    j += 32  # <-\nout[tid] = j", [128, 129]),
-        ("j = tid\nif tid == 0:\n    j = j - 1  # <-\nout[tid] = j", [2**32 - 1, 1]),
-        ("out[tid] = tid if tid > 0 else -1  # <-", [2**32 - 1, 1]),
+        ("j = tid\nif tid == 0:\n    j = j - 1  # <-\nout[tid] = j", [-1, 1]),
+        ("out[tid] = tid if tid > 0 else -1  # <-", [-1, 1]),
+        ("j = tid\nif tid == 0:\n    j = pl.simt.cast(-1, pl.DT_INT32)  # <-\nout[tid] = j", [-1, 1]),
+        (
+            "j = tid\nwhile j == 0:\n    j = 2**40  # <-\n    break\nout[tid] = j",
+            [2**40, 1],
+        ),
+        ("j = tid\nfor _ in pl.range(1):\n    j = j - 1  # <-\nout[tid] = j", [2**32 - 1, 0]),
+        ("out[tid] = tid if tid > 0 else pl.simt.cast(-1, pl.DT_INT32)  # <-", [2**32 - 1, 1]),
+        ("out[tid] = pl.simt.cast(1.0, pl.DT_FP16) if tid > 0 else 2049.0  # <-", [2049, 1]),
+        ("out[tid] = ((tid, 1) if tid > 0 else (-5, 2))[0]  # <-", [-5, 1]),
     ],
 )
-def test_integer_types_that_differ_keep_the_first_with_a_warning(body, expected):
+def test_types_that_differ_widen_with_a_warning_but_a_loop_keeps_its_own(body, expected):
     out = np.zeros(2, np.int64)
     with pytest.warns(simtemu.PortabilityWarning) as caught:
         run(body, block=2, out=out)

@@ -30,9 +30,10 @@ def test_views():
     out[3, 0, 1] = pl.make_tensor(x, [192], dtype=pl.DT_INT16)[190]
     out[3, 0, 2] = pl.make_tensor(x, [16, 6], stride=[1, 16])[2, 3]
     """
-    run(body, x=x, out=out, n=np.int64(1))
+    with pytest.warns(errors.PortabilityWarning, match="ignores the strides"):
+        run(body, x=x, out=out, n=np.int64(1))
     np.testing.assert_array_equal(out[:3], [x.ravel()[5:35].reshape(3, 10)[1:, 2:], x[2::2, :8], x[::3, :8]])
-    assert out[3, 0, :3].tolist() == [4, 95, 50]
+    assert out[3, 0, :3].tolist() == [4, 95, 15]
 
 
 def test_each_block_gives_simt_code_its_own_view():
@@ -41,10 +42,10 @@ def test_each_block_gives_simt_code_its_own_view():
     def mark(view):
         view[pl.simt.thread_idx().y, pl.simt.thread_idx().x] = pl.simt.block_idx().x + 1
     """
-    x = np.zeros((2, 12), np.int32)
-    body = "mark[4, 2](pl.make_tensor(pl.addptr(pl.make_ptr(x), pl.get_block_idx() * 4), [2, 4], [12, 1]))"
+    x = np.zeros((3, 8), np.int32)
+    body = "mark[4, 2](pl.make_tensor(pl.addptr(pl.make_ptr(x), pl.get_block_idx() * 8), [2, 4], [4, 1]))"
     run(body, blocks=3, helpers=helpers, x=x)
-    assert x.tolist() == [[1] * 4 + [2] * 4 + [3] * 4] * 2
+    assert x.tolist() == [[1] * 8, [2] * 8, [3] * 8]
 
 
 @pytest.mark.parametrize(

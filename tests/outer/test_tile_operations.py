@@ -217,7 +217,7 @@ NOT_EMULATED = """
     matmul matmul_acc matmul_bias matmul_mx matmul_mx_acc gemv gemv_acc gemv_bias insert
     ssbuf_load ssbuf_store
     system.bar_m system.bar_mte1 system.bar_fix system.set_cross_core system.wait_cross_core
-    system.set_mm_layout_transform pipeline.stage
+    system.set_mm_layout_transform
     partadd partmax partmin partmul gatherb gathermask sort32 mrgsort mrgsort2 histogram
     set_vec_mask set_mask_count set_mask_norm reset_mask get_cycle
     sum row_max argmax expand_sub fill_index transpose gather scatter quant dequant struct struct_array

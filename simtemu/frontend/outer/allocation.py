@@ -20,6 +20,7 @@ from simtemu.frontend.functions import Unit, builtin
 from simtemu.frontend.merging import choose
 from simtemu.frontend.terms import (
     Const,
+    Description,
     Named,
     as_constant,
     as_instance,
@@ -40,7 +41,7 @@ _DEEPEST = 1024
 
 
 @dataclass(frozen=True)
-class TileType:
+class TileType(Description):
     """The description of a tile: its physical shape, its dtype, and the top-left part that is in use.
 
     A `valid_shape` of None or -1 is set at run time by `pl.set_validshape`, and is the whole tile until then.
@@ -81,6 +82,16 @@ class TileType:
         layout = as_instance(self.layout or TensorLayout.ND, TensorLayout, "`layout`")
         vars(self).update(shape=tuple(self.shape), valid_shape=tuple(valid), layout=layout, pad=pad)
 
+    def check_portability(self, b: Builder) -> None:
+        if (TileType, id(self)) in b.notes:
+            return
+        b.notes[TileType, id(self)] = self
+        for keyword, allowed in (("fractal", (32, 512, 1024)), ("compact", (0, 1, 2))):
+            value = getattr(self, keyword)
+            if value is not None and not (isinstance(value, int) and value in allowed):
+                hint = f"it is {allowed[0]}, {allowed[1]} or {allowed[2]}, and only the cube reads it"
+                b.warn(f"{keyword}={value!r} means nothing to the device", hint)
+
     @property
     def span(self) -> int:
         """Its size in bytes."""
@@ -101,6 +112,7 @@ def _view(b: Builder, kind: TileType, address: n.Value) -> Tile:
         raise NotSupported(
             f"the tile layout {describe(kind.layout)} is not supported by simtemu", "use ND or DN"
         )
+    kind.check_portability(b)
     rows, columns = kind.shape
     strides = (columns, 1) if kind.layout is TensorLayout.ND else (1, rows)
     valid_at = b.private("valid_shape", UINT32, 2).address
@@ -207,6 +219,12 @@ def _depth(mutex_ids: Any, depth: Any) -> int:
     return len(slots)
 
 
+def _are_ids(ids: Any) -> bool:
+    return (
+        all(map(_are_ids, ids)) if isinstance(ids, tuple) else isinstance(ids, Const) and ids.dtype.is_integer
+    )
+
+
 def _check_nesting(b: Builder, slots: list[tuple[int, int]]) -> None:
     """Automatic mutexes can follow tiles that are equal, nested or apart, and no others."""
     earlier: dict[tuple[int, int], int] = b.notes.setdefault(_check_nesting, {})
@@ -237,6 +255,9 @@ def _make_tile_group(
     `addrs` is the first slot's address, or a list with one for each.
     """
     kind, count = as_instance(type, TileType, "`type`"), _depth(mutex_ids, depth)
+    for keyword, ids in (("fwd_ids", fwd_ids), ("bwd_ids", bwd_ids)):
+        if ids is not None and not _are_ids(ids):
+            b.warn(f"`{keyword}` must be integers, not {lower(ids)!r}", "they are ids of cross-core flags")
     if isinstance(addrs, tuple):
         starts = [as_constant(each, "an address", 0) for each in as_tuple(addrs, "`addrs`", count)]
     else:

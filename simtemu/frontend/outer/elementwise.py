@@ -98,7 +98,9 @@ _COMPARISONS = {
 }
 
 
-def _reader(b: Builder, role: str, term: Any, dtype: DType, out: Tile, extent: Pair) -> Reader:
+def _reader(
+    b: Builder, role: str, term: Any, dtype: DType, out: Tile, extent: Pair, packed: bool = False
+) -> Reader:
     if role == "s" or (role == "b" and isinstance(term, Number)):
         number = as_number(term, f"`{role}`")
         as_computable(number.dtype, f"`{role}`")
@@ -111,7 +113,7 @@ def _reader(b: Builder, role: str, term: Any, dtype: DType, out: Tile, extent: P
         )
     for axis in range(2):
         check_window(b, tile.name, axis, 0, extent[axis], tile.shape[axis], "reads")
-    region = readable(b, tile, extent, out)
+    region = readable(b, tile, extent, out, packed=packed)
     return lambda at: region.load(b, at)
 
 
@@ -176,7 +178,7 @@ def _define_comparison(name: str, relation: str) -> None:
         mask, left = (as_instance(given[role], Tile, f"`{role}`") for role in ("out", "a"))
         _check_dtype(name, left.dtype, _NUMBERS)
         extent = rows, columns = valid_extent(b, left)
-        read_a, read_b = (_reader(b, role, given[role], left.dtype, mask, extent) for role in "ab")
+        read_a, read_b = (_reader(b, role, given[role], left.dtype, mask, extent, True) for role in "ab")
         packed = _mask_region(b, mask, extent)
         with each_element(b, (rows, b.compute("floor_divide", b.add(columns, 7), 8))) as (row, byte):
             bits: n.Value = n.Constant(UINT8, 0)
@@ -207,7 +209,9 @@ def _select(builder: Builder, out: Any, mask: Any, a: Any, b: Any, tmp: Any = No
     """`out` = `a` where the bit of `mask` is set, and else `b`."""
     _check_dtype("select", as_instance(out, Tile, "the destination of pl.select()").dtype, _NUMBERS)
     extent, target = valid_extent(builder, out), Region.of(builder, out)
-    packed = _mask_region(builder, as_instance(mask, Tile, "`mask`"), extent)
+    _mask_region(builder, as_instance(mask, Tile, "`mask`"), extent)
+    mask_bytes = builder.compute("floor_divide", builder.add(extent[1], 7), 8)
+    packed = readable(builder, mask, (extent[0], mask_bytes), out, packed=True)
     read_a, read_b = (
         _reader(builder, role, term, out.dtype, out, extent) for role, term in (("a", a), ("b", b))
     )

@@ -80,6 +80,6 @@ def _constexpr(b: Builder, value: Any) -> Any:
 
 
 @builtin("pl.make_tuple")
-def _make_tuple(b: Builder, **fields: Any) -> Record:
+def _make_tuple(b: Builder, /, **fields: Any) -> Record:
     """A tuple with named fields."""
     return Record.of(**fields)

@@ -51,9 +51,10 @@ def _make_tensor(b: Builder, ptr: Any, shape: Any, stride: Any = None, dtype: An
     pointer, lengths = _pointer(ptr, dtype, "pl.make_tensor()"), _lengths(b, shape, "`shape`", 1)
     strides, size = row_major(b, lengths)
     if stride is not None and stride != ():
-        strides, size = _lengths(b, stride, "`stride`", 0, len(lengths)), 1
+        strides, span = _lengths(b, stride, "`stride`", 0, len(lengths)), b.index(1)
         for length, step in zip(lengths, strides, strict=True):
-            size = b.add(size, b.multiply(b.add(length, -1), step))
+            span = b.add(span, b.multiply(b.add(length, -1), step))
+        size = b.compute("maximum", size, span)  # Subscripts reach the former, and transfers the latter.
     size = b.compute("maximum", b.compute("minimum", size, room(b, pointer)), 0)
     return Tensor.at(b, pointer, size, lengths, strides)
 
@@ -70,7 +71,7 @@ def room(b: Builder, view: Pointer | Tensor) -> n.Value:
 
 @builtin("pl.set_stride")
 def _set_stride(b: Builder, tensor: Any, stride: Any) -> None:
-    """Change the row and column strides that later transfers use."""
+    """Set the steps between a tile's rows and columns in later transfers. Their start does not move."""
     overrides = as_instance(tensor, Tensor, "the first argument of pl.set_stride()").transfer_strides
     for variable, step in zip(overrides, _lengths(b, stride, "`stride`", 0, 2), strict=True):
         b.set(variable, b.index(step))

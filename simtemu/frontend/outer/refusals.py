@@ -32,16 +32,20 @@ for _reason, _names in _REFUSED.items():
 class _Refused:
     """A namespace or an enumeration, all of whose members are refused."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, reason: str) -> None:
+        self._name, self._reason = name, reason
 
     def __getattr__(self, member: str) -> Builtin:
         if member.startswith("_"):
             raise AttributeError(member)
-        return refused(f"pl.{self._name}.{member}", "it emulates no cube")
+        return refused(f"pl.{self._name}.{member}", self._reason)
 
 
 OBJECTS = {
-    name: _Refused(name)
-    for name in ["pipeline", "AccPhase", "STPhase", "AccToVecMode", "ReluPreMode", "CrossCoreSyncMode"]
+    name: _Refused(name, reason)
+    for reason, names in (
+        ("it emulates no cube", "AccPhase STPhase AccToVecMode ReluPreMode CrossCoreSyncMode"),
+        ("no function that it emulates takes one", "ReduceMode CompareMode SkCap"),
+    )
+    for name in names.split()
 }

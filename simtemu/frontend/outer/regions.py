@@ -103,8 +103,13 @@ def _possible(address: n.Value) -> Iterator[Any]:
             yield value.value if isinstance(value, n.Constant) else None
 
 
-def readable(b: Builder, tile: Tile, extent: Pair, out: Tile, start: Pair = (0, 0)) -> Region:
-    """A tile's elements from `start`, copied aside first if writing `out` could change them too early."""
+def readable(
+    b: Builder, tile: Tile, extent: Pair, out: Tile, start: Pair = (0, 0), packed: bool = False
+) -> Region:
+    """A tile's elements from `start`, copied aside first if writing `out` could change them too early.
+
+    If one of the two is a `packed` mask, their elements do not pair up one to one.
+    """
     region = dataclasses.replace(Region.of(b, tile), start=tile.offset(b, start))
     (low, high), (out_low, out_high) = _bytes(tile), _bytes(out)
     fixed = isinstance(tile.address, n.Constant) and isinstance(out.address, n.Constant)
@@ -114,7 +119,7 @@ def readable(b: Builder, tile: Tile, extent: Pair, out: Tile, start: Pair = (0, 
     in_step = (
         same_place and start == (0, 0) and (tile.strides, tile.dtype.size) == (out.strides, out.dtype.size)
     )
-    if in_step or high <= out_low or out_high <= low:
+    if (in_step and not packed) or high <= out_low or out_high <= low:
         return region
     size = tile.size if isinstance(tile.size, int) else UB_SIZE // tile.dtype.size
     copy = Region(b.private(tile.name, region.buffer.dtype, size), 0, region.strides)

@@ -26,7 +26,7 @@ from simtemu.frontend.terms import (
 from simtemu.frontend.tiles import Tile
 from simtemu.ir import nodes as n
 from simtemu.ir.enums import AtomicType, FillPadMode, TensorLayout, TilePad
-from simtemu.ir.types import INT64, UINT8, DType
+from simtemu.ir.types import BOOL, INT64, UINT8, DType
 
 
 def _refuse_cube(options: dict[str, Any]) -> None:
@@ -68,40 +68,45 @@ def _window(
     """The tensor's part and the tile's, and their extent, all checked."""
     _check_widths(tile, tensor)
     axes, extent = _axes(tensor, order, storing), valid_extent(b, tile)
+    if tile.is_column and len(tensor.shape) == 1 and tile.shape[0] != 1:
+        axes = 0, -1
     starts: list[Integer] = []
-    verb = "stores to" if storing else "loads"
     for axis, term in enumerate(as_tuple(offsets, f"the offsets into `{tensor.name}`", len(tensor.shape))):
         number = as_integer(term, "an offset")
         if isinstance(number, Const) and number.value < 0:
             raise InvalidVal(f"the offset {number.value} is negative", "offsets never count from the end")
-        mapped = axes.index(axis) if axis in axes else None
-        starts.append(
-            b.multiply(b.index(number), tile.shape[mapped] if in_tiles and mapped is not None else 1)
-        )
-        check_window(
-            b,
-            tensor.name,
-            axis,
-            starts[-1],
-            1 if mapped is None else extent[mapped],
-            tensor.shape[axis],
-            verb,
-        )
-    if axes[0] < 0:
-        text = "moves ", b.index(extent[0]), f" rows of `{tile.name}`, but `{tensor.name}` has one axis"
-        b.fault_if(b.compute("greater", extent[0], 1), "out-of-bounds", *text)
+        scale = tile.shape[axes.index(axis)] if in_tiles and axis in axes else 1
+        starts.append(b.multiply(b.index(number), scale))
 
-    strides, size = list(tensor.strides), b.index(tensor.size)
-    for axis, variable in zip((-2, -1), tensor.transfer_strides, strict=True):
-        if len(strides) >= -axis:
-            changed = b.compute("greater_equal", step := b.get(variable), 0)
-            strides[axis], size = (
-                b.select(changed, step, strides[axis]),
-                b.select(changed, room(b, tensor), size),
+    steps = [tensor.strides[axis] if axis >= 0 else 0 for axis in axes]
+    row_step, column_step = map(b.get, tensor.transfer_strides)
+    restrided = b.compute("greater_equal", row_step, 0)
+    is_flat = restrided
+    if tile.is_column and tile.shape[0] != 1 and steps[0] != 1:
+        is_flat = n.Constant(BOOL, True)
+        if isinstance(steps[0], int):
+            b.warn(
+                f"`{tile.name}` has one column, so it moves consecutive elements of `{tensor.name}`, "
+                "not a column of it",
+                "use a tensor of shape [rows, 1], or a tile whose rows are 32 bytes",
             )
-    tensor = dataclasses.replace(tensor, strides=tuple(strides), size=size)
-    steps = strides[axes[0]] if axes[0] >= 0 else 0, strides[axes[1]]
-    there, here = Region(tensor.buffer(b), tensor.offset(b, tuple(starts)), steps), Region.of(b, tile)
+    # With other steps than the tensor's own, only the flat addresses need lie inside it.
+    with b.when(b.apply("arithmetic.invert", BOOL, is_flat)):
+        for axis, (start, length) in enumerate(zip(starts, tensor.shape, strict=True)):
+            count = extent[axes.index(axis)] if axis in axes else 1
+            check_window(b, tensor.name, axis, start, count, length, "stores to" if storing else "loads")
+        if axes[0] < 0:
+            text = "moves ", b.index(extent[0]), f" rows of `{tile.name}`, but `{tensor.name}` has one axis"
+            b.fault_if(b.compute("greater", extent[0], 1), "out-of-bounds", *text)
+    given = row_step, column_step if tile.layout is TensorLayout.DN else b.index(1)
+    down, across = (b.select(restrided, *pair) for pair in zip(given, steps, strict=True))
+    tensor = dataclasses.replace(tensor, size=b.select(restrided, room(b, tensor), tensor.size))
+    there = Region(
+        tensor.buffer(b),
+        tensor.offset(b, tuple(starts)),
+        (1, 0) if tile.is_column and tile.shape[0] != 1 else (down, across),
+    )
+    here = Region.of(b, tile)
     if tile.dtype.bits == 4:
         return _in_bytes(b, there), _in_bytes(b, here), (extent[0], _half(b, b.add(extent[1], 1)))
     return there, here, extent
@@ -125,8 +130,8 @@ def _pad_value(b: Builder, dtype: DType, pad: TilePad) -> n.Value:
 def _load(b: Builder, tile: Any, tensor: Any, offsets: Any, order: Any, in_tiles: bool) -> None:
     as_instance(tile, Tile, "the destination of a load")
     as_instance(tensor, Tensor, "the source of a load")
-    dense_axis = 1 if tile.layout is TensorLayout.ND else 0
-    line = tile.strides[1 - dense_axis]
+    dense_axis = 1 if tile.layout is TensorLayout.ND and not tile.is_column else 0
+    line = tile.shape[0] if tile.is_column else tile.strides[1 - dense_axis]
     if (line // 2 if tile.dtype.bits == 4 else line * tile.dtype.size) % ALIGNMENT:
         kind = "row" if dense_axis else "column"
         hint = "make the tile wider, and give it a smaller valid shape"

@@ -9,7 +9,7 @@ from typing import Any
 from simtemu.errors import InvalidType, InvalidVal, NotSupported
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.functions import Builtin, Unit
-from simtemu.frontend.terms import Const, Term, as_computable, as_instance, as_number, describe
+from simtemu.frontend.terms import Const, Term, Unassigned, as_computable, as_instance, as_number, describe
 from simtemu.ir import nodes as n
 from simtemu.ir import types as t
 from simtemu.ir.types import DType
@@ -28,7 +28,7 @@ NUMBERS = t.FLOATS + t.INTEGERS
 class Register(Term):
     noun = "a register"
     how_to_make = "vf.full makes a register of a scalar"
-    must_be_kept = True
+    must_be_kept = outlives_block = True
 
     value: n.Value
 
@@ -48,7 +48,7 @@ class Mask(Term):
     """256 flags, as `numerics.masks` holds them. The lane size that it was made for is only a default."""
 
     noun = "a mask"
-    must_be_kept = True
+    must_be_kept = outlives_block = True
 
     value: n.Value
     size: int = field(default=4, compare=False)
@@ -58,7 +58,13 @@ class VfFunction(Builtin):
     """Every function takes `mode=pl.MergeMode.ZEROING`. Those that can merge have a parameter for it.
 
     A few take `precision=`, which changes nothing, since they are always as precise as they can be.
+    All take `dtype=`. Where it is not a parameter, it reinterprets the registers that the call gives.
     """
+
+    def call(self, b: Builder, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        dtype = kwargs.pop("dtype", None) if "dtype" not in self.__signature__.parameters else None
+        result = super().call(b, args, kwargs)
+        return result if dtype is None else _retyped(b, result, as_instance(dtype, DType, "`dtype`"))
 
     def bind(self, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         for keyword in {"mode", "merge_mode"} & kwargs.keys() - self.__signature__.parameters.keys():
@@ -68,6 +74,12 @@ class VfFunction(Builtin):
         if self.__name__ in ("div", "exp", "sqrt", "ln", "log", "log2", "log10"):
             kwargs.pop("precision", None)
         return args, kwargs
+
+
+def _retyped(b: Builder, result: Any, dtype: DType) -> Any:
+    if isinstance(result, tuple):
+        return tuple(_retyped(b, each, dtype) for each in result)
+    return Register(viewed(b, result.value, as_lane_type(dtype))) if isinstance(result, Register) else result
 
 
 def define(name: str, rule: Rule, doc: str | None = None) -> None:
@@ -184,4 +196,6 @@ def as_element(b: Builder, term: Any, name: str, dtype: DType) -> n.Value:
 
 def old_value(b: Builder, dtype: DType) -> Register:
     """What the variable that is being assigned holds. If nothing yet, that is undefined: zeros here."""
+    if isinstance(b.target, Unassigned):
+        return Register(b.get(b.target.variable(Register(zeros(dtype)))))
     return b.target if isinstance(b.target, Register) else Register(zeros(dtype))

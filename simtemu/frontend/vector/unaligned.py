@@ -16,6 +16,8 @@ from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, integer
 from simtemu.numerics.masks import lane_count
 
+_UNFLUSHED = "this unaligned store is never flushed, so a device would lose its last bytes"
+
 
 @dataclass(frozen=True)
 class Helper(Term):
@@ -90,7 +92,7 @@ def _store(b: Builder, tile: Any, src: Any, count: Any = None, post_update: Any 
 def _expect_flush(b: Builder, ureg: Any) -> None:
     as_instance(ureg, Helper, "`ureg`").unflushed.append(b.at)
     hint = "end the run of stores with vf.store_unalign_post or vf.squeeze_store_unalign_post"
-    b.warn("this unaligned store is never flushed, so a device would lose its last bytes", hint)
+    b.warn(_UNFLUSHED, hint)
 
 
 @vf("store_unalign")
@@ -112,7 +114,7 @@ def _store_unalign_post(
     """End a run of unaligned stores. A stride moves their cursor on."""
     place = Place.of(b, tile, "store_unalign_post")
     for at in as_instance(ureg, Helper, "`ureg`").unflushed:
-        b.warnings.pop((at.filename, at.line), None)
+        b.warnings.pop((at.filename, at.line, _UNFLUSHED), None)
     if stride is not None:
         place.moved(b, place.bytes_in(b, stride), as_flag(post_update, "`post_update`"))
 

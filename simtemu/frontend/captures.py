@@ -1,0 +1,50 @@
+"""Python values that were compiled into a kernel, kept so that a launch can warn when one has changed."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+from simtemu.errors import Location, warn_portability
+
+
+class Capture(NamedTuple):
+    """`scope[key]` held `value` when the kernel was compiled. The scope is live: a module's globals, say."""
+
+    scope: Mapping[Any, object]
+    key: Hashable
+    value: object
+    spelled: str
+    at: Location
+
+
+def snapshot(value: object) -> object:
+    """A list is compiled in item by item, so a later change of an item counts too."""
+    return [snapshot(item) for item in value] if type(value) is list else value
+
+
+def differs(one: object, other: object) -> bool:
+    try:
+        return one is not other and not (type(one) is type(other) and (one == other or one != one))
+    except (RuntimeError, ValueError):  # An array has no single truth value.
+        return True
+
+
+def warn_of_changes(captures: list[Capture]) -> None:
+    """Warn of each value that has changed, and take it off the list so that it is reported once."""
+    for scope, key, value, _, _ in captures:
+        if scope.get(key, value) is not value:
+            break
+    else:
+        return
+    for capture in list(captures):
+        now = capture.scope.get(capture.key, capture.value)
+        if differs(capture.value, now):
+            captures[:] = [each for each in captures if each is not capture]
+            warn_portability(
+                f"`{capture.spelled}` is now {reprlib.repr(now)}, but the kernel was compiled with "
+                f"{reprlib.repr(capture.value)}, and keeps that value as it would on the device",
+                capture.at,
+                "pass it as an argument, or run the kernel's `def` again",
+            )
