@@ -2,6 +2,7 @@
 
 `modules` says what each stand-in module holds, and `importing` serves them to Python's import system.
 `npu` is `torch.npu`, and `torch_device` gives torch the "npu" device, whose tensors are in `tensor`.
+`operators`, `gradients` and `amp` carry the device through `torch.library`, autograd and autocast.
 """
 
 from __future__ import annotations

@@ -84,10 +84,21 @@ def _tiling_key() -> dict[str, Any]:
     return {"TilingKeyField": TilingKeyField}
 
 
+def _torch_version() -> str:
+    """A release of torch_npu has the number of the torch release that it is for."""
+    from importlib import metadata
+
+    try:
+        return metadata.version("torch").partition("+")[0]
+    except metadata.PackageNotFoundError:
+        return "0.0.0"
+
+
 def _torch_npu() -> dict[str, Any]:
     from simtemu.compat.dtype_cast import hifloat8, npu_dtype_cast
 
     return {
+        "__version__": _torch_version(),
         "hifloat8": hifloat8,
         "npu_dtype_cast": npu_dtype_cast,
         # Where the real torch_npu is installed, `import torch` calls this entry point.
@@ -110,4 +121,6 @@ STAND_INS: dict[str, Contents] = {
     "pypto_pro.runtime.tilingkey": _tiling_key,
     "torch_npu": _torch_npu,
     "torch_npu.npu": lambda: import_module("simtemu.compat.npu"),
+    "torch_npu.npu.amp": lambda: import_module("simtemu.compat.npu").amp,
+    "torch_npu.profiler": lambda: import_module("simtemu.compat.profiler"),
 }

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import importlib
 import threading
 import time
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ from simtemu.errors import InvalidOperation, InvalidVal
 from simtemu.runtime.options import Stream as _LaunchStream
 from simtemu.runtime.options import current as _current_options
 
+__path__: list[str] = []  # Python looks for `torch_npu.npu.amp` only in a package.
+
 # Devices
 
 _device_index = 0
@@ -25,8 +28,9 @@ _device_index = 0
 def _index_of(device: Any) -> int:
     if device is None:
         return _device_index
-    if isinstance(device, int) and device >= 0:
-        return device
+    if isinstance(device, int):
+        # As in `torch.cuda`, a negative index selects nothing. It is what a host tensor's `get_device` gives.
+        return device if device >= 0 else _device_index
     kind, colon, index = str(device).partition(":")
     if kind != "npu" or (colon and not index.isdecimal()):
         raise InvalidVal(f"expected an npu device such as 0 or 'npu:0', not {device!r}")
@@ -223,4 +227,8 @@ def get_amp_supported_dtype() -> list[Any]:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "amp":
+        # Importing torch registers this module. To import it directly would start torch halfway through it.
+        importlib.import_module("torch")
+        return importlib.import_module("torch.npu.amp")
     raise unsupported_name("torch.npu", name)

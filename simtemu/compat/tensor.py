@@ -7,15 +7,23 @@ everything is on the CPU already and would skip the copy, but a test may keep th
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator
-from typing import Any
+import functools
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch.autograd.graph import saved_tensors_hooks
+from torch.nn import Parameter
+from torch.utils.hooks import RemovableHandle
 
 from simtemu.compat import npu
+from simtemu.compat.amp import call_with_autocast
+from simtemu.compat.operators import call_on_device, library_operator
 from simtemu.compat.unsigned import through_int64
 
+_Result = TypeVar("_Result")
 _as_plain_tensors = torch._C.DisableTorchFunctionSubclass
 
 
@@ -25,6 +33,30 @@ class DeviceTensor(Tensor):
     @property
     def device(self) -> torch.device:
         return torch.device("npu", npu.current_device())
+
+    @property
+    def data(self) -> Tensor:
+        return Tensor.data.__get__(self)
+
+    @data.setter
+    def data(self, value: Tensor) -> None:
+        set_data(self, value)
+
+    @property
+    def elem(self) -> Tensor | None:
+        """`opcheck` looks for an undeclared write to a subclass's memory only through this attribute."""
+        return on_side(self, False)
+
+    def __coerce_same_metadata_as_tangent__(self, *expected: object) -> Tensor:
+        """A backward graph that `opcheck` traced expects plain gradients, and runs on these just as well."""
+        return self
+
+    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+        @functools.wraps(hook)
+        def hook_on_device(gradient: Tensor) -> Tensor | None:
+            return on_side(hook(on_side(gradient, True)), False)
+
+        return Tensor.register_hook(self, hook_on_device)
 
     def get_device(self) -> int:
         return npu.current_device()
@@ -50,7 +82,11 @@ class DeviceTensor(Tensor):
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """Saved as a host tensor, so that the file loads where simtemu is absent."""
-        return host_view(self.detach()).requires_grad_(self.requires_grad).__reduce_ex__(protocol)
+        twin = host_view(self.detach()).requires_grad_(self.requires_grad)
+        if isinstance(self, Parameter):
+            twin = Parameter(twin, self.requires_grad)
+        vars(twin).update({name: value for name, value in vars(self).items() if name != "_is_param"})
+        return twin.__reduce_ex__(protocol)
 
     @classmethod
     def __torch_function__(
@@ -61,19 +97,18 @@ class DeviceTensor(Tensor):
         keywords: dict[str, Any] | None = None,
     ) -> Any:
         keywords = keywords or {}
+        if operator := library_operator(function, arguments, keywords):
+            return call_on_device(operator, arguments, keywords)
         with _as_plain_tensors():
-            if function in _MOVES:
-                return _MOVES[function](*arguments, **keywords)
-            try:
-                result = function(*arguments, **keywords)
-            except NotImplementedError as refusal:
-                result = through_int64(function, arguments, keywords, refusal)
+            if function in _OWN_RULES:
+                return _OWN_RULES[function](*arguments, **keywords)
+            if hooks := torch._C._autograd._top_saved_tensors_default_hooks(False):
+                with _saving_on_device(*hooks):
+                    result = _call(function, arguments, keywords)
+            else:
+                result = _call(function, arguments, keywords)
             if keywords.get("device") is None:
-                for made in _host_tensors(result):
-                    # `host.copy_(x)` and `host.view_as(x)` give the host's own memory back.
-                    given = _host_tensors((*arguments, *keywords.values()))
-                    if not any(made is other or torch._C._is_alias_of(made, other) for other in given):
-                        put_on_device(made)
+                put_results_on_device(result, (*arguments, *keywords.values()))
             return result
 
 
@@ -88,9 +123,77 @@ def put_on_device(tensor: Tensor) -> Tensor:
     return tensor
 
 
+def put_results_on_device(result: _Result, arguments: tuple[object, ...]) -> _Result:
+    for made in _host_tensors(result):
+        # `host.copy_(x)` and `host.view_as(x)` give the host's own memory back.
+        if not any(made is given or torch._C._is_alias_of(made, given) for given in _host_tensors(arguments)):
+            put_on_device(made)
+    return result
+
+
+def set_data(tensor: Tensor, value: Tensor) -> None:
+    """`tensor.data = value`, by which a module moves its parameters: `tensor` changes sides in place."""
+    with _as_plain_tensors():
+        Tensor.data.__set__(tensor, value)
+    if type(tensor) is Parameter and isinstance(value, DeviceTensor):
+        # By this attribute torch lets a tensor of any subclass be a `Parameter`.
+        tensor.__class__, tensor._is_param = DeviceTensor, True
+    elif type(tensor) is DeviceTensor and not isinstance(value, DeviceTensor):
+        tensor.__class__ = Parameter if tensor.__dict__.pop("_is_param", False) else Tensor
+    elif isinstance(value, DeviceTensor) and not isinstance(tensor, DeviceTensor):
+        warnings.warn(
+            f"simtemu cannot put a parameter of class {type(tensor).__name__} on the npu, "
+            "so it stays a host tensor",
+            stacklevel=2,
+        )
+
+
 def host_view(tensor: Tensor) -> Tensor:
     with _as_plain_tensors():
         return tensor.as_subclass(Tensor)
+
+
+def on_side(tensor: Tensor | None, on_device: bool) -> Tensor | None:
+    """The same memory as a tensor of that side. `tensor` is unchanged, since autograd may be sharing it."""
+    if type(tensor) is not (Tensor if on_device else DeviceTensor):
+        return tensor
+    assert tensor is not None
+    # With gradients off, the alias of a saved tensor would lose its history.
+    with _as_plain_tensors(), torch.enable_grad():
+        alias = tensor.as_subclass(Tensor) if tensor.requires_grad else tensor.detach()
+    return put_on_device(alias) if on_device else alias
+
+
+def on_sides(tensors: Iterable[Tensor | None], sides: Iterable[bool]) -> tuple[Tensor | None, ...]:
+    return tuple(on_side(tensor, side) for tensor, side in zip(tensors, sides, strict=True))
+
+
+def _call(
+    function: Callable[..., object], arguments: tuple[object, ...], keywords: dict[str, object]
+) -> object:
+    try:
+        if torch._C._is_any_autocast_enabled():
+            return call_with_autocast(function, arguments, keywords)
+        return function(*arguments, **keywords)
+    except NotImplementedError as refusal:
+        return through_int64(function, arguments, keywords, refusal)
+
+
+def _saving_on_device(
+    pack: Callable[[Tensor | None], object], unpack: Callable[[object], Tensor]
+) -> saved_tensors_hooks:
+    """A saved-tensor hook runs in the middle of an operation, before its results are put on the device."""
+
+    def pack_on_device(tensor: Tensor) -> object:
+        with torch._C._EnableTorchFunction():
+            return pack(on_side(tensor, True))
+
+    return saved_tensors_hooks(pack_on_device, unpack)
+
+
+def _grad(outputs: object, inputs: tuple[object, ...], **keywords: object) -> tuple[Tensor | None, ...]:
+    sides = [isinstance(each, DeviceTensor) for each in inputs]
+    return on_sides(torch.autograd.grad(outputs, inputs, **keywords), sides)
 
 
 def _host_tensors(value: Any) -> Iterator[Tensor]:
@@ -118,7 +221,11 @@ def _to(tensor: Tensor, *arguments: Any, copy: bool = False, **keywords: Any) ->
     return put_on_device(moved) if ends_on_device else moved
 
 
-_MOVES: dict[Callable[..., Any], Callable[..., Tensor]] = {
+_OWN_RULES: dict[Callable[..., Any], Callable[..., object]] = {
+    # The program's own code runs inside a backward pass, so the host's autocast state must stay as it is.
+    Tensor.backward: Tensor.backward,
+    torch.autograd.backward: torch.autograd.backward,
+    torch.autograd.grad: _grad,
     Tensor.to: _to,
     Tensor.cpu: lambda tensor, **keywords: _to(tensor, "cpu", **keywords),
     Tensor.type_as: lambda tensor, other: _to(tensor, other),

@@ -8,6 +8,7 @@ The few functions that go round the dispatcher are wrapped.
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -15,8 +16,11 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from simtemu.compat import npu
-from simtemu.compat.tensor import DeviceTensor, host_view, put_on_device
+from simtemu.compat import amp, npu
+from simtemu.compat.gradients import follow_autograd
+from simtemu.compat.importing import when_imported
+from simtemu.compat.operators import checking_device_autograd, refusing_aten_kernels
+from simtemu.compat.tensor import DeviceTensor, host_view, put_on_device, put_results_on_device, set_data
 from simtemu.compat.unsigned import UNSIGNED
 
 
@@ -34,6 +38,19 @@ class _Hooks(torch._C._acc.PrivateUse1Hooks):
     is_built = has_primary_context = is_available
 
 
+# torch builds these from another factory, and returns a view, which would be a plain tensor.
+_FACTORIES_OF_VIEWS = (
+    "empty_permuted",
+    *(f"{name}_window" for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")),
+)
+_MEMORY_FIGURES = (
+    "memory_allocated",
+    "memory_reserved",
+    "max_memory_allocated",
+    "max_memory_reserved",
+    "reset_peak_memory_stats",
+)
+
 # torch keeps none of these alive.
 _guard, _hooks = _Guard(), _Hooks()
 _every_operator, _aten = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")
@@ -43,23 +60,35 @@ def add_device() -> None:
     _start_autograd()
     torch.utils.rename_privateuse1_backend("npu")
     torch._register_device_module("npu", npu)
-    _every_operator.fallback(_make_on_device, "PrivateUse1")
+    sys.modules["torch.npu.amp"] = amp
+    _every_operator.fallback(_run_on_cpu, "PrivateUse1")
     for overload in ("arange", "arange.start", "arange.start_step"):
         _aten.impl(overload, _arange, "PrivateUse1")
+    for factory in (getattr(torch.ops.aten, name) for name in _FACTORIES_OF_VIEWS):
+        for overload in (getattr(factory, name) for name in factory.overloads()):
+            if not overload._schema.is_mutable:
+                _aten.impl(overload, functools.partial(_make_on_device, overload), "PrivateUse1")
     torch._C._acc.register_python_privateuseone_hook(_hooks)
     torch._C._acc.register_python_privateuseone_device_guard(_guard)
 
     Tensor.is_npu = property(lambda tensor: isinstance(tensor, DeviceTensor))
     Tensor.npu = _move_to_device
     torch.nn.Module.npu = _move_to_device
+    torch.nn.Parameter.data = property(Tensor.data.__get__, set_data)
     torch.Generator = Generator
     torch.testing.assert_close = _ignore_sides(torch.testing.assert_close)
     torch.serialization.register_package(19, lambda storage: None, _load_storage)
+    torch.library.Library.impl = refusing_aten_kernels(torch.library.Library.impl)
+    when_imported("torch.testing._internal.optests.generate_tests", _extend_opcheck)
+    for tracer in ("torch.fx.experimental.proxy_tensor", "torch._functorch._aot_autograd.runtime_wrappers"):
+        when_imported(tracer, _accept_device_tensors)
+    when_imported("torch._dynamo", _leave_to_eager_mode)
+    follow_autograd()
 
     # Naming the device made it torch's "accelerator", and these would now look for its native runtime.
     Tensor.pin_memory = lambda tensor, device=None: tensor.clone()
-    torch.accelerator.empty_cache = npu.empty_cache
-    torch.accelerator.synchronize = npu.synchronize
+    for name in ("empty_cache", "synchronize", *_MEMORY_FIGURES):
+        setattr(torch.accelerator, name, getattr(npu, name))
 
 
 def _start_autograd() -> None:
@@ -68,8 +97,30 @@ def _start_autograd() -> None:
         torch.zeros((), device="cpu", requires_grad=True).backward()
 
 
+def _extend_opcheck(tests: Any) -> None:
+    tests.autograd_registration_check = checking_device_autograd(tests.autograd_registration_check)
+
+
+def _accept_device_tensors(tracer: Any) -> None:
+    """`opcheck` traces with code that refuses the subclasses it does not know."""
+    tracer.HANDLED_TYPES = (*getattr(tracer, "HANDLED_TYPES", ()), DeviceTensor)
+
+
+def _leave_to_eager_mode(dynamo: Any) -> None:
+    """`torch.compile` has no code generator for the device, and must not trace the emulator's own Python."""
+    dynamo.config.nontraceable_tensor_subclasses.add(DeviceTensor)
+    dynamo.trace_rules.add("simtemu")
+
+
+def _run_on_cpu(operator: Any, *arguments: Any, **keywords: Any) -> Any:
+    """The kernel of a factory called with `device="npu"`, and of a library's operator that has none."""
+    if operator.namespace == "aten":
+        return _make_on_device(operator, *arguments, **keywords)
+    result = operator.redispatch(torch._C.DispatchKeySet(torch._C.DispatchKey.CPU), *arguments, **keywords)
+    return put_results_on_device(result, (*arguments, *keywords.values()))
+
+
 def _make_on_device(factory: Callable[..., Tensor], *arguments: Any, **keywords: Any) -> Tensor:
-    """No tensor really has the new device type, so only calls with `device="npu"` get here."""
     return put_on_device(factory(*arguments, **{**keywords, "device": torch.device("cpu")}))
 
 

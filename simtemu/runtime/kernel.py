@@ -145,6 +145,8 @@ class Kernel(Decorated):
             compiled.executable.launch(bracket.grid, words)
         except PyptoProError as error:
             raise _at_caller(error) from None
+        for listener in options.launch_listeners:
+            listener(self._source.name, math.prod(bracket.grid))
 
     def _prepare(
         self, bracket: Bracket, args: tuple[Any, ...], kwargs: dict[str, Any]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -41,6 +41,8 @@ _DEFAULTS = Options()
 _current = ContextVar("simtemu options", default=_DEFAULTS)
 current = _current.get
 everywhere: list[Tool] = []
+launch_listeners: list[Callable[[str, int], None]] = []
+"""Told the kernel's name and the number of blocks after each launch. Unlike a tool, they change no code."""
 
 
 def options(

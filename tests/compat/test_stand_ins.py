@@ -5,10 +5,11 @@ import importlib
 import en_dtypes
 import numpy as np
 import pytest
-import torch
 
 import simtemu
 from simtemu import errors
+
+torch = pytest.importorskip("torch")
 
 
 def test_the_language_is_one_module_under_both_names():
@@ -61,8 +62,8 @@ def test_what_has_no_stand_in_is_refused_by_name_and_can_be_probed():
 
     with pytest.raises(errors.NotSupported, match=r"pypto\.frontend"):
         import pypto.frontend
-    with pytest.raises(errors.NotSupported, match=r"torch_npu\.profiler"):
-        from torch_npu import profiler  # noqa: F401
+    with pytest.raises(errors.NotSupported, match=r"torch_npu\.contrib"):
+        from torch_npu import contrib  # noqa: F401
     with pytest.raises(errors.NotSupported, match=r"torch_npu\.npu_rms_norm"):
         torch_npu.npu_rms_norm()
     with pytest.raises(errors.NotSupported, match=r"torch\.npu\.NPUGraph"):
@@ -98,14 +99,21 @@ def test_the_device_is_an_ascend_950():
     assert "Ascend950" in npu.get_device_name() and npu.get_soc_version() == 260
     assert npu.is_available() and npu.is_initialized() and npu.device_count() == 1
     assert (npu.synchronize(), npu.empty_cache(), npu.memory_reserved()) == (None, None, 0)
+    assert torch.accelerator.max_memory_allocated() == 0
+
+
+def test_the_version_is_that_of_torch():
+    import torch_npu
+
+    assert torch_npu.__version__ == torch.__version__.partition("+")[0]
 
 
 def test_choosing_a_device():
     with torch.npu.device(0):
-        for device, index in [(2, 2), ("npu:1", 1), ("npu", 1), (torch.device("npu:4"), 4)]:
+        for device, index in [(2, 2), ("npu:1", 1), ("npu", 1), (-1, 1), (torch.device("npu:4"), 4)]:
             torch.npu.set_device(device)
             assert torch.npu.current_device() == index
-    for device in ("cuda:0", "npu:x", -1, 1.5):
+    for device in ("cuda:0", "npu:x", "npu:-1", 1.5):
         with pytest.raises(errors.InvalidVal, match="expected an npu device"):
             torch.npu.set_device(device)
     assert torch.npu.current_device() == 0

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import torch
-from torch import zeros as zeros_imported_before_install
+
+torch = pytest.importorskip("torch")
+zeros_imported_before_install = torch.zeros
 
 
 def side(tensor):
@@ -21,11 +22,16 @@ FACTORIES = {
     "as_tensor of a list": lambda **where: torch.as_tensor([1, 2], dtype=torch.int8, **where),
     "asarray": lambda **where: torch.asarray(np.arange(3), **where),
     "empty": lambda **where: torch.empty(2, 3, **where).fill_(1),
+    "empty_like of meta": lambda device="cpu": torch.empty_like(
+        torch.ones(2, device="meta"), device=device
+    ).fill_(1),
+    "empty_permuted": lambda **where: torch.empty_permuted((2, 3), (1, 0), **where).fill_(1),
     "empty_strided": lambda **where: torch.empty_strided((2, 3), (1, 2), **where).fill_(1),
     "eye": lambda **where: torch.eye(3, **where),
     "full": lambda **where: torch.full((2,), 2**32 - 1, dtype=torch.uint32, **where),
     "full_like": lambda **where: torch.full_like(torch.ones(2), 7, **where),
     "hann_window": lambda **where: torch.hann_window(4, periodic=False, **where),
+    "kaiser_window": lambda **where: torch.kaiser_window(4, **where),
     "linspace": lambda **where: torch.linspace(-1, 1, 5, dtype=torch.float16, **where),
     "logspace": lambda **where: torch.logspace(-1, 1, 5, **where),
     "new_full": lambda **where: torch.ones(2).new_full((3,), 4, **where),
