@@ -8,6 +8,7 @@ In a notebook, call `simtemu.install()` first. The kernel language is `simtemu.l
 """
 
 from importlib import import_module as _import_module
+from os import getpid as _getpid
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from simtemu.errors import KernelFault, PortabilityWarning
@@ -32,6 +33,8 @@ __all__ = [
     "scalar_cast",
     "trace",
 ]
+
+_IMPORTING_PROCESS = _getpid()  # A launch in any other process knows that it follows a fork.
 
 # Imported on first use: pytest loads this package in every run, and Numba is slow to import.
 _HOMES = {

@@ -263,7 +263,7 @@ class Block:
                 step = place.lanes(counter.step, position.dtype)
                 position.set(position.get() + (step * WARP_SIZE if self.analysis.spreads(counter) else step))
             if self.plan.may_run_long(node):
-                place.stop_if_asked(node, self.warps.find_starving_lanes if self.warps and polls else None)
+                place.check_back_edge(node, self.warps.find_starving_lanes if self.warps and polls else None)
             if polls:
                 self.poll(node, polls)
             if turn:

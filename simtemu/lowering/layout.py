@@ -39,6 +39,10 @@ class Launch(IntEnum):
     """What shuffles the warps, or 0."""
     LIMIT = auto()
     """Blocks above it stop. It is NO_LIMIT, the lowest block that faulted, or STOP."""
+    SIGNALS_DUE = auto()
+    """-1 when the launching thread should run Python's signal handlers at its next safepoint, or else 0."""
+    HOST_THREAD = auto()
+    """Python's identifier of the launching thread, or 0 in a brief launch with one worker."""
     OUTPUT = auto()
     """The address of the words that `Print` appends to: its node, the block, then each value."""
     OUTPUT_SIZE = auto()
@@ -61,7 +65,10 @@ class Launch(IntEnum):
     """The number of the node that faulted, or its complement if the block was told to stop there."""
     FAULT_THREAD = auto()
     FAULT_DETAILS = 27
-    ARGUMENTS = FAULT_DETAILS + DETAIL_WORDS
+    BUSY_WORKERS = FAULT_DETAILS + DETAIL_WORDS
+    EXCEPTION = BUSY_WORKERS + 1
+    """Three words: the type, value and traceback of what a signal handler raised, or zeros."""
+    ARGUMENTS = EXCEPTION + 3
 
 
 class Context(IntEnum):

@@ -8,6 +8,7 @@ from llvmlite import ir
 
 from simtemu.ir import nodes as n
 from simtemu.ir.types import INT64, UINT32, WARP_SIZE, DType, warps_of
+from simtemu.lowering import signals
 from simtemu.lowering.events import Observer
 from simtemu.lowering.facts import Facts
 from simtemu.lowering.frames import Frames, word
@@ -99,6 +100,13 @@ class Place:
             if first:
                 first()
             self.fault(node, self.mask, asked=True)
+
+    def check_back_edge(self, loop: n.Loop, first: Callable[[], None] | None) -> None:
+        """A safepoint and `stop_if_asked`, behind one branch."""
+        limit = word(self.record, Launch.LIMIT).load_shared(INT64) | signals.due(self.record)
+        with self.code.when(self.block > limit, likely=False):
+            signals.safepoint(self.record)
+            self.stop_if_asked(loop, first)
 
     # Where we are.
 

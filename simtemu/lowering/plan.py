@@ -67,7 +67,7 @@ class Plan:
         return found
 
     def may_run_long(self, loop: n.Loop) -> bool:
-        """Whether a loop must look out for a timeout or Ctrl-C."""
+        """Whether a loop must look out for a timeout or a signal."""
         if loop.counter is None or any(isinstance(node, n.Loop) for node in self.structure.inside(loop)):
             return True
         launch = self.structure.launch_of(loop)

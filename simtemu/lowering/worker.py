@@ -10,13 +10,17 @@ from llvmlite import ir
 
 from simtemu.ir.types import BOOL, INT32, INT64, UINT32
 from simtemu.lowering.frames import word
-from simtemu.lowering.layout import DETAIL_WORDS, RETIRE, Context, Launch, Outcome
+from simtemu.lowering.layout import DETAIL_WORDS, NO_LIMIT, RETIRE, Context, Launch, Outcome
+from simtemu.lowering.signals import on_launching_thread, safepoint
 from simtemu.numerics.code import POINTER, Pointer
 from simtemu.numerics.float_mode import default_float_mode
 from simtemu.numerics.lanes import Lanes, llvm_type, where
 
 _PATIENCE = 500 if sys.platform == "win32" else 500_000
 """Half a second by C's `clock`: what polling blocks get after a fault, in case a lower one faults too."""
+_SPINS = 200
+"""How often the launching thread yields to busy workers before it naps between looks."""
+_NAP_MICROSECONDS = 50
 
 
 def work(record: Pointer, number: Lanes, *, blocks_wait: bool) -> None:
@@ -35,12 +39,32 @@ class _Worker:
 
     def emit(self) -> None:
         code = self.code
+        self.field(Launch.BUSY_WORKERS).update_shared("add", code.lanes(1, INT64))
         with default_float_mode(code):
             self.take_blocks()
             if self.blocks_wait:
                 self.finish_suspended()
         self.release(self.spare.get())
         self.field(Launch.FINISHED).update_shared("add", self.finished.get())
+        others = self.field(Launch.BUSY_WORKERS).update_shared("sub", code.lanes(1, INT64)) - 1
+        with code.when(others != 0), code.when(on_launching_thread(self.record)):
+            self.await_other_workers()
+
+    def await_other_workers(self) -> None:
+        """Wait here, because at the threading layer's own barrier no signal handler could run."""
+        code = self.code
+        with code.count(NO_LIMIT) as looks:
+            with code.when(self.field(Launch.BUSY_WORKERS).load_shared(INT64, "seq_cst") == 0):
+                code.finish()
+            safepoint(self.record)
+            if sys.platform == "win32":
+                code.call_declared("Sleep", ir.VoidType(), [(looks > _SPINS).to(UINT32).value])
+            else:
+                code.call_declared("sched_yield", llvm_type(INT32), [])
+                with code.when(looks > _SPINS):
+                    code.call_declared(
+                        "usleep", llvm_type(INT32), [code.lanes(_NAP_MICROSECONDS, UINT32).value]
+                    )
 
     def take_blocks(self) -> None:
         code = self.code
@@ -48,9 +72,10 @@ class _Worker:
             self.field(index).load(INT64) for index in (Launch.BLOCKS, Launch.RUN, Launch.ORDER)
         )
         with code.forever() as done:
-            first = self.field(Launch.NEXT).update_shared("add", run, "monotonic")
+            first = self.field(Launch.NEXT).update_shared("add", run)
             code.jump_if(first >= blocks, done)
             with code.count(run.min(blocks - first)) as index:
+                safepoint(self.record)
                 block = code.cell(first + index)
                 with code.when(order != 0, likely=False):
                     block.set(Pointer.at(order).element(block.get(), INT64).load(INT64))
@@ -70,6 +95,7 @@ class _Worker:
         noticed, since = code.cell(code.lanes(False, BOOL)), code.cell(code.lanes(0, UINT32))
         with code.forever() as done:
             code.jump_if(self.suspended.get() == 0, done)
+            safepoint(self.record)
             with code.when(self.field(Launch.FAULTED).load_shared(INT64) != 0, likely=False):
                 now = Lanes(code, code.call_declared("clock", llvm_type(UINT32), []), UINT32)
                 since.set(where(noticed.get(), since.get(), now))

@@ -1,68 +1,65 @@
-"""Ctrl-C during a launch. Python's handler cannot run until native code returns, so a native one stops it."""
+"""The host's side of `lowering/signals.py`: it tells the main thread's launch when to run signal handlers.
+
+A ticker thread does that periodically. Hooking the signals instead would cost each launch two system calls
+for each signal, since a handler can be installed at any time.
+"""
 
 from __future__ import annotations
 
 import ctypes
-import signal
-from collections.abc import Callable
-from functools import cache
+import os
+import threading
+import time
+from array import array
+from contextlib import suppress
 
-from llvmlite import ir
+from simtemu.lowering.layout import Launch
 
-from simtemu.ir.types import INT32, INT64
-from simtemu.lowering.frames import word
-from simtemu.lowering.layout import STOP, Launch
-from simtemu.numerics.code import POINTER, Code, Pointer
-from simtemu.numerics.lanes import Lanes, llvm_type
-from simtemu.runtime import jit
+_TICK_SECONDS = 0.02
+_IDLE_TICKS = 50
+"""The ticker ends after this many ticks that find no launch, so an idle process is not woken."""
+_restore_exception = ctypes.PYFUNCTYPE(None, *[ctypes.c_void_p] * 3)(("PyErr_Restore", ctypes.pythonapi))
 
-_LAUNCH, _PREVIOUS_HANDLER, _INTERRUPTED = range(3)
-_IGNORED = 1
-"""Handlers up to this address are SIG_DFL and SIG_IGN, which are left as they are."""
-
-
-@cache
-def watcher() -> Callable[[int], int]:
-    """`watch(launch)` takes over SIGINT. `watch(0)` gives it back, and says whether it came."""
-    native = jit.load("interrupts", _build)
-    watch: Callable[[int], int] = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(native.address)
-    return watch
+main_thread = threading.main_thread().ident
+watched: list[array[int]] = []
+"""The records of the main thread's running launches. There are several if a handler launches a kernel."""
+_ticking = threading.Lock()
 
 
-def address(name: str) -> int:
-    return ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
+def ensure_ticker() -> None:
+    """Call it after adding to `watched`."""
+    if not _ticking.locked():
+        # An interpreter that is shutting down starts no thread. Handlers then wait for the launch to end.
+        with suppress(RuntimeError):
+            threading.Thread(target=_tick, name="simtemu signals", daemon=True).start()
 
 
-def _build(name: str) -> tuple[ir.Module, None]:
-    module = ir.Module(name)
-    state = ir.GlobalVariable(module, ir.ArrayType(llvm_type(INT64), 3), "state")
-    state.linkage, state.initializer, state.type = "internal", ir.Constant(state.value_type, None), POINTER
+def _tick() -> None:
+    while _ticking.acquire(blocking=False):
+        idle = 0
+        while idle < _IDLE_TICKS:
+            time.sleep(_TICK_SECONDS)
+            idle += 1
+            for record in watched[-1:]:
+                record[Launch.SIGNALS_DUE], idle = -1, 0
+        _ticking.release()
+        if not watched:  # Otherwise a launch began just before the release, and started no ticker.
+            return
 
-    code = Code.define(module, "handler", ir.VoidType(), [llvm_type(INT32)])
-    handler = code.builder.function
-    handler.linkage = "internal"
-    word(Pointer(code, state), _INTERRUPTED).store(code.lanes(1, INT64))
-    word(Pointer.at(word(Pointer(code, state), _LAUNCH).load(INT64)), Launch.LIMIT).store(
-        code.lanes(STOP, INT64)
-    )
-    code.finish()
 
-    code = Code.define(module, name, llvm_type(INT64), [llvm_type(INT64)])
-    launch = Lanes(code, code.builder.function.args[0], INT64)
-    watched, previous, interrupted = (word(Pointer(code, state), index) for index in range(3))
+def take_exception(record: array[int]) -> BaseException:
+    """What a handler raised. This takes over the record's references, so call it once."""
+    try:
+        _restore_exception(*record[Launch.EXCEPTION : Launch.EXCEPTION + 3])
+    except BaseException as error:
+        return error
+    raise AssertionError("no handler raised")
 
-    def install(new: Lanes) -> Lanes:
-        return code.call_external(__name__, "PyOS_setsig", INT64, code.lanes(int(signal.SIGINT), INT32), new)
 
-    with code.when(launch != 0):
-        watched.store(launch)
-        interrupted.store(launch.like(0))
-        previous.store(install(Pointer(code, handler).address))
-        with code.when(previous.load(INT64).bits > _IGNORED):
-            code.finish(launch.like(0))
-    # Python's own handler may raise just before `watch(launch)`, so this can come without it.
-    with code.when(watched.load(INT64) != 0):
-        install(previous.load(INT64))
-    watched.store(launch.like(0))
-    code.finish(interrupted.load(INT64))
-    return module, None
+def _after_fork() -> None:
+    global main_thread, _ticking
+    main_thread, _ticking = threading.get_ident(), threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import signal
+import sys
 from array import array
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -15,7 +15,7 @@ import numpy as np
 from simtemu.ir import nodes as n
 from simtemu.ir.printer import show
 from simtemu.lowering.layout import NO_LIMIT, Launch, Needs
-from simtemu.runtime import faults, jit, options, output, threads
+from simtemu.runtime import faults, interrupts, jit, options, output, threads
 from simtemu.runtime.tooling import Memory, Run, Tool
 
 _RUNS_PER_WORKER = 32
@@ -23,7 +23,7 @@ _BRIEF = 1 << 20
 """Operations, summed over threads, that take less time than waking another worker does."""
 # Plain ints, because looking up enum members would be a fifth of a small launch.
 _GRID = slice(int(Launch.BLOCKS), Launch.RUN + 1)
-_FINISHED, _FAULTED = int(Launch.FINISHED), int(Launch.FAULTED)
+_FINISHED, _FAULTED, _EXCEPTION = int(Launch.FINISHED), int(Launch.FAULTED), int(Launch.EXCEPTION)
 
 
 class Variant(NamedTuple):
@@ -93,12 +93,12 @@ class Executable:
                 workers = 1
             with ExitStack() as stack:
                 self._equip(stack, record, Run(self.program, blocks, workers, self._memories(words)), tools)
-                interrupted = threads.run(variant.worker, record, workers, may_take_long, settings.timeout)
+                threads.run(variant.worker, record, workers, may_take_long, settings.timeout)
         else:
-            interrupted = threads.run(variant.worker, record, workers, may_take_long, settings.timeout)
+            threads.run(variant.worker, record, workers, may_take_long, settings.timeout)
 
-        if interrupted:
-            _pass_on_interrupt(faults.interruption(self.program, record))
+        if may_take_long and record[_EXCEPTION]:
+            raise _located(interrupts.take_exception(record), faults.interruption(self.program, record))
         if record[_FAULTED] or record[_FINISHED] < blocks:
             raise faults.explain(self.program, record, settings.timeout)
 
@@ -123,8 +123,10 @@ class Executable:
             stack.enter_context(output.collected(self.program, record))
 
 
-def _pass_on_interrupt(message: str) -> None:
-    handler = signal.getsignal(signal.SIGINT)
-    if callable(handler) and handler is not signal.default_int_handler:
-        handler(signal.SIGINT, None)
-    raise KeyboardInterrupt(message)  # The launch did not finish, so it cannot return.
+def _located(error: BaseException, where: str) -> BaseException:
+    """A signal handler's exception, with the kernel's line that it interrupted."""
+    if type(error) is KeyboardInterrupt and not error.args:
+        error.args = (where,)
+    elif sys.version_info >= (3, 11):
+        error.add_note(where)
+    return error
