@@ -1,6 +1,7 @@
 """The pytest plugin: `pytest --simtemu` runs a suite written for the device.
 
 pytest loads this file in every run, so without its flags it changes nothing and imports nothing heavy.
+For the same reason its wrappers are of the old style, `hookwrapper=True`, which every pluggy accepts.
 """
 
 from __future__ import annotations
@@ -11,11 +12,16 @@ import os
 import re
 import sys
 from collections.abc import Generator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 import simtemu
+
+if TYPE_CHECKING:
+    from simtemu.tools.sanitizer.report import Finding
+
+Wrapper = Generator[None, Any, None]
 
 # The attribute of a test's report that carries warnings, also from pytest-xdist's workers.
 _WARNINGS = "simtemu_warnings"
@@ -36,26 +42,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """Device suites import torch_npu in conftest files, and again at exit: so early, and never undone."""
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Wrapper:
+    # Device suites import torch_npu in conftest files, and again at exit: so early, and never undone.
     _install_if_asked(early_config.known_args_namespace)
-
-
-@pytest.hookimpl(wrapper=True, specname="pytest_load_initial_conftests")
-def pytest_explain_failed_conftest() -> Generator[None, object, object]:
-    """pytest stops at such a file, before there is a summary to add to."""
-    try:
-        return (yield)
-    except Exception as error:
-        if _NO_STAND_IN.search(str(error)):
-            print(_ADD_THE_FLAG, file=sys.stderr)
-        raise
+    outcome = yield
+    # pytest stops at a conftest file that fails, before there is a summary to add to.
+    if outcome.excinfo and _NO_STAND_IN.search(str(outcome.excinfo[1])):
+        print(_ADD_THE_FLAG, file=sys.stderr)
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
     reports = (report for outcome in ("error", "failed") for report in terminalreporter.getreports(outcome))
-    if any(_NO_STAND_IN.search(report.longreprtext) for report in reports):
+    if any(_NO_STAND_IN.search(getattr(report, "longreprtext", "")) for report in reports):
         terminalreporter.line(_ADD_THE_FLAG, yellow=True)
 
 
@@ -83,25 +82,29 @@ def _install_if_asked(flags: argparse.Namespace) -> bool:
 class _ShortFailures:
     """Shows a kernel's error as the user's calls that led to the launch, then the kernel's line."""
 
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Wrapper:
         from simtemu.compat.tracebacks import KERNEL_ERRORS, frames_before_ours
 
-        report = yield
-        raised, option = call.excinfo, item.config.option
-        if option.fulltrace or raised is None or not isinstance(error := raised.value, KERNEL_ERRORS):
-            return report
-        frames = frames_before_ours(raised.tb, passing=__file__) or raised.tb
+        outcome = yield
+        # The terminal plugin defines these options, and `-p no:terminal` turns it off.
+        raised, in_full = call.excinfo, item.config.getoption("fulltrace", False)
+        style = item.config.getoption("tbstyle", "auto")
+        if (
+            outcome.excinfo
+            or in_full
+            or raised is None
+            or not isinstance(error := raised.value, KERNEL_ERRORS)
+        ):
+            return
+        report = outcome.get_result()
+        frames = frames_before_ours(raised.tb) or raised.tb
         shorter = pytest.ExceptionInfo.from_exc_info((type(error), error, frames))
         # The base class's method, since that of a test function takes no style.
-        style: Any = "short" if option.tbstyle == "auto" else option.tbstyle
-        report.longrepr = pytest.Item.repr_failure(item, shorter, style)
+        report.longrepr = pytest.Item.repr_failure(item, shorter, "short" if style == "auto" else style)
         crash = getattr(report.longrepr, "reprcrash", None)
         if crash and error.location:
             crash.path, crash.lineno = error.location.filename, error.location.line
-        return report
 
 
 class _KernelCoverage:
@@ -116,60 +119,46 @@ class _KernelCoverage:
 
         self._measuring.enter_context(kernel_coverage())
 
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtestloop(self) -> Generator[None, object, object]:
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtestloop(self) -> Wrapper:
         with self._measuring:
-            return (yield)
+            yield
 
 
 class _Sanitizer:
     """An error fails the phase that launched the kernel: set-up, the test itself, or teardown."""
 
     def __init__(self) -> None:
-        self._phase_warnings: list[list[str]] = []
+        self._phase_findings: list[Finding] = []
         self._tests_by_warning: dict[str, tuple[str, list[str]]] = {}
 
-    def _sanitized(self, item: pytest.Item, phase: str) -> Generator[None, object, object]:
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self) -> Wrapper:
         from simtemu.compat.watching import in_every_thread
 
-        __tracebackhide__ = True
         with in_every_thread(simtemu.sanitize()) as report:
-            try:
-                result = yield
-            except BaseException:
-                if errors := self._take(report):
-                    item.add_report_section(phase, "simtemu sanitizer", errors)
-                raise
-        if errors := self._take(report):
-            pytest.fail(errors, pytrace=False)
-        return result
+            yield
+        self._phase_findings = list(report.findings)
 
-    def _take(self, report: Any) -> str:
-        """Keeps the warnings for this phase's test report, and gives the text of the errors."""
-        self._phase_warnings = [
+    pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call
+
+    # Not a wrapper, so that it runs after the unittest plugin has put its outcome in `call`.
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> pytest.TestReport:
+        findings, self._phase_findings = self._phase_findings, []
+        if errors := "\n\n".join(str(finding) for finding in findings if finding.severity == "error"):
+            if call.excinfo is None or call.excinfo.errisinstance(
+                (pytest.skip.Exception, pytest.xfail.Exception)
+            ):
+                call.excinfo = call.from_call(lambda: pytest.fail(errors, pytrace=False), call.when).excinfo
+            else:
+                item.add_report_section(call.when, "simtemu sanitizer", errors)
+        report = pytest.TestReport.from_item_and_call(item, call)
+        warnings = [
             [f"{finding.filename}:{finding.line}: {finding.kind}", str(finding)]
-            for finding in report.findings
+            for finding in findings
             if finding.severity == "warning"
         ]
-        return "\n\n".join(str(finding) for finding in report.findings if finding.severity == "error")
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, object, object]:
-        return (yield from self._sanitized(item, "setup"))
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, object]:
-        return (yield from self._sanitized(item, "call"))
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, object, object]:
-        return (yield from self._sanitized(item, "teardown"))
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
-        setattr(report, _WARNINGS, self._phase_warnings)
-        self._phase_warnings = []
+        setattr(report, _WARNINGS, warnings)
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

@@ -27,7 +27,7 @@ def test_the_public_names():
     ("name", "parameters"),
     [
         ("install", ""),
-        ("options", "workers vector_cores default_blocks timeout schedule_seed"),
+        ("options", "workers vector_cores default_blocks timeout schedule_seed optimize"),
         ("sanitize", ""),
         ("profile", "blocks"),
         ("trace", "block thread"),

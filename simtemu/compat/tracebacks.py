@@ -13,15 +13,11 @@ KERNEL_ERRORS = (KernelFault, PyptoProError)
 _PACKAGE = os.path.dirname(simtemu.__file__) + os.sep
 
 
-def frames_before_ours(frames: TracebackType | None, passing: str = "") -> TracebackType | None:
-    """The calls that led into simtemu. `passing` is a file of ours that stands above the user's code."""
+def frames_before_ours(frames: TracebackType | None) -> TracebackType | None:
+    """The calls that led into simtemu."""
     steps = []
-    while frames:
-        filename = frames.tb_frame.f_code.co_filename
-        if not filename.startswith(_PACKAGE):
-            steps.append(frames)
-        elif filename != passing:
-            break
+    while frames and not frames.tb_frame.f_code.co_filename.startswith(_PACKAGE):
+        steps.append(frames)
         frames = frames.tb_next
     shown = None
     for step in reversed(steps):

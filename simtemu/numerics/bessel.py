@@ -6,6 +6,7 @@ J and Y come from the C library, because SciPy's lose the phase of large operand
 from __future__ import annotations
 
 import math
+import sys
 
 from simtemu.ir.types import FP64
 from simtemu.numerics.evaluation import in_double, limited, with_sign
@@ -18,24 +19,29 @@ _OVERFLOWING = 100.0
 """Here I0 and I1 are already too large for FP32."""
 
 
+def _c_bessel(name: str, *operands: Lanes) -> Lanes:
+    """These are POSIX functions, not standard C, so Windows exports them with an underscore."""
+    return libm(f"_{name}" if sys.platform == "win32" else name, *operands)
+
+
 @in_double
 def j0(x: Lanes) -> Lanes:
-    return libm("j0", x)
+    return _c_bessel("j0", x)
 
 
 @in_double
 def j1(x: Lanes) -> Lanes:
-    return libm("j1", abs(x)) * with_sign(1.0, x)
+    return _c_bessel("j1", abs(x)) * with_sign(1.0, x)
 
 
 @in_double
 def y0(x: Lanes) -> Lanes:
-    return libm("y0", x)
+    return _c_bessel("y0", x)
 
 
 @in_double
 def y1(x: Lanes) -> Lanes:
-    return libm("y1", x)
+    return _c_bessel("y1", x)
 
 
 @in_double
@@ -66,7 +72,7 @@ def _of_order(kind: str, order: Lanes, x: Lanes) -> Lanes:
     code = x.code
     result = code.cell(x.like(math.nan))
     with code.when((order >= 0) & (order <= _LONGEST_RECURRENCE)):
-        result.set(libm(f"{kind}n", order, x))
+        result.set(_c_bessel(f"{kind}n", order, x))
     with code.when((order > _LONGEST_RECURRENCE) & (x >= 0), likely=False):
         result.set(_of_high_order(kind, order, x))
     return result.get()

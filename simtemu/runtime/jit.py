@@ -16,6 +16,7 @@ from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
+from zipimport import zipimporter
 
 import llvmlite
 import numba
@@ -23,7 +24,8 @@ from llvmlite import binding, ir
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-import simtemu.errors
+import simtemu
+from simtemu.errors import RuntimeFailure
 from simtemu.numerics import target
 from simtemu.numerics.code import EXTERNAL_PREFIX, SHARED_PREFIX, define_shared
 from simtemu.runtime import cache as disk
@@ -118,27 +120,37 @@ def optimized(module: ir.Module, machine: binding.TargetMachine) -> binding.Modu
 
 
 def _externals(module: ir.Module) -> list[str]:
-    return [name for name in module.globals if name.startswith((EXTERNAL_PREFIX, SHARED_PREFIX))]
+    return [
+        each.name for each in module.functions if each.is_declaration and not each.name.startswith("llvm.")
+    ]
 
 
 def _resolve(symbols: list[str]) -> None:
     for symbol in symbols:
         if symbol.startswith(SHARED_PREFIX):
             binding.add_symbol(symbol, shared(symbol))
-        else:
+        elif symbol.startswith(EXTERNAL_PREFIX):
             home, name = symbol.removeprefix(EXTERNAL_PREFIX).split(":", 1)
             binding.add_symbol(symbol, import_module(home).address(name))
+        # The JIT engine would link a missing function to address 0, and the first call would crash.
+        if not binding.address_of_symbol(symbol):
+            name = symbol.removeprefix(EXTERNAL_PREFIX)
+            raise RuntimeFailure(f"this kernel needs the C function `{name}`, which this system lacks")
 
 
 @cache
 def _versions() -> str:
     """All that decides the machine code besides a description, down to an edit of this package."""
-    root = os.path.dirname(simtemu.errors.__file__)
+    root = os.path.dirname(simtemu.__file__)
     stamps = []
+    if isinstance(loader := simtemu.__spec__.loader, zipimporter):  # A zip file has no folder to walk.
+        status = os.stat(loader.archive)
+        stamps.append((loader.archive, status.st_size, status.st_mtime_ns))
     for folder, subfolders, files in os.walk(root):
         subfolders[:] = sorted(each for each in subfolders if each != "__pycache__")
         for file in sorted(files):
             if file.endswith(".py"):
                 status = os.stat(os.path.join(folder, file))
                 stamps.append((file, status.st_size, status.st_mtime_ns))
-    return repr((numba.__version__, llvmlite.__version__, numba.config.OPT, target.description(), stamps))
+    releases = simtemu.__version__, numba.__version__, llvmlite.__version__
+    return repr((releases, numba.config.OPT, target.description(), stamps))

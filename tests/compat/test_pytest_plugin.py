@@ -18,6 +18,7 @@ from tests.compat.processes import PYTEST, ROOT, line_of, passes, python, write
     ],
 )
 def test_the_example_suite_passes(flags, tmp_path):
+    pytest.importorskip("torch")
     shutil.copytree(ROOT / "examples" / "device_suite", tmp_path / "suite")
     output = passes(*PYTEST, *flags.split(), cwd=tmp_path / "suite")
     assert re.search(r"= 6 passed in ", output)
@@ -39,6 +40,33 @@ def test_without_its_flags_it_does_nothing(tmp_path):
         """,
     )
     assert "1 passed" in passes(*PYTEST, cwd=tmp_path)
+
+
+def test_it_asks_nothing_of_pluggy_that_old_releases_lack(tmp_path):
+    # The marker of pluggy 0.13, which has neither `wrapper` nor `specname`.
+    script = """
+        import pytest
+        marker = pytest.hookimpl
+        pytest.hookimpl = lambda hookwrapper=False, tryfirst=False, trylast=False: marker(
+            hookwrapper=hookwrapper, tryfirst=tryfirst, trylast=trylast
+        )
+        import simtemu.pytest_plugin
+    """
+    passes(write(tmp_path / "script.py", script))
+
+
+@pytest.mark.parametrize("flags", [[], ["--simtemu-sanitize"]])
+def test_it_works_without_the_terminal_plugin(flags, tmp_path):
+    test = """
+        import simtemu.errors
+        def test_passes(): pass
+        def test_fails(): raise simtemu.errors.InvalidVal("refused")
+    """
+    write(tmp_path / "test_it.py", test)
+    done = python(*PYTEST, "-p", "no:terminal", "--junitxml=out.xml", *flags, cwd=tmp_path)
+    assert done.returncode == 1, done.stdout + done.stderr
+    cases = ElementTree.parse(tmp_path / "out.xml").iter("testcase")
+    assert [[outcome.tag for outcome in case] for case in cases] == [[], ["failure"]]
 
 
 def test_its_flag_keeps_idle_workers_from_spinning(tmp_path):
@@ -76,6 +104,7 @@ atexit.register(at_exit)
 """
 
 TROUBLED_SUITE = """
+import unittest
 from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pypto_pro.language as pl
@@ -106,6 +135,10 @@ def launch(step):
 def racy_fixture():
     launch(0)
 
+@pytest.fixture
+def skipping_fixture(racy_fixture):
+    pytest.skip()
+
 def test_clean():
     assert torch_npu.npu.get_device_limit()["vector_core_num"] == 56
     pool.submit(launch, 1).result()
@@ -122,6 +155,26 @@ def test_race_in_a_fixture(racy_fixture):
 def test_race_then_failure():
     launch(0)
     assert 1 + 1 == 3
+
+def test_race_then_skip():
+    launch(0)
+    pytest.skip()
+
+def test_race_then_xfail():
+    launch(0)
+    pytest.xfail()
+
+def test_race_in_a_fixture_that_skips(skipping_fixture):
+    pass
+
+class TestOldStyle(unittest.TestCase):
+    def test_race_then_skip_test(self):
+        launch(0)
+        self.skipTest("")
+
+def test_clean_skip():
+    launch(1)
+    pytest.skip()
 
 @pytest.mark.xfail(strict=True)
 def test_expected_race():
@@ -142,6 +195,7 @@ def test_warning(again):
 
 @pytest.fixture(scope="module", params=["-n0", "-n2"])
 def troubled(request, tmp_path_factory):
+    pytest.importorskip("torch")
     folder = tmp_path_factory.mktemp("troubled")
     write(folder / "conftest.py", CONFTEST)
     path = write(folder / "test_troubled.py", TROUBLED_SUITE)
@@ -158,11 +212,17 @@ def test_an_error_finding_fails_the_test_that_caused_it(troubled):
         "test_race_in_an_older_thread": "failure",
         "test_race_in_a_fixture": "error",
         "test_race_then_failure": "failure",
+        "test_race_then_skip": "failure",
+        "test_race_then_xfail": "failure",
+        "test_race_in_a_fixture_that_skips": "error",
+        "test_race_then_skip_test": "failure",
+        "test_clean_skip": "skipped",
         "test_expected_race": "skipped",
         "test_fault": "failure",
         "test_refusal": "failure",
     }
-    assert f"{path}:{line_of(path, 'x[i * step]')}" in outcomes["test_race"].text
+    for test in ("test_race", "test_race_then_skip"):
+        assert f"{path}:{line_of(path, 'x[i * step]')}" in outcomes[test].text
     assert "1 + 1" in outcomes["test_race_then_failure"].text
     assert "Captured simtemu sanitizer call" in output
 

@@ -1,14 +1,17 @@
 """The compile cache never serves stale or damaged code, and never stands in the way."""
 
 import os
+import shutil
 
 import numpy as np
 import pytest
 
+import simtemu
 from simtemu.lowering import block
 from simtemu.runtime import cache, jit
 from tests import support
-from tests.runtime.processes import finish, start
+from tests.compat.processes import ROOT
+from tests.runtime.processes import finish, run, start
 
 SOURCE = """
 import simtemu.language as pl
@@ -52,6 +55,30 @@ def test_a_second_load_does_not_compile(launch):
 
 def test_an_edited_constant_or_callee_is_compiled_anew(launch):
     assert [launch(), launch(scale=5.0), launch(operator="*")] == [(8, True), (20, True), (6, True)]
+
+
+def test_another_version_of_simtemu_compiles_anew(launch, monkeypatch):
+    monkeypatch.setattr(jit, "_versions", jit._versions.__wrapped__)
+    launch()
+    monkeypatch.setattr(simtemu, "__version__", "99.0")
+    assert [launch(), launch()] == [(8, True), (8, False)]
+
+
+def test_simtemu_runs_from_a_zip_file_and_a_new_one_compiles_anew(tmp_path):
+    archive = shutil.make_archive(tmp_path / "library", "zip", ROOT, "simtemu")
+    body = "assert 'library.zip' in simtemu.__file__\ncheck()"
+    entries = []
+    for modified in (1, 2):
+        os.utime(archive, (modified, modified))
+        run(
+            tmp_path,
+            body,
+            PYTHONPATH=archive,
+            SIMTEMU_CACHE_DIR=str(tmp_path / "cache"),
+            NUMBA_NUM_THREADS="1",
+        )
+        entries.append(len(os.listdir(tmp_path / "cache")))
+    assert entries[1] == 2 * entries[0]
 
 
 def test_the_sign_of_a_zero_is_part_of_the_key(launch):

@@ -13,7 +13,8 @@ import pytest
 
 import simtemu
 from tests import support
-from tests.runtime.processes import finish, run, start
+from tests.compat.processes import passes, write
+from tests.runtime.processes import PRELUDE, finish, run, start
 
 FROM_THREADS = """
     from concurrent.futures import ThreadPoolExecutor
@@ -44,6 +45,67 @@ def test_launches_from_four_threads_and_after_a_fork(layer, tmp_path):
     if last_line == "missing":
         pytest.skip(f"Numba's {layer} layer is not installed")
     assert last_line == layer
+
+
+FIRST_LAUNCH_IN_A_CHILD = """
+import os, signal, numpy as np, torch
+{before}
+torch.set_num_threads(2)
+torch.ones(1 << 22).sin().sum()
+child = os.fork()
+if child == 0:
+    signal.alarm(120)
+    import script
+    script.check()
+    os._exit(7)
+print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has GNU OpenMP")
+@pytest.mark.parametrize("before", ["import simtemu", ""])
+def test_a_first_launch_in_a_child_forked_after_torch_used_its_threads(before, tmp_path):
+    pytest.importorskip("torch")
+    write(tmp_path / "script.py", PRELUDE)
+    parent = write(tmp_path / "parent.py", FIRST_LAUNCH_IN_A_CHILD.format(before=before))
+    assert passes(parent, NUMBA_NUM_THREADS="2") == "7\n"
+
+
+def test_launches_beside_the_users_parallel_code_on_the_workqueue_layer(tmp_path):
+    body = """
+        import threading, numba
+
+        @numba.njit(parallel=True, nogil=True)
+        def theirs(flags):
+            for i in numba.prange(2):
+                flags[0] = 1
+                while is_clear(flags.ctypes.data + 8):
+                    pass
+
+        import ctypes
+        is_clear = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(
+            lambda address: ctypes.c_int64.from_address(address).value == 0
+        )
+        flags = np.zeros(2, np.int64)
+        thread = threading.Thread(target=theirs, args=[flags])
+        thread.start()
+        while thread.is_alive() and not flags[0]:
+            thread.join(0.01)
+        check()
+        flags[1] = 1
+        print(flags[0], numba.threading_layer())
+    """
+    assert run(tmp_path, body, NUMBA_THREADING_LAYER="workqueue") == "1 workqueue\n"
+
+
+def test_a_launch_leaves_the_start_method_open_and_works_at_exit(tmp_path):
+    body = """
+        import atexit, multiprocessing
+        check()
+        multiprocessing.set_start_method("spawn")
+        atexit.register(lambda: print(check()))
+    """
+    assert run(tmp_path, body, NUMBA_THREADING_LAYER="workqueue") == "None\n"
 
 
 def test_four_threads_may_compile_one_kernel_at_once():
@@ -96,6 +158,92 @@ def test_ctrl_c_stops_an_endless_loop_and_names_its_line(tmp_path):
     assert "Python has its handler back" in output
 
 
+SIGNALLED = """
+    import os, signal, sys, threading, time
+
+    @pl.jit(mode="simt", max_threads=32)
+    def waits(flags: pl.Tensor[[2], pl.DT_INT32], out: pl.Tensor[[4, 32], pl.DT_FP32], who: pl.DT_INT32):
+        block, lane = pl.simt.block_idx().x, pl.simt.thread_idx().x
+        kept = out[block, lane] * 3.0  # In vector registers while the handler runs.
+        if block == who:
+            while pl.simt.atomic_add(flags, [1], 0) == 0:  # The loop.
+                flags[0] = 1
+        out[block, lane] = kept + out[block, lane]
+
+    def launch(number, handler, who):
+        signal.signal(number, handler)
+        flags[:] = 0
+        def send():
+            while not flags[0]:
+                time.sleep(0.001)
+            os.kill(os.getpid(), number)
+        threading.Thread(target=send).start()
+        out = np.arange(128, dtype=np.float32).reshape(4, 32)
+        waits[4, 32](flags, out, who)
+        assert out.ravel().tolist() == list(range(0, 512, 4))
+
+    def returns(number, frame):
+        assert threading.current_thread() is threading.main_thread()
+        check()
+        flags[1] = 1  # Nothing else ends the launch.
+
+    def raises(number, frame):
+        raise LookupError(number)
+
+    flags = np.zeros(2, np.int32)
+    for workers, who in [(1, 0), (2, 0), (2, 1), (2, 2), (2, 3)]:
+        for number in (signal.SIGALRM, signal.SIGTERM, signal.SIGINT):
+            with simtemu.options(workers=workers, timeout=60):
+                try:
+                    launch(number, raises, who)
+                    raise SystemExit("the exception was lost")
+                except LookupError as error:
+                    assert error.args == (number,)
+                    assert sys.version_info < (3, 11) or "# The loop." in error.__notes__[0]
+                launch(number, returns, who)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a signal cannot be sent to one process")
+@pytest.mark.parametrize("layer", ["default", "workqueue"])
+def test_any_signal_handler_runs_during_a_launch_and_may_return_or_raise(layer, tmp_path):
+    assert run(tmp_path, SIGNALLED, NUMBA_THREADING_LAYER=layer) == ""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no interval timer")
+@pytest.mark.parametrize("cpu", [{}, {"NUMBA_CPU_NAME": "generic"}])
+def test_handlers_that_return_change_no_result(cpu, tmp_path):
+    body = """
+        import signal
+
+        @pl.jit(mode="simt", max_threads=32)
+        def steps(out: pl.Tensor[[2, 32], pl.DT_UINT32], ticks: pl.Tensor[[2], pl.DT_INT32], n: pl.DT_INT64):
+            block, lane = pl.simt.block_idx().x, pl.simt.thread_idx().x
+            state = out[block, lane]
+            pl.simt.atomic_exch(ticks, [0], 0)
+            for i in pl.range(n):
+                state = pl.simt.cast(state * 5 + 1, pl.DT_UINT32)
+            out[block, lane] = state
+            ticks[1] = pl.simt.atomic_add(ticks, [0], 0)
+
+        def tick(number, frame):
+            ticks[0] += 1
+            np.sin(np.arange(1000.0))  # Overwrites the vector registers.
+
+        signal.signal(signal.SIGALRM, tick)
+        count, ticks = 1 << 20, np.zeros(2, np.int32)
+        signal.setitimer(signal.ITIMER_REAL, 0.005, 0.005)
+        while not ticks[1]:  # Until a handler has run inside the loop.
+            count *= 2
+            out = np.arange(64, dtype=np.uint32).reshape(2, 32)
+            steps[2, 32](out, ticks, count)
+            power = pow(5, count, 1 << 34)
+            assert out.ravel().tolist() == [(power * x + (power - 1) // 4) % (1 << 32) for x in range(64)]
+        signal.setitimer(signal.ITIMER_REAL, 0)
+    """
+    assert run(tmp_path, body, NUMBA_NUM_THREADS="1", **cpu) == ""
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize(
     "loop",
@@ -115,6 +263,7 @@ def test_the_timeout_names_the_loop(loop, workers):
 
 
 def test_flushing_subnormals_on_the_host_changes_nothing(tmp_path):
+    pytest.importorskip("torch")
     run(
         tmp_path,
         """
@@ -178,6 +327,62 @@ def test_a_zero_divisor_in_an_inactive_lane_does_not_trap():
     lowest = np.full(32, -(2**63), np.int64)
     support.run("if d[tid] > 0:\n    out[tid] = x[tid] // d[tid]", out=out, d=divisors, x=lowest)
     assert out.tolist() == [0, 0, -(2**63) // 3, 0] * 8
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has these functions")
+def test_a_missing_c_function_is_an_error_and_windows_has_its_own_bessel_names(tmp_path):
+    body = """
+        import types
+        from llvmlite import binding
+        from simtemu.numerics import bessel
+        bessel.sys = types.SimpleNamespace(platform="win32")
+
+        @pl.jit(mode="simt", max_threads=1)
+        def kernel(x: pl.Tensor[[6], pl.DT_FP32]):
+            x[0] = pl.simt.j0(x[0])
+            x[1] = pl.simt.j1(x[1])
+            x[2] = pl.simt.jn(pl.simt.cast(2, pl.DT_INT32), x[2])
+            x[3] = pl.simt.y0(x[3])
+            x[4] = pl.simt.y1(x[4])
+            x[5] = pl.simt.yn(pl.simt.cast(2, pl.DT_INT32), x[5])
+
+        x = np.ones(6, np.float32)
+        for name in ["j0", "j1", "jn", "y0", "y1", "yn"]:
+            try:
+                kernel[1, 1](x)
+            except simtemu.errors.RuntimeFailure as error:
+                print(str(error).split("`")[1])
+            binding.add_symbol("_" + name, binding.address_of_symbol(name))
+        kernel[1, 1](x)
+        print(*[f"{value:.4f}" for value in x])
+    """
+    output = run(tmp_path, body, SIMTEMU_CACHE_DIR=str(tmp_path))
+    assert output == "_j0\n_j1\n_jn\n_y0\n_y1\n_yn\n0.7652 0.4401 0.1149 0.0883 -0.7812 -1.6507\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_sanitizer_explains_a_lack_of_address_space(tmp_path):
+    body = """
+        import resource
+
+        @pl.jit(mode="simt", max_threads=32)
+        def huge(x: pl.Tensor[[1 << 28], pl.DT_INT8]):
+            x[pl.simt.thread_idx().x] = 1
+
+        x = np.zeros(1 << 28, np.int8)
+        with simtemu.sanitize():
+            huge[1, 32](x)
+            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (used + (1 << 28),) * 2)
+            try:
+                huge[1, 32](x)
+            except MemoryError as error:
+                print(error)
+    """
+    output = run(tmp_path, body)
+    assert (
+        "script.py:" in output and "MiB of address space to check `huge`" in output and "ulimit -v" in output
+    )
 
 
 def resident_bytes():

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simtemu.errors import describe
 from simtemu.runtime.tooling import Memory, Run
 from simtemu.tools.sanitizer import clocks, layout
 from simtemu.tools.sanitizer.plan import WIDEST_GRANULE, Plan, can_race
@@ -24,6 +25,7 @@ _HUGE_PAGE = 2 << 20
 
 class Workspace:
     def __init__(self, plan: Plan, run: Run) -> None:
+        self._program = run.program
         self._arrays: list[NDArray[np.uint8]] = []
         parameters = 1 + max([*plan.kinds, *(memory.parameter for memory in run.memories)], default=0)
         header = np.zeros(layout.STATE.itemsize + parameters * layout.SHADOW.itemsize, np.uint8)
@@ -66,7 +68,16 @@ class Workspace:
 
     def _reserve(self, size: int, dense: bool = False) -> int:
         """The address of zeroed bytes. The allocator might clear them all, where fresh pages need no work."""
-        pages = mmap.mmap(-1, max(size, 1), access=mmap.ACCESS_COPY)
+        try:
+            pages = mmap.mmap(-1, max(size, 1), access=mmap.ACCESS_COPY)
+        except OSError as error:
+            needed = size + sum(array.size for array in self._arrays)
+            message = (
+                f"the sanitizer needs at least {needed >> 20:,} MiB of address space to check "
+                f"`{self._program.name}`, and the system refused it: {error.strerror}"
+            )
+            hint = "sanitize a launch on smaller tensors, or raise the limit that `ulimit -v` shows"
+            raise MemoryError(describe(message, self._program.at, hint)) from None
         if dense and size >= _HUGE_PAGE:
             # Faults on small pages would cost several times more than all the checking.
             with contextlib.suppress(AttributeError, OSError):
