@@ -1,4 +1,8 @@
-"""MXFP8 in vector registers: each block of 32 values becomes 32 e4m3fn codes and one power-of-two scale."""
+"""MXFP8 in vector registers: each block of 32 values becomes 32 e4m3fn codes and one power-of-two scale.
+
+A scale is an E8M0 code: c stands for 2**(c - 127), from 0 to 254, and 255 is NaN. A block that holds a NaN or
+an infinity gets the NaN scale and codes of zero, so all of it comes back as NaN.
+"""
 
 import ml_dtypes
 import numpy as np
@@ -12,6 +16,9 @@ BLOCKS = 32
 WIDTH = BLOCK * BLOCKS
 E4M3 = ml_dtypes.float8_e4m3fn
 HEADROOM = 8  # The exponent of e4m3fn's largest values. A block's largest is scaled into [256, 512).
+NAN_SCALE = 255
+SMALLEST_SCALE_BITS = 0x00400000  # Scale code 0 is 2**-127, which is subnormal in FP32.
+NAN_BITS = 0x7FFFFFFF
 
 Reals = pl.Tensor[[pl.STATIC, WIDTH], pl.DT_FP32]
 Codes = pl.Tensor[[pl.STATIC, WIDTH], pl.DT_FP8E4M3FN]
@@ -22,19 +29,23 @@ Scales = pl.Tensor[[pl.STATIC, BLOCKS], pl.DT_UINT8]
 def quantise_row(reals, codes, scales):
     lanes = vf.create_mask(pattern=pl.MaskPattern.VL32, dtype=pl.DT_FP32)
     twice_the_bias = vf.full(254, lanes, dtype=pl.DT_INT32)
+    nan_scale = vf.full(NAN_SCALE, lanes, dtype=pl.DT_INT32)
     for block in pl.range(BLOCKS):
         x = vf.load_align(reals, block * BLOCK)
         magnitudes = vf.abs(x, lanes)
         largest = vf.reduce_max(magnitudes, lanes)
         largest = vf.full(largest, lanes)
-        scale = vf.shift_right(vf.bit_cast(largest, dtype=pl.DT_INT32), 23, lanes)
-        scale = vf.adds(scale, -HEADROOM, lanes)
-        scale = vf.maxs(scale, 1, lanes)  # As FP32, an exponent field of 0 is zero, not a power of two.
+        exponent = vf.shift_right(vf.bit_cast(largest, dtype=pl.DT_INT32), 23, lanes)
+        finite = vf.ne(exponent, 255, lanes)
+        scale = vf.adds(exponent, -HEADROOM, lanes)
+        scale = vf.maxs(scale, 0, lanes)
         inverse = vf.sub(twice_the_bias, scale, lanes)
         inverse = vf.shift_left(inverse, 23, lanes)
         x = vf.mul(x, vf.bit_cast(inverse, dtype=pl.DT_FP32), lanes)
-        narrow = vf.astype(x, lanes, dtype=pl.DT_FP8E4M3FN, saturate=pl.SaturateMode.ON)
+        narrow = vf.astype(x, finite, dtype=pl.DT_FP8E4M3FN, saturate=pl.SaturateMode.ON)
         vf.store_align(codes, narrow, lanes, block * BLOCK, dist=pl.StoreDist.PACK4)
+        # Saturation turns NaN into 0, so only the scale can record it.
+        scale = vf.select(scale, nan_scale, finite)
         scale_byte = vf.astype(scale, lanes, dtype=pl.DT_UINT8)
         vf.store_align(scales, scale_byte, lanes, block, dist=pl.StoreDist.FIRST_ELEMENT)
 
@@ -42,12 +53,17 @@ def quantise_row(reals, codes, scales):
 @pl.vector_function
 def dequantise_row(codes, scales, reals):
     lanes = vf.create_mask(pattern=pl.MaskPattern.VL32, dtype=pl.DT_FP32)
+    nan = vf.full(NAN_BITS, lanes, dtype=pl.DT_UINT32)
     for block in pl.range(BLOCKS):
         narrow = vf.load_align(codes, block * BLOCK, dist=pl.LoadDist.UNPK4)
         x = vf.astype(narrow, lanes, dtype=pl.DT_FP32)
         scale_byte = vf.load_align(scales, block, dist=pl.LoadDist.BRC)
         scale = vf.astype(scale_byte, lanes, dtype=pl.DT_UINT32)
+        # A scale is an FP32 exponent field, except that fields of 0 and 255 would mean zero and inf.
+        finite = vf.ne(scale, NAN_SCALE, lanes)
         scale = vf.shift_left(scale, 23, lanes)
+        scale = vf.maxs(scale, SMALLEST_SCALE_BITS, lanes)
+        scale = vf.select(scale, nan, finite)
         x = vf.mul(x, vf.bit_cast(scale, dtype=pl.DT_FP32), lanes)
         vf.store_align(reals, x, lanes, block * BLOCK)
 
@@ -92,11 +108,16 @@ def dequantise(codes: Codes, scales: Scales, out: Reals):
 def reference(x):
     """The codes, the scales, and the values that they stand for."""
     blocks = x.reshape(len(x), BLOCKS, BLOCK)
-    largest = np.abs(blocks).max(axis=2, keepdims=True).clip(min=2.0 ** (HEADROOM - 126))
+    finite = np.isfinite(blocks).all(axis=2, keepdims=True)
+    blocks = np.where(finite, blocks, 0)
+    largest = np.abs(blocks).max(axis=2, keepdims=True).clip(min=2.0 ** (HEADROOM - 127))
     exponents = np.frexp(largest)[1] - 1 - HEADROOM
     codes = np.ldexp(blocks, -exponents).clip(-448, 448).astype(E4M3)
-    restored = np.ldexp(codes.astype(np.float32), exponents)
-    return codes.reshape(x.shape), (exponents[..., 0] + 127).astype(np.uint8), restored.reshape(x.shape)
+    scales = np.where(finite, exponents + 127, NAN_SCALE).astype(np.uint8)
+    restored = np.where(
+        finite, np.ldexp(codes.astype(np.float32), exponents), np.uint32(NAN_BITS).view(np.float32)
+    )
+    return codes.reshape(x.shape), scales[..., 0], restored.reshape(x.shape)
 
 
 def case(elements, round_trip=None):

@@ -7,29 +7,35 @@ import numba
 import numpy as np
 
 from kernels import mxfp8
-from kernels.mxfp8 import BLOCK, HEADROOM
+from kernels.mxfp8 import BLOCK, HEADROOM, NAN_BITS, NAN_SCALE, SMALLEST_SCALE_BITS
 from simtemu import asc
 
 
 @numba.njit
 def power_of_two(exponent_field):
-    return np.uint32(exponent_field << 23).view(np.float32)
+    """The value of an E8M0 code, as FP32."""
+    bits = max(np.int64(exponent_field) << 23, SMALLEST_SCALE_BITS)
+    return np.uint32(NAN_BITS if exponent_field == NAN_SCALE else bits).view(np.float32)
 
 
 @numba.njit
 def quantise(x, codes, scales):
     reals, largest, narrow = asc.vector_float(), asc.vector_float(), asc.vector_fp8_e4m3fn_t()
-    lanes = asc.asc_create_mask_b32(asc.PAT_VL32)
+    lanes, no_lanes = asc.asc_create_mask_b32(asc.PAT_VL32), asc.asc_create_mask_b32(asc.PAT_ALLF)
     words = codes.view(np.uint32)
     for block in range(len(scales)):
         asc.asc_loadalign(reals, x, block * BLOCK)
         asc.asc_abs(largest, reals, lanes)
         asc.asc_reduce_max(largest, largest, lanes)
-        scale = max((asc.vector_int32_t(largest)[0] >> 23) - HEADROOM, 1)
+        exponent = asc.vector_int32_t(largest)[0] >> 23
+        finite = exponent != 255
+        scale = max(exponent - HEADROOM, 0)
         asc.asc_mul_scalar(reals, reals, power_of_two(254 - scale), lanes)
-        asc.asc_float2e4m3_rn_sat(narrow, reals, lanes)
+        # On a device, clear bit 60 of CTRL first. Otherwise `_sat` is ignored, and values past 464 give NaN.
+        asc.asc_float2e4m3_rn_sat(narrow, reals, lanes if finite else no_lanes)
         asc.asc_storealign_pack_quarter(words, asc.vector_uint32_t(narrow), block * BLOCK // 4, lanes)
-        scales[block] = scale
+        # Saturation turns NaN into 0, so only the scale can record it.
+        scales[block] = scale if finite else NAN_SCALE
 
 
 @numba.njit

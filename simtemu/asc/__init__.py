@@ -4,7 +4,8 @@
     asc.asc_loadalign(src, array, 0)
     asc.asc_float2e4m3_rn_sat(dst, src, asc.asc_create_mask_b32(asc.PAT_ALL))
 
-A pointer is a 1-D array and an offset in its elements. A number that C changes by reference is returned.
+A pointer is a 1-D array and an offset in its elements. A count or an offset that C would update through
+a reference is returned instead.
 """
 
 from simtemu.asc.names import public_names as _public_names
@@ -16,8 +17,3 @@ __all__ = sorted(_names)
 
 def __dir__() -> list[str]:
     return __all__
-
-
-def __getattr__(name: str) -> object:
-    hint = ": a pointer here is an array and an offset, so advance the offset" * name.endswith("_postupdate")
-    raise AttributeError(f"module 'simtemu.asc' has no attribute {name!r}{hint}")

@@ -2,12 +2,14 @@
 # fmt: off
 # ruff: noqa: E501
 from enum import IntEnum
-from typing import Any, SupportsFloat, SupportsIndex, overload
+from typing import Any, SupportsFloat, SupportsIndex, TypeVar, overload
 
 from numpy.typing import NDArray
 
 from simtemu.asc.registers import Register
 from simtemu.asc.tags import Fp8Kind, Pat, Saturation
+
+_Register = TypeVar("_Register", bound=Register)
 
 class vector_bool(Register):
     """A register of 256 flags, one for each byte of another register.
@@ -101,24 +103,30 @@ class vector_uint64_t(Register):
     `np.asarray(register)` is a writable view, as uint64."""
 class asc_position_quarter_mode(IntEnum):
     """The byte of each 32-bit lane that a conversion uses."""
-    ASC_DISPERSE_FIRST_QUARTER = 0
-    ASC_DISPERSE_SECOND_QUARTER = 1
-    ASC_DISPERSE_THIRD_QUARTER = 2
-    ASC_DISPERSE_FOURTH_QUARTER = 3
+    DISPERSE_FIRST_QUARTER = 0
+    ASC_DISPERSE_FIRST_QUARTER = DISPERSE_FIRST_QUARTER
+    DISPERSE_SECOND_QUARTER = 1
+    ASC_DISPERSE_SECOND_QUARTER = DISPERSE_SECOND_QUARTER
+    DISPERSE_THIRD_QUARTER = 2
+    ASC_DISPERSE_THIRD_QUARTER = DISPERSE_THIRD_QUARTER
+    DISPERSE_FOURTH_QUARTER = 3
+    ASC_DISPERSE_FOURTH_QUARTER = DISPERSE_FOURTH_QUARTER
 class asc_position_mode(IntEnum):
     """The half of each wide lane that a conversion uses."""
-    ASC_POSITION_EVEN = 0
-    ASC_POSITION_ODD = 1
+    EVEN = 0
+    ASC_POSITION_EVEN = EVEN
+    ODD = 1
+    ASC_POSITION_ODD = ODD
 class asc_override_strategy(IntEnum):
     """Whether a conversion's name decides if it saturates, or CTRL does."""
     USE_API = 0
     USE_GLOBAL = 1
 class asc_saturation_mode(IntEnum):
-    """The saturation flags of CTRL."""
-    FLOAT = 0
-    FLOAT8 = 1
-    INT = 2
-    CAST = 3
+    """The saturation flags of CTRL. A member's value is its bit number."""
+    FLOAT = 48
+    FLOAT8 = 50
+    INT = 53
+    CAST = 59
 PAT_ALL: Pat
 PAT_ALLF: Pat
 PAT_VL1: Pat
@@ -146,7 +154,7 @@ __ASC_E4M3: Fp8Kind
 __ASC_E5M2: Fp8Kind
 @overload
 def asc_float2e4m3_rn(dst: vector_fp8_e4m3fn_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E4M3FN, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E4M3FN, rounding to nearest, ties to even.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -154,20 +162,20 @@ def asc_float2e4m3_rn(dst: vector_fp8_e4m3fn_t, src: vector_float, mask: vector_
 @overload
 def asc_float2e4m3_rn(src: vector_float, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_fp8_e4m3fn_t: ...
 def asc_float2e4m3_rn_v2(dst: vector_fp8_e4m3fn_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E4M3FN, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E4M3FN, rounding to nearest, ties to even.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2e4m3_rn_v3(dst: vector_fp8_e4m3fn_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E4M3FN, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E4M3FN, rounding to nearest, ties to even.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2e4m3_rn_v4(dst: vector_fp8_e4m3fn_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E4M3FN, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E4M3FN, rounding to nearest, ties to even.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_float2e4m3_rn_sat(dst: vector_fp8_e4m3fn_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E4M3FN, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E4M3FN, rounding to nearest, ties to even.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -175,20 +183,20 @@ def asc_float2e4m3_rn_sat(dst: vector_fp8_e4m3fn_t, src: vector_float, mask: vec
 @overload
 def asc_float2e4m3_rn_sat(src: vector_float, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_fp8_e4m3fn_t: ...
 def asc_float2e4m3_rn_sat_v2(dst: vector_fp8_e4m3fn_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E4M3FN, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E4M3FN, rounding to nearest, ties to even.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2e4m3_rn_sat_v3(dst: vector_fp8_e4m3fn_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E4M3FN, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E4M3FN, rounding to nearest, ties to even.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2e4m3_rn_sat_v4(dst: vector_fp8_e4m3fn_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E4M3FN, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E4M3FN, rounding to nearest, ties to even.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_float2e5m2_rn(dst: vector_fp8_e5m2_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E5M2, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E5M2, rounding to nearest, ties to even.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -196,20 +204,20 @@ def asc_float2e5m2_rn(dst: vector_fp8_e5m2_t, src: vector_float, mask: vector_bo
 @overload
 def asc_float2e5m2_rn(src: vector_float, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_fp8_e5m2_t: ...
 def asc_float2e5m2_rn_v2(dst: vector_fp8_e5m2_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E5M2, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E5M2, rounding to nearest, ties to even.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2e5m2_rn_v3(dst: vector_fp8_e5m2_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E5M2, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E5M2, rounding to nearest, ties to even.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2e5m2_rn_v4(dst: vector_fp8_e5m2_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E5M2, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E5M2, rounding to nearest, ties to even.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_float2e5m2_rn_sat(dst: vector_fp8_e5m2_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E5M2, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E5M2, rounding to nearest, ties to even.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -217,20 +225,20 @@ def asc_float2e5m2_rn_sat(dst: vector_fp8_e5m2_t, src: vector_float, mask: vecto
 @overload
 def asc_float2e5m2_rn_sat(src: vector_float, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_fp8_e5m2_t: ...
 def asc_float2e5m2_rn_sat_v2(dst: vector_fp8_e5m2_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E5M2, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E5M2, rounding to nearest, ties to even.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2e5m2_rn_sat_v3(dst: vector_fp8_e5m2_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E5M2, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E5M2, rounding to nearest, ties to even.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2e5m2_rn_sat_v4(dst: vector_fp8_e5m2_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP8E5M2, rounding to nearest, ties to even.
+    """Convert FP32 to FP8E5M2, rounding to nearest, ties to even.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_float2hif8_rna(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP32 to HF8, rounding to nearest, ties away from zero.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -238,20 +246,20 @@ def asc_float2hif8_rna(dst: vector_hifloat8_t, src: vector_float, mask: vector_b
 @overload
 def asc_float2hif8_rna(src: vector_float, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_hifloat8_t: ...
 def asc_float2hif8_rna_v2(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP32 to HF8, rounding to nearest, ties away from zero.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2hif8_rna_v3(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP32 to HF8, rounding to nearest, ties away from zero.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2hif8_rna_v4(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP32 to HF8, rounding to nearest, ties away from zero.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_float2hif8_rna_sat(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP32 to HF8, rounding to nearest, ties away from zero.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -259,20 +267,20 @@ def asc_float2hif8_rna_sat(dst: vector_hifloat8_t, src: vector_float, mask: vect
 @overload
 def asc_float2hif8_rna_sat(src: vector_float, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_hifloat8_t: ...
 def asc_float2hif8_rna_sat_v2(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP32 to HF8, rounding to nearest, ties away from zero.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2hif8_rna_sat_v3(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP32 to HF8, rounding to nearest, ties away from zero.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2hif8_rna_sat_v4(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP32 to HF8, rounding to nearest, ties away from zero.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_float2hif8_rh(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP32 to HF8, rounding by HiF8's hybrid rule.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -280,20 +288,20 @@ def asc_float2hif8_rh(dst: vector_hifloat8_t, src: vector_float, mask: vector_bo
 @overload
 def asc_float2hif8_rh(src: vector_float, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_hifloat8_t: ...
 def asc_float2hif8_rh_v2(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP32 to HF8, rounding by HiF8's hybrid rule.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2hif8_rh_v3(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP32 to HF8, rounding by HiF8's hybrid rule.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2hif8_rh_v4(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP32 to HF8, rounding by HiF8's hybrid rule.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_float2hif8_rh_sat(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP32 to HF8, rounding by HiF8's hybrid rule.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -301,20 +309,20 @@ def asc_float2hif8_rh_sat(dst: vector_hifloat8_t, src: vector_float, mask: vecto
 @overload
 def asc_float2hif8_rh_sat(src: vector_float, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_hifloat8_t: ...
 def asc_float2hif8_rh_sat_v2(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP32 to HF8, rounding by HiF8's hybrid rule.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2hif8_rh_sat_v3(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP32 to HF8, rounding by HiF8's hybrid rule.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_float2hif8_rh_sat_v4(dst: vector_hifloat8_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP32 to HF8, rounding by HiF8's hybrid rule.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_half2hif8_rna(dst: vector_hifloat8_t, src: vector_half, mask: vector_bool, /) -> None:
-    """Narrow FP16 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP16 to HF8, rounding to nearest, ties away from zero.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -322,12 +330,12 @@ def asc_half2hif8_rna(dst: vector_hifloat8_t, src: vector_half, mask: vector_boo
 @overload
 def asc_half2hif8_rna(src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> vector_hifloat8_t: ...
 def asc_half2hif8_rna_v2(dst: vector_hifloat8_t, src: vector_half, mask: vector_bool, /) -> None:
-    """Narrow FP16 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP16 to HF8, rounding to nearest, ties away from zero.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_half2hif8_rna_sat(dst: vector_hifloat8_t, src: vector_half, mask: vector_bool, /) -> None:
-    """Narrow FP16 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP16 to HF8, rounding to nearest, ties away from zero.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -335,12 +343,12 @@ def asc_half2hif8_rna_sat(dst: vector_hifloat8_t, src: vector_half, mask: vector
 @overload
 def asc_half2hif8_rna_sat(src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> vector_hifloat8_t: ...
 def asc_half2hif8_rna_sat_v2(dst: vector_hifloat8_t, src: vector_half, mask: vector_bool, /) -> None:
-    """Narrow FP16 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP16 to HF8, rounding to nearest, ties away from zero.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_half2hif8_rh(dst: vector_hifloat8_t, src: vector_half, mask: vector_bool, /) -> None:
-    """Narrow FP16 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP16 to HF8, rounding by HiF8's hybrid rule.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -348,12 +356,12 @@ def asc_half2hif8_rh(dst: vector_hifloat8_t, src: vector_half, mask: vector_bool
 @overload
 def asc_half2hif8_rh(src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> vector_hifloat8_t: ...
 def asc_half2hif8_rh_v2(dst: vector_hifloat8_t, src: vector_half, mask: vector_bool, /) -> None:
-    """Narrow FP16 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP16 to HF8, rounding by HiF8's hybrid rule.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes byte 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_half2hif8_rh_sat(dst: vector_hifloat8_t, src: vector_half, mask: vector_bool, /) -> None:
-    """Narrow FP16 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP16 to HF8, rounding by HiF8's hybrid rule.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -361,318 +369,318 @@ def asc_half2hif8_rh_sat(dst: vector_hifloat8_t, src: vector_half, mask: vector_
 @overload
 def asc_half2hif8_rh_sat(src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> vector_hifloat8_t: ...
 def asc_half2hif8_rh_sat_v2(dst: vector_hifloat8_t, src: vector_half, mask: vector_bool, /) -> None:
-    """Narrow FP16 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP16 to HF8, rounding by HiF8's hybrid rule.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes byte 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e2m1x2_rn(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding to nearest, ties to even.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding to nearest, ties to even.
+    Always saturates.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e2m1x2_rn(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> None: ...
 @overload
 def asc_bfloat162e2m1x2_rn(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_fp4x2_e2m1_t: ...
 def asc_bfloat162e2m1x2_rn_v2(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding to nearest, ties to even.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding to nearest, ties to even.
+    Always saturates.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e2m1x2_rn_v3(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding to nearest, ties to even.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding to nearest, ties to even.
+    Always saturates.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e2m1x2_rn_v4(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding to nearest, ties to even.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding to nearest, ties to even.
+    Always saturates.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e2m1x2_rna(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding to nearest, ties away from zero.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding to nearest, ties away from zero.
+    Always saturates.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e2m1x2_rna(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> None: ...
 @overload
 def asc_bfloat162e2m1x2_rna(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_fp4x2_e2m1_t: ...
 def asc_bfloat162e2m1x2_rna_v2(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding to nearest, ties away from zero.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding to nearest, ties away from zero.
+    Always saturates.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e2m1x2_rna_v3(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding to nearest, ties away from zero.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding to nearest, ties away from zero.
+    Always saturates.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e2m1x2_rna_v4(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding to nearest, ties away from zero.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding to nearest, ties away from zero.
+    Always saturates.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e2m1x2_rd(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding down.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding down.
+    Always saturates.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e2m1x2_rd(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> None: ...
 @overload
 def asc_bfloat162e2m1x2_rd(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_fp4x2_e2m1_t: ...
 def asc_bfloat162e2m1x2_rd_v2(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding down.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding down.
+    Always saturates.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e2m1x2_rd_v3(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding down.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding down.
+    Always saturates.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e2m1x2_rd_v4(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding down.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding down.
+    Always saturates.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e2m1x2_ru(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding up.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding up.
+    Always saturates.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e2m1x2_ru(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> None: ...
 @overload
 def asc_bfloat162e2m1x2_ru(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_fp4x2_e2m1_t: ...
 def asc_bfloat162e2m1x2_ru_v2(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding up.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding up.
+    Always saturates.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e2m1x2_ru_v3(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding up.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding up.
+    Always saturates.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e2m1x2_ru_v4(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding up.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding up.
+    Always saturates.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e2m1x2_rz(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding toward zero.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding toward zero.
+    Always saturates.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e2m1x2_rz(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> None: ...
 @overload
 def asc_bfloat162e2m1x2_rz(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_fp4x2_e2m1_t: ...
 def asc_bfloat162e2m1x2_rz_v2(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding toward zero.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding toward zero.
+    Always saturates.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e2m1x2_rz_v3(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding toward zero.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding toward zero.
+    Always saturates.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e2m1x2_rz_v4(dst: vector_fp4x2_e2m1_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E2M1, rounding toward zero.
-    Saturates.
+    """Convert BF16 to FP4E2M1, rounding toward zero.
+    Always saturates.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e1m2x2_rn(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding to nearest, ties to even.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding to nearest, ties to even.
+    Always saturates.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e1m2x2_rn(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> None: ...
 @overload
 def asc_bfloat162e1m2x2_rn(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_fp4x2_e1m2_t: ...
 def asc_bfloat162e1m2x2_rn_v2(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding to nearest, ties to even.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding to nearest, ties to even.
+    Always saturates.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e1m2x2_rn_v3(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding to nearest, ties to even.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding to nearest, ties to even.
+    Always saturates.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e1m2x2_rn_v4(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding to nearest, ties to even.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding to nearest, ties to even.
+    Always saturates.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e1m2x2_rna(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding to nearest, ties away from zero.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding to nearest, ties away from zero.
+    Always saturates.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e1m2x2_rna(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> None: ...
 @overload
 def asc_bfloat162e1m2x2_rna(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_fp4x2_e1m2_t: ...
 def asc_bfloat162e1m2x2_rna_v2(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding to nearest, ties away from zero.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding to nearest, ties away from zero.
+    Always saturates.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e1m2x2_rna_v3(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding to nearest, ties away from zero.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding to nearest, ties away from zero.
+    Always saturates.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e1m2x2_rna_v4(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding to nearest, ties away from zero.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding to nearest, ties away from zero.
+    Always saturates.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e1m2x2_rd(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding down.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding down.
+    Always saturates.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e1m2x2_rd(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> None: ...
 @overload
 def asc_bfloat162e1m2x2_rd(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_fp4x2_e1m2_t: ...
 def asc_bfloat162e1m2x2_rd_v2(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding down.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding down.
+    Always saturates.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e1m2x2_rd_v3(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding down.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding down.
+    Always saturates.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e1m2x2_rd_v4(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding down.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding down.
+    Always saturates.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e1m2x2_ru(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding up.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding up.
+    Always saturates.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e1m2x2_ru(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> None: ...
 @overload
 def asc_bfloat162e1m2x2_ru(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_fp4x2_e1m2_t: ...
 def asc_bfloat162e1m2x2_ru_v2(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding up.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding up.
+    Always saturates.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e1m2x2_ru_v3(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding up.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding up.
+    Always saturates.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e1m2x2_ru_v4(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding up.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding up.
+    Always saturates.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e1m2x2_rz(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding toward zero.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding toward zero.
+    Always saturates.
     Writes byte 4i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_bfloat162e1m2x2_rz(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> None: ...
 @overload
 def asc_bfloat162e1m2x2_rz(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_fp4x2_e1m2_t: ...
 def asc_bfloat162e1m2x2_rz_v2(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding toward zero.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding toward zero.
+    Always saturates.
     Writes byte 4i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e1m2x2_rz_v3(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding toward zero.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding toward zero.
+    Always saturates.
     Writes byte 4i + 2. The rest of `dst` becomes zero, as do inactive lanes."""
 def asc_bfloat162e1m2x2_rz_v4(dst: vector_fp4x2_e1m2_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
-    """Narrow BF16 to FP4E1M2, rounding toward zero.
-    Saturates.
+    """Convert BF16 to FP4E1M2, rounding toward zero.
+    Always saturates.
     Writes byte 4i + 3. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_e4m32float(dst: vector_float, src: vector_fp8_e4m3fn_t, mask: vector_bool, /) -> None:
     """Widen FP8E4M3FN to FP32, exactly.
-    Reads byte 4i + 0, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 0, and the mask at the same position. Inactive lanes become zero."""
 @overload
 def asc_e4m32float(dst: vector_float, src: vector_fp8_e4m3fn_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> None: ...
 @overload
 def asc_e4m32float(src: vector_fp8_e4m3fn_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_float: ...
 def asc_e4m32float_v2(dst: vector_float, src: vector_fp8_e4m3fn_t, mask: vector_bool, /) -> None:
     """Widen FP8E4M3FN to FP32, exactly.
-    Reads byte 4i + 1, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 1, and the mask at the same position. Inactive lanes become zero."""
 def asc_e4m32float_v3(dst: vector_float, src: vector_fp8_e4m3fn_t, mask: vector_bool, /) -> None:
     """Widen FP8E4M3FN to FP32, exactly.
-    Reads byte 4i + 2, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 2, and the mask at the same position. Inactive lanes become zero."""
 def asc_e4m32float_v4(dst: vector_float, src: vector_fp8_e4m3fn_t, mask: vector_bool, /) -> None:
     """Widen FP8E4M3FN to FP32, exactly.
-    Reads byte 4i + 3, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 3, and the mask at the same position. Inactive lanes become zero."""
 @overload
 def asc_e5m22float(dst: vector_float, src: vector_fp8_e5m2_t, mask: vector_bool, /) -> None:
     """Widen FP8E5M2 to FP32, exactly.
-    Reads byte 4i + 0, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 0, and the mask at the same position. Inactive lanes become zero."""
 @overload
 def asc_e5m22float(dst: vector_float, src: vector_fp8_e5m2_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> None: ...
 @overload
 def asc_e5m22float(src: vector_fp8_e5m2_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_float: ...
 def asc_e5m22float_v2(dst: vector_float, src: vector_fp8_e5m2_t, mask: vector_bool, /) -> None:
     """Widen FP8E5M2 to FP32, exactly.
-    Reads byte 4i + 1, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 1, and the mask at the same position. Inactive lanes become zero."""
 def asc_e5m22float_v3(dst: vector_float, src: vector_fp8_e5m2_t, mask: vector_bool, /) -> None:
     """Widen FP8E5M2 to FP32, exactly.
-    Reads byte 4i + 2, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 2, and the mask at the same position. Inactive lanes become zero."""
 def asc_e5m22float_v4(dst: vector_float, src: vector_fp8_e5m2_t, mask: vector_bool, /) -> None:
     """Widen FP8E5M2 to FP32, exactly.
-    Reads byte 4i + 3, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 3, and the mask at the same position. Inactive lanes become zero."""
 @overload
 def asc_hif82float(dst: vector_float, src: vector_hifloat8_t, mask: vector_bool, /) -> None:
     """Widen HF8 to FP32, exactly.
-    Reads byte 4i + 0, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 0, and the mask at the same position. Inactive lanes become zero."""
 @overload
 def asc_hif82float(dst: vector_float, src: vector_hifloat8_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> None: ...
 @overload
 def asc_hif82float(src: vector_hifloat8_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_float: ...
 def asc_hif82float_v2(dst: vector_float, src: vector_hifloat8_t, mask: vector_bool, /) -> None:
     """Widen HF8 to FP32, exactly.
-    Reads byte 4i + 1, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 1, and the mask at the same position. Inactive lanes become zero."""
 def asc_hif82float_v3(dst: vector_float, src: vector_hifloat8_t, mask: vector_bool, /) -> None:
     """Widen HF8 to FP32, exactly.
-    Reads byte 4i + 2, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 2, and the mask at the same position. Inactive lanes become zero."""
 def asc_hif82float_v4(dst: vector_float, src: vector_hifloat8_t, mask: vector_bool, /) -> None:
     """Widen HF8 to FP32, exactly.
-    Reads byte 4i + 3, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 3, and the mask at the same position. Inactive lanes become zero."""
 @overload
 def asc_hif82half(dst: vector_half, src: vector_hifloat8_t, mask: vector_bool, /) -> None:
     """Widen HF8 to FP16, exactly.
-    Reads byte 2i + 0, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 2i + 0, and the mask at the same position. Inactive lanes become zero."""
 @overload
 def asc_hif82half(dst: vector_half, src: vector_hifloat8_t, mask: vector_bool, part: asc_position_mode, /) -> None: ...
 @overload
 def asc_hif82half(src: vector_hifloat8_t, mask: vector_bool, part: asc_position_mode, /) -> vector_half: ...
 def asc_hif82half_v2(dst: vector_half, src: vector_hifloat8_t, mask: vector_bool, /) -> None:
     """Widen HF8 to FP16, exactly.
-    Reads byte 2i + 1, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 2i + 1, and the mask at the same position. Inactive lanes become zero."""
 @overload
 def asc_e2m1x22bfloat16(dst: vector_bfloat16_t, src: vector_fp4x2_e2m1_t, mask: vector_bool, /) -> None:
     """Widen FP4E2M1 to BF16, exactly.
-    Reads byte 4i + 0, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 0, and the mask at the same position. Inactive lanes become zero."""
 @overload
 def asc_e2m1x22bfloat16(dst: vector_bfloat16_t, src: vector_fp4x2_e2m1_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> None: ...
 @overload
 def asc_e2m1x22bfloat16(src: vector_fp4x2_e2m1_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_bfloat16_t: ...
 def asc_e2m1x22bfloat16_v2(dst: vector_bfloat16_t, src: vector_fp4x2_e2m1_t, mask: vector_bool, /) -> None:
     """Widen FP4E2M1 to BF16, exactly.
-    Reads byte 4i + 1, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 1, and the mask at the same position. Inactive lanes become zero."""
 def asc_e2m1x22bfloat16_v3(dst: vector_bfloat16_t, src: vector_fp4x2_e2m1_t, mask: vector_bool, /) -> None:
     """Widen FP4E2M1 to BF16, exactly.
-    Reads byte 4i + 2, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 2, and the mask at the same position. Inactive lanes become zero."""
 def asc_e2m1x22bfloat16_v4(dst: vector_bfloat16_t, src: vector_fp4x2_e2m1_t, mask: vector_bool, /) -> None:
     """Widen FP4E2M1 to BF16, exactly.
-    Reads byte 4i + 3, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 3, and the mask at the same position. Inactive lanes become zero."""
 @overload
 def asc_e1m2x22bfloat16(dst: vector_bfloat16_t, src: vector_fp4x2_e1m2_t, mask: vector_bool, /) -> None:
     """Widen FP4E1M2 to BF16, exactly.
-    Reads byte 4i + 0, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 0, and the mask at the same position. Inactive lanes become zero."""
 @overload
 def asc_e1m2x22bfloat16(dst: vector_bfloat16_t, src: vector_fp4x2_e1m2_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> None: ...
 @overload
 def asc_e1m2x22bfloat16(src: vector_fp4x2_e1m2_t, mask: vector_bool, part: asc_position_quarter_mode, /) -> vector_bfloat16_t: ...
 def asc_e1m2x22bfloat16_v2(dst: vector_bfloat16_t, src: vector_fp4x2_e1m2_t, mask: vector_bool, /) -> None:
     """Widen FP4E1M2 to BF16, exactly.
-    Reads byte 4i + 1, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 1, and the mask at the same position. Inactive lanes become zero."""
 def asc_e1m2x22bfloat16_v3(dst: vector_bfloat16_t, src: vector_fp4x2_e1m2_t, mask: vector_bool, /) -> None:
     """Widen FP4E1M2 to BF16, exactly.
-    Reads byte 4i + 2, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 2, and the mask at the same position. Inactive lanes become zero."""
 def asc_e1m2x22bfloat16_v4(dst: vector_bfloat16_t, src: vector_fp4x2_e1m2_t, mask: vector_bool, /) -> None:
     """Widen FP4E1M2 to BF16, exactly.
-    Reads byte 4i + 3, under the mask flag of that place. Inactive lanes become zero."""
+    Reads byte 4i + 3, and the mask at the same position. Inactive lanes become zero."""
 @overload
 def asc_float2half_rn(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP16, rounding to nearest, ties to even.
+    """Convert FP32 to FP16, rounding to nearest, ties to even.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -680,12 +688,12 @@ def asc_float2half_rn(dst: vector_half, src: vector_float, mask: vector_bool, pa
 @overload
 def asc_float2half_rn(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_half: ...
 def asc_float2half_rn_v2(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP16, rounding to nearest, ties to even.
+    """Convert FP32 to FP16, rounding to nearest, ties to even.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_float2half_rn_sat(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP16, rounding to nearest, ties to even.
+    """Convert FP32 to FP16, rounding to nearest, ties to even.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -693,23 +701,142 @@ def asc_float2half_rn_sat(dst: vector_half, src: vector_float, mask: vector_bool
 @overload
 def asc_float2half_rn_sat(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_half: ...
 def asc_float2half_rn_sat_v2(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to FP16, rounding to nearest, ties to even.
+    """Convert FP32 to FP16, rounding to nearest, ties to even.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
-def asc_half2float(dst: vector_float, src: vector_half, mask: vector_bool, /) -> None:
-    """Widen FP16 to FP32, exactly.
-    Reads lane 2i + 0, under the mask flag of that place. Inactive lanes become zero."""
+def asc_float2half_rna(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding to nearest, ties away from zero.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
-def asc_half2float(dst: vector_float, src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+def asc_float2half_rna(dst: vector_half, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
 @overload
-def asc_half2float(src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> vector_float: ...
-def asc_half2float_v2(dst: vector_float, src: vector_half, mask: vector_bool, /) -> None:
-    """Widen FP16 to FP32, exactly.
-    Reads lane 2i + 1, under the mask flag of that place. Inactive lanes become zero."""
+def asc_float2half_rna(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_half: ...
+def asc_float2half_rna_v2(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding to nearest, ties away from zero.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_rna_sat(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding to nearest, ties away from zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_rna_sat(dst: vector_half, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2half_rna_sat(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_half: ...
+def asc_float2half_rna_sat_v2(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding to nearest, ties away from zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_rd(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding down.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_rd(dst: vector_half, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2half_rd(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_half: ...
+def asc_float2half_rd_v2(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding down.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_rd_sat(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding down.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_rd_sat(dst: vector_half, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2half_rd_sat(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_half: ...
+def asc_float2half_rd_sat_v2(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding down.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_ru(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding up.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_ru(dst: vector_half, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2half_ru(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_half: ...
+def asc_float2half_ru_v2(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding up.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_ru_sat(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding up.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_ru_sat(dst: vector_half, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2half_ru_sat(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_half: ...
+def asc_float2half_ru_sat_v2(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding up.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_rz(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding toward zero.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_rz(dst: vector_half, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2half_rz(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_half: ...
+def asc_float2half_rz_v2(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding toward zero.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_rz_sat(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding toward zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_rz_sat(dst: vector_half, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2half_rz_sat(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_half: ...
+def asc_float2half_rz_sat_v2(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding toward zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_ro(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding to odd.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_ro(dst: vector_half, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2half_ro(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_half: ...
+def asc_float2half_ro_v2(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding to odd.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_ro_sat(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding to odd.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2half_ro_sat(dst: vector_half, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2half_ro_sat(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_half: ...
+def asc_float2half_ro_sat_v2(dst: vector_half, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to FP16, rounding to odd.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_float2bfloat16_rn(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to BF16, rounding to nearest, ties to even.
+    """Convert FP32 to BF16, rounding to nearest, ties to even.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -717,12 +844,12 @@ def asc_float2bfloat16_rn(dst: vector_bfloat16_t, src: vector_float, mask: vecto
 @overload
 def asc_float2bfloat16_rn(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_bfloat16_t: ...
 def asc_float2bfloat16_rn_v2(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to BF16, rounding to nearest, ties to even.
+    """Convert FP32 to BF16, rounding to nearest, ties to even.
     Does not saturate, unless bit 60 of CTRL overrides that.
     Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
 def asc_float2bfloat16_rn_sat(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to BF16, rounding to nearest, ties to even.
+    """Convert FP32 to BF16, rounding to nearest, ties to even.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
@@ -730,53 +857,573 @@ def asc_float2bfloat16_rn_sat(dst: vector_bfloat16_t, src: vector_float, mask: v
 @overload
 def asc_float2bfloat16_rn_sat(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_bfloat16_t: ...
 def asc_float2bfloat16_rn_sat_v2(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
-    """Narrow FP32 to BF16, rounding to nearest, ties to even.
+    """Convert FP32 to BF16, rounding to nearest, ties to even.
     Saturates, unless bit 60 of CTRL overrides that.
     Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
 @overload
+def asc_float2bfloat16_rna(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding to nearest, ties away from zero.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2bfloat16_rna(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2bfloat16_rna(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_bfloat16_t: ...
+def asc_float2bfloat16_rna_v2(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding to nearest, ties away from zero.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2bfloat16_rna_sat(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding to nearest, ties away from zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2bfloat16_rna_sat(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2bfloat16_rna_sat(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_bfloat16_t: ...
+def asc_float2bfloat16_rna_sat_v2(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding to nearest, ties away from zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2bfloat16_rd(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding down.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2bfloat16_rd(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2bfloat16_rd(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_bfloat16_t: ...
+def asc_float2bfloat16_rd_v2(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding down.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2bfloat16_rd_sat(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding down.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2bfloat16_rd_sat(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2bfloat16_rd_sat(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_bfloat16_t: ...
+def asc_float2bfloat16_rd_sat_v2(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding down.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2bfloat16_ru(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding up.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2bfloat16_ru(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2bfloat16_ru(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_bfloat16_t: ...
+def asc_float2bfloat16_ru_v2(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding up.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2bfloat16_ru_sat(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding up.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2bfloat16_ru_sat(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2bfloat16_ru_sat(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_bfloat16_t: ...
+def asc_float2bfloat16_ru_sat_v2(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding up.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2bfloat16_rz(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding toward zero.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2bfloat16_rz(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2bfloat16_rz(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_bfloat16_t: ...
+def asc_float2bfloat16_rz_v2(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding toward zero.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2bfloat16_rz_sat(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding toward zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 0. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_float2bfloat16_rz_sat(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_float2bfloat16_rz_sat(src: vector_float, mask: vector_bool, part: asc_position_mode, /) -> vector_bfloat16_t: ...
+def asc_float2bfloat16_rz_sat_v2(dst: vector_bfloat16_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to BF16, rounding toward zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Writes lane 2i + 1. The rest of `dst` becomes zero, as do inactive lanes."""
+@overload
+def asc_bfloat162half_rn(dst: vector_half, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to FP16, rounding to nearest, ties to even.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_bfloat162half_rn(src: vector_bfloat16_t, mask: vector_bool, /) -> vector_half: ...
+@overload
+def asc_bfloat162half_rn_sat(dst: vector_half, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to FP16, rounding to nearest, ties to even.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_bfloat162half_rn_sat(src: vector_bfloat16_t, mask: vector_bool, /) -> vector_half: ...
+@overload
+def asc_bfloat162half_rna(dst: vector_half, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to FP16, rounding to nearest, ties away from zero.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_bfloat162half_rna(src: vector_bfloat16_t, mask: vector_bool, /) -> vector_half: ...
+@overload
+def asc_bfloat162half_rna_sat(dst: vector_half, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to FP16, rounding to nearest, ties away from zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_bfloat162half_rna_sat(src: vector_bfloat16_t, mask: vector_bool, /) -> vector_half: ...
+@overload
+def asc_bfloat162half_rd(dst: vector_half, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to FP16, rounding down.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_bfloat162half_rd(src: vector_bfloat16_t, mask: vector_bool, /) -> vector_half: ...
+@overload
+def asc_bfloat162half_rd_sat(dst: vector_half, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to FP16, rounding down.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_bfloat162half_rd_sat(src: vector_bfloat16_t, mask: vector_bool, /) -> vector_half: ...
+@overload
+def asc_bfloat162half_ru(dst: vector_half, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to FP16, rounding up.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_bfloat162half_ru(src: vector_bfloat16_t, mask: vector_bool, /) -> vector_half: ...
+@overload
+def asc_bfloat162half_ru_sat(dst: vector_half, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to FP16, rounding up.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_bfloat162half_ru_sat(src: vector_bfloat16_t, mask: vector_bool, /) -> vector_half: ...
+@overload
+def asc_bfloat162half_rz(dst: vector_half, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to FP16, rounding toward zero.
+    Does not saturate, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_bfloat162half_rz(src: vector_bfloat16_t, mask: vector_bool, /) -> vector_half: ...
+@overload
+def asc_bfloat162half_rz_sat(dst: vector_half, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to FP16, rounding toward zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_bfloat162half_rz_sat(src: vector_bfloat16_t, mask: vector_bool, /) -> vector_half: ...
+@overload
+def asc_half2bfloat16_rn(dst: vector_bfloat16_t, src: vector_half, mask: vector_bool, /) -> None:
+    """Convert FP16 to BF16, rounding to nearest, ties to even.
+    Saturates while bit 48 of CTRL is clear.
+    Inactive lanes become zero."""
+@overload
+def asc_half2bfloat16_rn(src: vector_half, mask: vector_bool, /) -> vector_bfloat16_t: ...
+@overload
+def asc_half2bfloat16_rna(dst: vector_bfloat16_t, src: vector_half, mask: vector_bool, /) -> None:
+    """Convert FP16 to BF16, rounding to nearest, ties away from zero.
+    Saturates while bit 48 of CTRL is clear.
+    Inactive lanes become zero."""
+@overload
+def asc_half2bfloat16_rna(src: vector_half, mask: vector_bool, /) -> vector_bfloat16_t: ...
+@overload
+def asc_half2bfloat16_rd(dst: vector_bfloat16_t, src: vector_half, mask: vector_bool, /) -> None:
+    """Convert FP16 to BF16, rounding down.
+    Saturates while bit 48 of CTRL is clear.
+    Inactive lanes become zero."""
+@overload
+def asc_half2bfloat16_rd(src: vector_half, mask: vector_bool, /) -> vector_bfloat16_t: ...
+@overload
+def asc_half2bfloat16_ru(dst: vector_bfloat16_t, src: vector_half, mask: vector_bool, /) -> None:
+    """Convert FP16 to BF16, rounding up.
+    Saturates while bit 48 of CTRL is clear.
+    Inactive lanes become zero."""
+@overload
+def asc_half2bfloat16_ru(src: vector_half, mask: vector_bool, /) -> vector_bfloat16_t: ...
+@overload
+def asc_half2bfloat16_rz(dst: vector_bfloat16_t, src: vector_half, mask: vector_bool, /) -> None:
+    """Convert FP16 to BF16, rounding toward zero.
+    Saturates while bit 48 of CTRL is clear.
+    Inactive lanes become zero."""
+@overload
+def asc_half2bfloat16_rz(src: vector_half, mask: vector_bool, /) -> vector_bfloat16_t: ...
+@overload
+def asc_int322float_rn(dst: vector_float, src: vector_int32_t, mask: vector_bool, /) -> None:
+    """Convert INT32 to FP32, rounding to nearest, ties to even.
+    Cannot overflow.
+    Inactive lanes become zero."""
+@overload
+def asc_int322float_rn(src: vector_int32_t, mask: vector_bool, /) -> vector_float: ...
+@overload
+def asc_int322float_rna(dst: vector_float, src: vector_int32_t, mask: vector_bool, /) -> None:
+    """Convert INT32 to FP32, rounding to nearest, ties away from zero.
+    Cannot overflow.
+    Inactive lanes become zero."""
+@overload
+def asc_int322float_rna(src: vector_int32_t, mask: vector_bool, /) -> vector_float: ...
+@overload
+def asc_int322float_rd(dst: vector_float, src: vector_int32_t, mask: vector_bool, /) -> None:
+    """Convert INT32 to FP32, rounding down.
+    Cannot overflow.
+    Inactive lanes become zero."""
+@overload
+def asc_int322float_rd(src: vector_int32_t, mask: vector_bool, /) -> vector_float: ...
+@overload
+def asc_int322float_ru(dst: vector_float, src: vector_int32_t, mask: vector_bool, /) -> None:
+    """Convert INT32 to FP32, rounding up.
+    Cannot overflow.
+    Inactive lanes become zero."""
+@overload
+def asc_int322float_ru(src: vector_int32_t, mask: vector_bool, /) -> vector_float: ...
+@overload
+def asc_int322float_rz(dst: vector_float, src: vector_int32_t, mask: vector_bool, /) -> None:
+    """Convert INT32 to FP32, rounding toward zero.
+    Cannot overflow.
+    Inactive lanes become zero."""
+@overload
+def asc_int322float_rz(src: vector_int32_t, mask: vector_bool, /) -> vector_float: ...
+@overload
+def asc_half2int32_rn(dst: vector_int32_t, src: vector_half, mask: vector_bool, /) -> None:
+    """Convert FP16 to INT32, rounding to nearest, ties to even.
+    NaN gives 0, and inf the nearer limit.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_half2int32_rn(dst: vector_int32_t, src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_half2int32_rn(src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> vector_int32_t: ...
+def asc_half2int32_rn_v2(dst: vector_int32_t, src: vector_half, mask: vector_bool, /) -> None:
+    """Convert FP16 to INT32, rounding to nearest, ties to even.
+    NaN gives 0, and inf the nearer limit.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_half2int32_rna(dst: vector_int32_t, src: vector_half, mask: vector_bool, /) -> None:
+    """Convert FP16 to INT32, rounding to nearest, ties away from zero.
+    NaN gives 0, and inf the nearer limit.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_half2int32_rna(dst: vector_int32_t, src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_half2int32_rna(src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> vector_int32_t: ...
+def asc_half2int32_rna_v2(dst: vector_int32_t, src: vector_half, mask: vector_bool, /) -> None:
+    """Convert FP16 to INT32, rounding to nearest, ties away from zero.
+    NaN gives 0, and inf the nearer limit.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_half2int32_rd(dst: vector_int32_t, src: vector_half, mask: vector_bool, /) -> None:
+    """Convert FP16 to INT32, rounding down.
+    NaN gives 0, and inf the nearer limit.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_half2int32_rd(dst: vector_int32_t, src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_half2int32_rd(src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> vector_int32_t: ...
+def asc_half2int32_rd_v2(dst: vector_int32_t, src: vector_half, mask: vector_bool, /) -> None:
+    """Convert FP16 to INT32, rounding down.
+    NaN gives 0, and inf the nearer limit.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_half2int32_ru(dst: vector_int32_t, src: vector_half, mask: vector_bool, /) -> None:
+    """Convert FP16 to INT32, rounding up.
+    NaN gives 0, and inf the nearer limit.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_half2int32_ru(dst: vector_int32_t, src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_half2int32_ru(src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> vector_int32_t: ...
+def asc_half2int32_ru_v2(dst: vector_int32_t, src: vector_half, mask: vector_bool, /) -> None:
+    """Convert FP16 to INT32, rounding up.
+    NaN gives 0, and inf the nearer limit.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_half2int32_rz(dst: vector_int32_t, src: vector_half, mask: vector_bool, /) -> None:
+    """Convert FP16 to INT32, rounding toward zero.
+    NaN gives 0, and inf the nearer limit.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_half2int32_rz(dst: vector_int32_t, src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_half2int32_rz(src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> vector_int32_t: ...
+def asc_half2int32_rz_v2(dst: vector_int32_t, src: vector_half, mask: vector_bool, /) -> None:
+    """Convert FP16 to INT32, rounding toward zero.
+    NaN gives 0, and inf the nearer limit.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rn(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding to nearest, ties to even.
+    Wraps, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rn(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_bfloat162int32_rn(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> vector_int32_t: ...
+def asc_bfloat162int32_rn_v2(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding to nearest, ties to even.
+    Wraps, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rn_sat(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding to nearest, ties to even.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rn_sat(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_bfloat162int32_rn_sat(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> vector_int32_t: ...
+def asc_bfloat162int32_rn_sat_v2(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding to nearest, ties to even.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rna(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding to nearest, ties away from zero.
+    Wraps, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rna(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_bfloat162int32_rna(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> vector_int32_t: ...
+def asc_bfloat162int32_rna_v2(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding to nearest, ties away from zero.
+    Wraps, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rna_sat(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding to nearest, ties away from zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rna_sat(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_bfloat162int32_rna_sat(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> vector_int32_t: ...
+def asc_bfloat162int32_rna_sat_v2(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding to nearest, ties away from zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rd(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding down.
+    Wraps, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rd(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_bfloat162int32_rd(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> vector_int32_t: ...
+def asc_bfloat162int32_rd_v2(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding down.
+    Wraps, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rd_sat(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding down.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rd_sat(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_bfloat162int32_rd_sat(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> vector_int32_t: ...
+def asc_bfloat162int32_rd_sat_v2(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding down.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_ru(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding up.
+    Wraps, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_ru(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_bfloat162int32_ru(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> vector_int32_t: ...
+def asc_bfloat162int32_ru_v2(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding up.
+    Wraps, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_ru_sat(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding up.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_ru_sat(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_bfloat162int32_ru_sat(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> vector_int32_t: ...
+def asc_bfloat162int32_ru_sat_v2(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding up.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rz(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding toward zero.
+    Wraps, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rz(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_bfloat162int32_rz(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> vector_int32_t: ...
+def asc_bfloat162int32_rz_v2(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding toward zero.
+    Wraps, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rz_sat(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding toward zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_bfloat162int32_rz_sat(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_bfloat162int32_rz_sat(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> vector_int32_t: ...
+def asc_bfloat162int32_rz_sat_v2(dst: vector_int32_t, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
+    """Convert BF16 to INT32, rounding toward zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_float2int32_rn(dst: vector_int32_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to INT32, rounding to nearest, ties to even.
+    Wraps, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_float2int32_rn(src: vector_float, mask: vector_bool, /) -> vector_int32_t: ...
+@overload
+def asc_float2int32_rn_sat(dst: vector_int32_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to INT32, rounding to nearest, ties to even.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_float2int32_rn_sat(src: vector_float, mask: vector_bool, /) -> vector_int32_t: ...
+@overload
+def asc_float2int32_rna(dst: vector_int32_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to INT32, rounding to nearest, ties away from zero.
+    Wraps, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_float2int32_rna(src: vector_float, mask: vector_bool, /) -> vector_int32_t: ...
+@overload
+def asc_float2int32_rna_sat(dst: vector_int32_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to INT32, rounding to nearest, ties away from zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_float2int32_rna_sat(src: vector_float, mask: vector_bool, /) -> vector_int32_t: ...
+@overload
+def asc_float2int32_rd(dst: vector_int32_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to INT32, rounding down.
+    Wraps, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_float2int32_rd(src: vector_float, mask: vector_bool, /) -> vector_int32_t: ...
+@overload
+def asc_float2int32_rd_sat(dst: vector_int32_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to INT32, rounding down.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_float2int32_rd_sat(src: vector_float, mask: vector_bool, /) -> vector_int32_t: ...
+@overload
+def asc_float2int32_ru(dst: vector_int32_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to INT32, rounding up.
+    Wraps, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_float2int32_ru(src: vector_float, mask: vector_bool, /) -> vector_int32_t: ...
+@overload
+def asc_float2int32_ru_sat(dst: vector_int32_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to INT32, rounding up.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_float2int32_ru_sat(src: vector_float, mask: vector_bool, /) -> vector_int32_t: ...
+@overload
+def asc_float2int32_rz(dst: vector_int32_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to INT32, rounding toward zero.
+    Wraps, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_float2int32_rz(src: vector_float, mask: vector_bool, /) -> vector_int32_t: ...
+@overload
+def asc_float2int32_rz_sat(dst: vector_int32_t, src: vector_float, mask: vector_bool, /) -> None:
+    """Convert FP32 to INT32, rounding toward zero.
+    Saturates, unless bit 60 of CTRL overrides that.
+    Inactive lanes become zero."""
+@overload
+def asc_float2int32_rz_sat(src: vector_float, mask: vector_bool, /) -> vector_int32_t: ...
+@overload
+def asc_half2float(dst: vector_float, src: vector_half, mask: vector_bool, /) -> None:
+    """Widen FP16 to FP32, exactly.
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
+@overload
+def asc_half2float(dst: vector_float, src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> None: ...
+@overload
+def asc_half2float(src: vector_half, mask: vector_bool, part: asc_position_mode, /) -> vector_float: ...
+def asc_half2float_v2(dst: vector_float, src: vector_half, mask: vector_bool, /) -> None:
+    """Widen FP16 to FP32, exactly.
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
+@overload
 def asc_bfloat162float(dst: vector_float, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
     """Widen BF16 to FP32, exactly.
-    Reads lane 2i + 0, under the mask flag of that place. Inactive lanes become zero."""
+    Reads lane 2i + 0, and the mask at the same position. Inactive lanes become zero."""
 @overload
 def asc_bfloat162float(dst: vector_float, src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> None: ...
 @overload
 def asc_bfloat162float(src: vector_bfloat16_t, mask: vector_bool, part: asc_position_mode, /) -> vector_float: ...
 def asc_bfloat162float_v2(dst: vector_float, src: vector_bfloat16_t, mask: vector_bool, /) -> None:
     """Widen BF16 to FP32, exactly.
-    Reads lane 2i + 1, under the mask flag of that place. Inactive lanes become zero."""
+    Reads lane 2i + 1, and the mask at the same position. Inactive lanes become zero."""
 def __asc_cvt_float2_to_fp8x2(x: tuple[SupportsFloat, SupportsFloat], saturate: int, kind: int, /) -> int:
     """Narrow two FP32 to FP8E4M3FN or FP8E5M2, rounding to nearest, ties to even.
     The first value is the low byte of the pair."""
 def __float22hif82_rna(x: tuple[SupportsFloat, SupportsFloat], /) -> int:
-    """Narrow FP32 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP32 to HF8, rounding to nearest, ties away from zero.
     Does not saturate, unless bit 60 of CTRL overrides that.
     The first value is the low byte of the pair."""
 def __float22hif82_rna_sat(x: tuple[SupportsFloat, SupportsFloat], /) -> int:
-    """Narrow FP32 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP32 to HF8, rounding to nearest, ties away from zero.
     Saturates, unless bit 60 of CTRL overrides that.
     The first value is the low byte of the pair."""
 def __float22hif82_rh(x: tuple[SupportsFloat, SupportsFloat], /) -> int:
-    """Narrow FP32 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP32 to HF8, rounding by HiF8's hybrid rule.
     Does not saturate, unless bit 60 of CTRL overrides that.
     The first value is the low byte of the pair."""
 def __float22hif82_rh_sat(x: tuple[SupportsFloat, SupportsFloat], /) -> int:
-    """Narrow FP32 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP32 to HF8, rounding by HiF8's hybrid rule.
     Saturates, unless bit 60 of CTRL overrides that.
     The first value is the low byte of the pair."""
 def __half22hif82_rna(x: tuple[SupportsFloat, SupportsFloat], /) -> int:
-    """Narrow FP16 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP16 to HF8, rounding to nearest, ties away from zero.
     Does not saturate, unless bit 60 of CTRL overrides that.
     The first value is the low byte of the pair."""
 def __half22hif82_rna_sat(x: tuple[SupportsFloat, SupportsFloat], /) -> int:
-    """Narrow FP16 to HF8, rounding to nearest, ties away from zero.
+    """Convert FP16 to HF8, rounding to nearest, ties away from zero.
     Saturates, unless bit 60 of CTRL overrides that.
     The first value is the low byte of the pair."""
 def __half22hif82_rh(x: tuple[SupportsFloat, SupportsFloat], /) -> int:
-    """Narrow FP16 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP16 to HF8, rounding by HiF8's hybrid rule.
     Does not saturate, unless bit 60 of CTRL overrides that.
     The first value is the low byte of the pair."""
 def __half22hif82_rh_sat(x: tuple[SupportsFloat, SupportsFloat], /) -> int:
-    """Narrow FP16 to HF8, rounding by HiF8's hybrid rule.
+    """Convert FP16 to HF8, rounding by HiF8's hybrid rule.
     Saturates, unless bit 60 of CTRL overrides that.
     The first value is the low byte of the pair."""
 def __e4m3x22float2(x: SupportsIndex, /) -> tuple[float, float]:
@@ -797,100 +1444,377 @@ def asc_loadalign(dst: vector_float | vector_half | vector_bfloat16_t | vector_f
     Bytes past the end of the array are zero."""
 @overload
 def asc_loadalign(dst: vector_float | vector_half | vector_bfloat16_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_int16_t | vector_int32_t | vector_int64_t | vector_uint8_t | vector_uint16_t | vector_uint32_t | vector_uint64_t, array: NDArray[Any], offset: SupportsIndex, /) -> None: ...
+def asc_loadalign_postupdate(dst: vector_float | vector_half | vector_bfloat16_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_int16_t | vector_int32_t | vector_int64_t | vector_uint8_t | vector_uint16_t | vector_uint32_t | vector_uint64_t, array: NDArray[Any], offset: SupportsIndex, step: SupportsIndex, /) -> int:
+    """Load 256 bytes.
+    Bytes past the end of the array are zero.
+    Accesses `offset`, and returns the advanced offset: `offset + step`."""
 @overload
 def asc_loadalign_unpack(dst: vector_float | vector_half | vector_bfloat16_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_int16_t | vector_int32_t | vector_uint8_t | vector_uint16_t | vector_uint32_t, array: NDArray[Any], /) -> None:
     """Load 128 bytes. Element i goes to lane 2i, and zero between.
     Bytes past the end of the array are zero."""
 @overload
 def asc_loadalign_unpack(dst: vector_float | vector_half | vector_bfloat16_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_int16_t | vector_int32_t | vector_uint8_t | vector_uint16_t | vector_uint32_t, array: NDArray[Any], offset: SupportsIndex, /) -> None: ...
+def asc_loadalign_unpack_postupdate(dst: vector_float | vector_half | vector_bfloat16_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_int16_t | vector_int32_t | vector_uint8_t | vector_uint16_t | vector_uint32_t, array: NDArray[Any], offset: SupportsIndex, step: SupportsIndex, /) -> int:
+    """Load 128 bytes. Element i goes to lane 2i, and zero between.
+    Bytes past the end of the array are zero.
+    Accesses `offset`, and returns the advanced offset: `offset + step`."""
 @overload
 def asc_loadalign_unpack4(dst: vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_uint8_t, array: NDArray[Any], /) -> None:
     """Load 64 bytes. Byte i goes to byte 4i, and zero between.
     Bytes past the end of the array are zero."""
 @overload
 def asc_loadalign_unpack4(dst: vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_uint8_t, array: NDArray[Any], offset: SupportsIndex, /) -> None: ...
+def asc_loadalign_unpack4_postupdate(dst: vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_uint8_t, array: NDArray[Any], offset: SupportsIndex, step: SupportsIndex, /) -> int:
+    """Load 64 bytes. Byte i goes to byte 4i, and zero between.
+    Bytes past the end of the array are zero.
+    Accesses `offset`, and returns the advanced offset: `offset + step`."""
 @overload
 def asc_loadalign_brc_elem(dst: vector_float | vector_half | vector_bfloat16_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_int16_t | vector_int32_t | vector_int64_t | vector_uint8_t | vector_uint16_t | vector_uint32_t | vector_uint64_t, array: NDArray[Any], /) -> None:
     """Load one element, at any offset, into every lane.
     Bytes past the end of the array are zero."""
 @overload
 def asc_loadalign_brc_elem(dst: vector_float | vector_half | vector_bfloat16_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_int16_t | vector_int32_t | vector_int64_t | vector_uint8_t | vector_uint16_t | vector_uint32_t | vector_uint64_t, array: NDArray[Any], offset: SupportsIndex, /) -> None: ...
+def asc_loadalign_brc_elem_postupdate(dst: vector_float | vector_half | vector_bfloat16_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_int16_t | vector_int32_t | vector_int64_t | vector_uint8_t | vector_uint16_t | vector_uint32_t | vector_uint64_t, array: NDArray[Any], offset: SupportsIndex, step: SupportsIndex, /) -> int:
+    """Load one element, at any offset, into every lane.
+    Bytes past the end of the array are zero.
+    Accesses `offset`, and returns the advanced offset: `offset + step`."""
 @overload
 def asc_storealign(array: NDArray[Any], src: vector_float | vector_half | vector_bfloat16_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_int16_t | vector_int32_t | vector_int64_t | vector_uint8_t | vector_uint16_t | vector_uint32_t | vector_uint64_t, mask: vector_bool, /) -> None:
     """Store lane i to element `offset + i`.
-    An inactive lane leaves its place untouched."""
+    An inactive lane leaves its element of the array untouched."""
 @overload
 def asc_storealign(array: NDArray[Any], src: vector_float | vector_half | vector_bfloat16_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_int16_t | vector_int32_t | vector_int64_t | vector_uint8_t | vector_uint16_t | vector_uint32_t | vector_uint64_t, offset: SupportsIndex, mask: vector_bool, /) -> None: ...
+def asc_storealign_postupdate(array: NDArray[Any], src: vector_float | vector_half | vector_bfloat16_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_int16_t | vector_int32_t | vector_int64_t | vector_uint8_t | vector_uint16_t | vector_uint32_t | vector_uint64_t, offset: SupportsIndex, step: SupportsIndex, mask: vector_bool, /) -> int:
+    """Store lane i to element `offset + i`.
+    An inactive lane leaves its element of the array untouched.
+    Accesses `offset`, and returns the advanced offset: `offset + step`."""
 @overload
 def asc_storealign_pack(array: NDArray[Any], src: vector_float | vector_half | vector_bfloat16_t | vector_int16_t | vector_int32_t | vector_int64_t | vector_uint16_t | vector_uint32_t | vector_uint64_t, mask: vector_bool, /) -> None:
     """Store the low half of each lane: 128 bytes.
-    An inactive lane leaves its place untouched."""
+    An inactive lane leaves its element of the array untouched."""
 @overload
 def asc_storealign_pack(array: NDArray[Any], src: vector_float | vector_half | vector_bfloat16_t | vector_int16_t | vector_int32_t | vector_int64_t | vector_uint16_t | vector_uint32_t | vector_uint64_t, offset: SupportsIndex, mask: vector_bool, /) -> None: ...
+def asc_storealign_pack_postupdate(array: NDArray[Any], src: vector_float | vector_half | vector_bfloat16_t | vector_int16_t | vector_int32_t | vector_int64_t | vector_uint16_t | vector_uint32_t | vector_uint64_t, offset: SupportsIndex, step: SupportsIndex, mask: vector_bool, /) -> int:
+    """Store the low half of each lane: 128 bytes.
+    An inactive lane leaves its element of the array untouched.
+    Accesses `offset`, and returns the advanced offset: `offset + step`."""
 @overload
 def asc_storealign_pack_quarter(array: NDArray[Any], src: vector_float | vector_int32_t | vector_uint32_t, mask: vector_bool, /) -> None:
     """Store the low byte of each lane: 64 bytes.
-    An inactive lane leaves its place untouched."""
+    An inactive lane leaves its element of the array untouched."""
 @overload
 def asc_storealign_pack_quarter(array: NDArray[Any], src: vector_float | vector_int32_t | vector_uint32_t, offset: SupportsIndex, mask: vector_bool, /) -> None: ...
+def asc_storealign_pack_quarter_postupdate(array: NDArray[Any], src: vector_float | vector_int32_t | vector_uint32_t, offset: SupportsIndex, step: SupportsIndex, mask: vector_bool, /) -> int:
+    """Store the low byte of each lane: 64 bytes.
+    An inactive lane leaves its element of the array untouched.
+    Accesses `offset`, and returns the advanced offset: `offset + step`."""
 @overload
 def asc_storealign_1st(array: NDArray[Any], src: vector_float | vector_half | vector_bfloat16_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_int16_t | vector_int32_t | vector_int64_t | vector_uint8_t | vector_uint16_t | vector_uint32_t | vector_uint64_t, /) -> None:
     """Store lane 0 alone, at any offset."""
 @overload
 def asc_storealign_1st(array: NDArray[Any], src: vector_float | vector_half | vector_bfloat16_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_int16_t | vector_int32_t | vector_int64_t | vector_uint8_t | vector_uint16_t | vector_uint32_t | vector_uint64_t, offset: SupportsIndex, /) -> None: ...
+def asc_storealign_1st_postupdate(array: NDArray[Any], src: vector_float | vector_half | vector_bfloat16_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_fp8_e8m0_t | vector_hifloat8_t | vector_fp4x2_e2m1_t | vector_fp4x2_e1m2_t | vector_int8_t | vector_int16_t | vector_int32_t | vector_int64_t | vector_uint8_t | vector_uint16_t | vector_uint32_t | vector_uint64_t, offset: SupportsIndex, step: SupportsIndex, /) -> int:
+    """Store lane 0 alone, at any offset.
+    Accesses `offset`, and returns the advanced offset: `offset + step`."""
 def asc_create_mask_b8(pattern: Pat, /) -> vector_bool:
     """A mask for 256 lanes, from a pattern such as PAT_ALL."""
 def asc_update_mask_b8(count: SupportsIndex, /) -> tuple[vector_bool, int]:
-    """A mask of the first `count` of 256 lanes, and what is left: `max(count - 256, 0)`."""
+    """A mask of the first `count` of 256 lanes, and the remaining count: `max(count - 256, 0)`."""
 def asc_create_mask_b16(pattern: Pat, /) -> vector_bool:
     """A mask for 128 lanes, from a pattern such as PAT_ALL."""
 def asc_update_mask_b16(count: SupportsIndex, /) -> tuple[vector_bool, int]:
-    """A mask of the first `count` of 128 lanes, and what is left: `max(count - 128, 0)`."""
+    """A mask of the first `count` of 128 lanes, and the remaining count: `max(count - 128, 0)`."""
 def asc_create_mask_b32(pattern: Pat, /) -> vector_bool:
     """A mask for 64 lanes, from a pattern such as PAT_ALL."""
 def asc_update_mask_b32(count: SupportsIndex, /) -> tuple[vector_bool, int]:
-    """A mask of the first `count` of 64 lanes, and what is left: `max(count - 64, 0)`."""
+    """A mask of the first `count` of 64 lanes, and the remaining count: `max(count - 64, 0)`."""
 @overload
-def asc_duplicate_scalar(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t, value: SupportsFloat, /) -> None:
+def asc_duplicate_scalar(dst: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t, value: SupportsFloat, /) -> None:
     """`value` in each active lane, or in every lane if there is no mask."""
 @overload
-def asc_duplicate_scalar(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t, value: SupportsFloat, mask: vector_bool, /) -> None: ...
-def asc_duplicate(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t, src: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t, mask: vector_bool, /) -> None:
+def asc_duplicate_scalar(dst: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t, value: SupportsFloat, mask: vector_bool, /) -> None: ...
+def asc_duplicate(dst: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t, src: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t, mask: vector_bool, /) -> None:
     """Lane 0 of `src` in each active lane."""
+@overload
+def asc_add(dst: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> None:
+    """`a + b`.
+    Inactive lanes of `dst` become zero."""
+@overload
+def asc_add(a: _Register, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_add_scalar(dst: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> None:
+    """`a + value`.
+    Inactive lanes of `dst` become zero."""
+@overload
+def asc_add_scalar(a: _Register, value: SupportsFloat, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_sub(dst: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> None:
+    """`a - b`.
+    Inactive lanes of `dst` become zero."""
+@overload
+def asc_sub(a: _Register, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> _Register: ...
+@overload
 def asc_mul(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t, a: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t, b: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t, mask: vector_bool, /) -> None:
     """`a * b`.
     Inactive lanes of `dst` become zero."""
+@overload
+def asc_mul(a: _Register, b: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t, mask: vector_bool, /) -> _Register: ...
+@overload
 def asc_mul_scalar(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t, a: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t, value: SupportsFloat, mask: vector_bool, /) -> None:
     """`a * value`.
     Inactive lanes of `dst` become zero."""
+@overload
+def asc_mul_scalar(a: _Register, value: SupportsFloat, mask: vector_bool, /) -> _Register: ...
+@overload
 def asc_div(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t, a: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t, b: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t, mask: vector_bool, /) -> None:
     """`a / b`, correctly rounded. A device may differ by 1 ulp.
     Inactive lanes of `dst` become zero."""
+@overload
+def asc_div(a: _Register, b: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t, mask: vector_bool, /) -> _Register: ...
+@overload
 def asc_abs(dst: vector_half | vector_float | vector_int8_t | vector_int16_t | vector_int32_t, a: vector_half | vector_float | vector_int8_t | vector_int16_t | vector_int32_t, mask: vector_bool, /) -> None:
     """The magnitude of `a`.
     Inactive lanes of `dst` become zero."""
-def asc_max(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t | vector_int8_t | vector_uint8_t, a: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> None:
+@overload
+def asc_abs(a: _Register, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_neg(dst: vector_half | vector_float | vector_int8_t | vector_int16_t | vector_int32_t, a: vector_half | vector_float | vector_int8_t | vector_int16_t | vector_int32_t, mask: vector_bool, /) -> None:
+    """`-a`.
+    Inactive lanes of `dst` become zero."""
+@overload
+def asc_neg(a: _Register, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_exp(dst: vector_half | vector_float, a: vector_half | vector_float, mask: vector_bool, /) -> None:
+    """e to the power `a`.
+    Inactive lanes of `dst` become zero."""
+@overload
+def asc_exp(a: _Register, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_sqrt(dst: vector_half | vector_float, a: vector_half | vector_float, mask: vector_bool, /) -> None:
+    """The square root of `a`.
+    Inactive lanes of `dst` become zero."""
+@overload
+def asc_sqrt(a: _Register, mask: vector_bool, /) -> _Register: ...
+def asc_ln(dst: vector_half | vector_float, a: vector_half | vector_float, mask: vector_bool, /) -> None:
+    """The natural logarithm of `a`.
+    Inactive lanes of `dst` become zero."""
+def asc_log(dst: vector_half | vector_float, a: vector_half | vector_float, mask: vector_bool, /) -> None:
+    """The natural logarithm of `a`.
+    Inactive lanes of `dst` become zero."""
+@overload
+def asc_max(dst: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> None:
     """The larger of `a` and `b`, or NaN if either is.
     Inactive lanes of `dst` become zero."""
-def asc_min(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t | vector_int8_t | vector_uint8_t, a: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> None:
+@overload
+def asc_max(a: _Register, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_min(dst: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> None:
     """The smaller of `a` and `b`, or NaN if either is.
     Inactive lanes of `dst` become zero."""
-def asc_max_scalar(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t | vector_int8_t | vector_uint8_t, a: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> None:
+@overload
+def asc_min(a: _Register, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_max_scalar(dst: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> None:
     """The larger of `a` and `value`, or NaN if either is.
     Inactive lanes of `dst` become zero."""
-def asc_min_scalar(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, a: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> None:
+@overload
+def asc_max_scalar(a: _Register, value: SupportsFloat, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_min_scalar(dst: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> None:
     """The smaller of `a` and `value`, or NaN if either is.
     Inactive lanes of `dst` become zero."""
+@overload
+def asc_min_scalar(a: _Register, value: SupportsFloat, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_and(dst: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_bool, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_bool, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_bool, mask: vector_bool, /) -> None:
+    """Bitwise AND of registers or of masks. View other types as vector_uint8_t.
+    Inactive lanes of `dst` become zero."""
+@overload
+def asc_and(a: _Register, b: vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_bool, mask: vector_bool, /) -> _Register: ...
+@overload
 def asc_or(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_bool, a: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_bool, b: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_bool, mask: vector_bool, /) -> None:
-    """Bitwise OR. View FP8 as vector_uint8_t first.
+    """Bitwise OR of registers or of masks. View other types as vector_uint8_t.
     Inactive lanes of `dst` become zero."""
-def asc_and(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_bool, a: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_bool, b: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_bfloat16_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_bool, mask: vector_bool, /) -> None:
-    """Bitwise AND.
+@overload
+def asc_or(a: _Register, b: vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_bool, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_xor(dst: vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_bool, a: vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_bool, b: vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_bool, mask: vector_bool, /) -> None:
+    """Bitwise XOR of registers or of masks. View other types as vector_uint8_t.
     Inactive lanes of `dst` become zero."""
+@overload
+def asc_xor(a: _Register, b: vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_bool, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_not(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_bool, a: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_bool, mask: vector_bool, /) -> None:
+    """Bitwise NOT of registers or of masks. View other types as vector_uint8_t.
+    Inactive lanes of `dst` become zero."""
+@overload
+def asc_not(a: _Register, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_shiftleft(dst: vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, a: vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, shift: vector_int8_t | vector_int16_t | vector_int32_t, mask: vector_bool, /) -> None:
+    """`a << shift`. A count of the lane's width or more shifts every bit out.
+    Inactive lanes of `dst` become zero."""
+@overload
+def asc_shiftleft(a: _Register, shift: vector_int8_t | vector_int16_t | vector_int32_t, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_shiftleft_scalar(dst: vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, a: vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, shift: SupportsIndex, mask: vector_bool, /) -> None:
+    """`a << shift`. A count of the lane's width or more shifts every bit out.
+    Inactive lanes of `dst` become zero."""
+@overload
+def asc_shiftleft_scalar(a: _Register, shift: SupportsIndex, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_shiftright(dst: vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, a: vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, shift: vector_int8_t | vector_int16_t | vector_int32_t, mask: vector_bool, /) -> None:
+    """`a >> shift`, which is arithmetic if `a` is signed. A count of the lane's width or more shifts every bit out.
+    Inactive lanes of `dst` become zero."""
+@overload
+def asc_shiftright(a: _Register, shift: vector_int8_t | vector_int16_t | vector_int32_t, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_shiftright_scalar(dst: vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, a: vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, shift: SupportsIndex, mask: vector_bool, /) -> None:
+    """`a >> shift`, which is arithmetic if `a` is signed. A count of the lane's width or more shifts every bit out.
+    Inactive lanes of `dst` become zero."""
+@overload
+def asc_shiftright_scalar(a: _Register, shift: SupportsIndex, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_eq(dst: vector_bool, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> None:
+    """The mask of the active lanes where `a == b`."""
+@overload
+def asc_eq(a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> vector_bool: ...
+@overload
+def asc_eq_scalar(dst: vector_bool, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> None:
+    """The mask of the active lanes where `a == value`."""
+@overload
+def asc_eq_scalar(a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> vector_bool: ...
+@overload
+def asc_ne(dst: vector_bool, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> None:
+    """The mask of the active lanes where `a != b`."""
+@overload
+def asc_ne(a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> vector_bool: ...
+@overload
+def asc_ne_scalar(dst: vector_bool, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> None:
+    """The mask of the active lanes where `a != value`."""
+@overload
+def asc_ne_scalar(a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> vector_bool: ...
+@overload
+def asc_lt(dst: vector_bool, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> None:
+    """The mask of the active lanes where `a < b`."""
+@overload
+def asc_lt(a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> vector_bool: ...
+@overload
+def asc_lt_scalar(dst: vector_bool, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> None:
+    """The mask of the active lanes where `a < value`."""
+@overload
+def asc_lt_scalar(a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> vector_bool: ...
+@overload
+def asc_le(dst: vector_bool, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> None:
+    """The mask of the active lanes where `a <= b`."""
+@overload
+def asc_le(a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> vector_bool: ...
+@overload
+def asc_le_scalar(dst: vector_bool, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> None:
+    """The mask of the active lanes where `a <= value`."""
+@overload
+def asc_le_scalar(a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> vector_bool: ...
+@overload
+def asc_gt(dst: vector_bool, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> None:
+    """The mask of the active lanes where `a > b`."""
+@overload
+def asc_gt(a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> vector_bool: ...
+@overload
+def asc_gt_scalar(dst: vector_bool, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> None:
+    """The mask of the active lanes where `a > value`."""
+@overload
+def asc_gt_scalar(a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> vector_bool: ...
+@overload
+def asc_ge(dst: vector_bool, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> None:
+    """The mask of the active lanes where `a >= b`."""
+@overload
+def asc_ge(a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, mask: vector_bool, /) -> vector_bool: ...
+@overload
+def asc_ge_scalar(dst: vector_bool, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> None:
+    """The mask of the active lanes where `a >= value`."""
+@overload
+def asc_ge_scalar(a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t, value: SupportsFloat, mask: vector_bool, /) -> vector_bool: ...
+@overload
+def asc_select(dst: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_hifloat8_t | vector_bool, a: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_hifloat8_t | vector_bool, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_hifloat8_t | vector_bool, mask: vector_bool, /) -> None:
+    """`a` in the active lanes, and `b` in the others."""
+@overload
+def asc_select(a: _Register, b: vector_half | vector_float | vector_bfloat16_t | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t | vector_int8_t | vector_uint8_t | vector_fp8_e4m3fn_t | vector_fp8_e5m2_t | vector_hifloat8_t | vector_bool, mask: vector_bool, /) -> _Register: ...
+@overload
 def asc_reduce_max(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t, src: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t, mask: vector_bool, /) -> None:
     """The largest active lane goes to lane 0, and its first index, as raw bits, to lane 1. NaN wins."""
+@overload
+def asc_reduce_max(src: _Register, mask: vector_bool, /) -> _Register: ...
+@overload
 def asc_reduce_max_datablock(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t, src: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t, mask: vector_bool, /) -> None:
     """The largest active lane of each 32-byte block goes to one of lanes 0 to 7."""
+@overload
+def asc_reduce_max_datablock(src: _Register, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_reduce_min(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t, src: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t, mask: vector_bool, /) -> None:
+    """The smallest active lane goes to lane 0, and its first index, as raw bits, to lane 1. NaN wins."""
+@overload
+def asc_reduce_min(src: _Register, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_reduce_min_datablock(dst: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t, src: vector_half | vector_float | vector_int16_t | vector_uint16_t | vector_int32_t | vector_uint32_t, mask: vector_bool, /) -> None:
+    """The smallest active lane of each 32-byte block goes to one of lanes 0 to 7."""
+@overload
+def asc_reduce_min_datablock(src: _Register, mask: vector_bool, /) -> _Register: ...
+@overload
+def asc_reduce_sum(dst: vector_half, src: vector_half, mask: vector_bool, /) -> None:
+    """The sum of the active lanes goes to lane 0.
+    16-bit integers are summed into a 32-bit `dst`. FP16 is summed in FP32, and rounded once."""
+@overload
+def asc_reduce_sum(src: vector_half, mask: vector_bool, /) -> vector_half: ...
+@overload
+def asc_reduce_sum(dst: vector_float, src: vector_float, mask: vector_bool, /) -> None: ...
+@overload
+def asc_reduce_sum(src: vector_float, mask: vector_bool, /) -> vector_float: ...
+@overload
+def asc_reduce_sum(dst: vector_int32_t, src: vector_int16_t, mask: vector_bool, /) -> None: ...
+@overload
+def asc_reduce_sum(src: vector_int16_t, mask: vector_bool, /) -> vector_int32_t: ...
+@overload
+def asc_reduce_sum(dst: vector_uint32_t, src: vector_uint16_t, mask: vector_bool, /) -> None: ...
+@overload
+def asc_reduce_sum(src: vector_uint16_t, mask: vector_bool, /) -> vector_uint32_t: ...
+@overload
+def asc_reduce_sum(dst: vector_int32_t, src: vector_int32_t, mask: vector_bool, /) -> None: ...
+@overload
+def asc_reduce_sum(src: vector_int32_t, mask: vector_bool, /) -> vector_int32_t: ...
+@overload
+def asc_reduce_sum(dst: vector_uint32_t, src: vector_uint32_t, mask: vector_bool, /) -> None: ...
+@overload
+def asc_reduce_sum(src: vector_uint32_t, mask: vector_bool, /) -> vector_uint32_t: ...
+@overload
+def asc_reduce_sum_datablock(dst: vector_half, src: vector_half, mask: vector_bool, /) -> None:
+    """The sum of the active lanes of each 32-byte block goes to one of lanes 0 to 7.
+    16-bit integers are summed into a 32-bit `dst`. FP16 is summed in FP32, and rounded once."""
+@overload
+def asc_reduce_sum_datablock(src: vector_half, mask: vector_bool, /) -> vector_half: ...
+@overload
+def asc_reduce_sum_datablock(dst: vector_float, src: vector_float, mask: vector_bool, /) -> None: ...
+@overload
+def asc_reduce_sum_datablock(src: vector_float, mask: vector_bool, /) -> vector_float: ...
+@overload
+def asc_reduce_sum_datablock(dst: vector_int32_t, src: vector_int16_t, mask: vector_bool, /) -> None: ...
+@overload
+def asc_reduce_sum_datablock(src: vector_int16_t, mask: vector_bool, /) -> vector_int32_t: ...
+@overload
+def asc_reduce_sum_datablock(dst: vector_uint32_t, src: vector_uint16_t, mask: vector_bool, /) -> None: ...
+@overload
+def asc_reduce_sum_datablock(src: vector_uint16_t, mask: vector_bool, /) -> vector_uint32_t: ...
+@overload
+def asc_reduce_sum_datablock(dst: vector_int32_t, src: vector_int32_t, mask: vector_bool, /) -> None: ...
+@overload
+def asc_reduce_sum_datablock(src: vector_int32_t, mask: vector_bool, /) -> vector_int32_t: ...
+@overload
+def asc_reduce_sum_datablock(dst: vector_uint32_t, src: vector_uint32_t, mask: vector_bool, /) -> None: ...
+@overload
+def asc_reduce_sum_datablock(src: vector_uint32_t, mask: vector_bool, /) -> vector_uint32_t: ...
+@overload
+def asc_pair_reduce_sum(dst: vector_half | vector_float, src: vector_half | vector_float, mask: vector_bool, /) -> None:
+    """The sum of lanes 2i and 2i + 1 goes to lane i. An inactive lane counts as 0."""
+@overload
+def asc_pair_reduce_sum(src: _Register, mask: vector_bool, /) -> _Register: ...
 def asc_init() -> None:
     """Nothing needs setting up here, and CTRL stays as it is."""
 def asc_get_ctrl() -> int:
@@ -900,7 +1824,7 @@ def asc_set_ctrl(config: SupportsIndex, /) -> None:
 def asc_get_saturation_strategy() -> asc_override_strategy:
     """Bit 60 of CTRL."""
 def asc_set_saturation_strategy(strategy: asc_override_strategy, /) -> None:
-    """USE_API lets a name's `_sat` decide. USE_GLOBAL sets bit 60 of CTRL, which then decides for all."""
+    """USE_API clears bit 60 of CTRL, so `_sat` takes effect. Under USE_GLOBAL, bits 48 and 59 decide."""
 def asc_get_saturation_flag(mode: asc_saturation_mode, /) -> bool:
     """Whether CTRL asks for this kind of saturation."""
 def asc_set_saturation_flag(mode: asc_saturation_mode, enable: SupportsIndex, /) -> None:

@@ -1,15 +1,19 @@
-"""How a call of the C API is described. Python and Numba both check and compile calls from this record."""
+"""The record that describes an intrinsic of the C API: its overloads, and the emitter of its LLVM code.
+
+`from_python` and `from_numba` both type-check and compile a call from this record, so they cannot disagree.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from llvmlite import ir
 
-from simtemu.asc.registers import MASK, TYPES, Register
+from simtemu.asc import tags
+from simtemu.asc.registers import MASK, TYPES, Register, is_register
 from simtemu.ir.types import BOOL, FP32, FP64, INTEGERS, DType
 from simtemu.numerics.code import POINTER, Code, Pointer
 from simtemu.numerics.lanes import Lanes
@@ -26,15 +30,19 @@ class ArrayKind:
 
 
 Kind: TypeAlias = "type[Register] | type[IntEnum] | ArrayKind | DType | tuple[Kind, ...] | str"
-"""The type of an argument. A DType stands for a number, and text describes what no call takes."""
+"""The type of an argument. A DType is that of a number. A str describes an argument that nothing takes."""
 
 
 @dataclass(frozen=True)
-class Slot:
-    """A register, as an emitter sees it. A number or a tag is `Lanes` there."""
+class RegisterOperand:
+    """A register argument, as an emitter receives it. Numbers and tags arrive as `Lanes` of width 1."""
 
     start: Pointer
-    dtype: DType
+    kind: type[Register]
+
+    @property
+    def dtype(self) -> DType:
+        return self.kind._dtype
 
     def get(self) -> Lanes:
         return self.start.load(self.dtype, lane_count(self.dtype))
@@ -50,16 +58,21 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Array:
-    """An array, as an emitter sees it."""
+class ArrayOperand:
+    """An array argument, as an emitter receives it."""
 
     start: Pointer
     length: Lanes
     itemsize: int
 
 
+Argument: TypeAlias = "RegisterOperand | ArrayOperand | Lanes | tuple[Argument, ...]"
+"""What an emitter receives for one parameter."""
+
+
 def untyped(code: Code, address: ir.Value) -> Pointer:
-    """One of llvmlite's typed pointers. Its `bitcast` would skip this cast, which it thinks is no change."""
+    """Convert one of the typed pointers that Numba uses to an opaque `Pointer`."""
+    # `IRBuilder.bitcast` would emit nothing, because llvmlite takes the two pointer types to be equal.
     cast = ir.CastInstr(code.builder.block, "bitcast", address, POINTER)
     code.builder._insert(cast)
     return Pointer(code, cast)
@@ -69,11 +82,11 @@ def untyped(code: Code, address: ir.Value) -> Pointer:
 class Parameter:
     annotation: str
     unmet: Callable[[Kind, Mapping[str, Kind]], str | None]
-    """Says what was wanted if an argument does not fit. It also sees the kinds of all the arguments."""
+    """Takes this argument's kind and the kinds of all arguments. Returns None if it fits, else what would."""
 
 
-class Problem(IntEnum):
-    """What a load or a store can find at run time. Its emitter returns one of these, or 0."""
+class AccessFault(IntEnum):
+    """A run-time error of a load or a store, whose emitter returns one of these codes, or 0."""
 
     NEGATIVE = 1
     MISALIGNED = 2
@@ -81,54 +94,73 @@ class Problem(IntEnum):
 
     def error(self, name: str) -> tuple[type[Exception], str]:
         kind, text = {
-            Problem.NEGATIVE: (IndexError, "the offset is negative"),
-            Problem.MISALIGNED: (ValueError, "misaligned offset: it must come to a multiple of 32 bytes"),
-            Problem.OVERRUN: (IndexError, "an active lane would be stored past the end of the array"),
+            AccessFault.NEGATIVE: (IndexError, "the offset is negative"),
+            AccessFault.MISALIGNED: (ValueError, "misaligned offset: it must come to a multiple of 32 bytes"),
+            AccessFault.OVERRUN: (IndexError, "an active lane would be stored past the end of the array"),
         }[self]
         return kind, f"{name}: {text}"
 
 
 @dataclass(frozen=True)
-class Form:
-    """One C overload. The call returns what it `makes`, what it `gives`, or a tuple of both."""
+class Overload:
+    """One C signature. A call returns its new register, its result, or a tuple of both."""
 
     parameters: Mapping[str, Parameter]
-    makes: type[Register] | None = None
-    """A new register, which the emitter gets as `dst`."""
-    gives: DType | tuple[DType, DType] | type[IntEnum] | None = None
-    """The meaning of the emitter's result."""
+    new_register: type[Register] | str | None = None
+    """The type of a register to allocate and pass to the emitter as `dst`. A str names a parameter, and
+    stands for the type of that argument."""
+    result: DType | tuple[DType, DType] | type[IntEnum] | None = None
+    """The type of what the emitter returns. An `AccessFault` is raised, not returned."""
+
+    @property
+    def post_updates(self) -> bool:
+        """Whether this is a `_postupdate` load or store, which returns `offset + step`."""
+        return "step" in self.parameters
+
+    def new_register_type(self, kinds: Sequence[Kind]) -> type[Register] | None:
+        if not isinstance(self.new_register, str):
+            return self.new_register
+        kind = kinds[list(self.parameters).index(self.new_register)]
+        assert is_register(kind)
+        return kind
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class Intrinsic:
     name: str
     doc: str
     emit: Callable[..., Lanes | None]
-    """It takes the `Code`, then arguments, defaults and options by name."""
-    forms: Sequence[Form]
+    """The emitter. It takes the `Code`, and by keyword the arguments, `defaults` and `options`."""
+    overloads: Sequence[Overload]
     defaults: Mapping[str, int] = field(default_factory=dict)
-    """Run-time values, so calls that differ only in these share their machine code."""
-    options: Mapping[str, Any] = field(default_factory=dict)
+    """Values of arguments that an overload lacks. They are passed at run time, so that intrinsics which
+    differ only in these share their machine code."""
+    options: Mapping[str, Hashable] = field(default_factory=dict)
+    """Compile-time arguments of the emitter."""
 
-    def form_for(self, kinds: Sequence[Kind]) -> Form:
-        """The overload that takes these arguments. If none does, the nearest one explains why."""
+    def resolve(self, kinds: Sequence[Kind]) -> Overload:
+        """The overload that takes these arguments. If none does, the error is about the closest match."""
         tried = [
-            (_complaints(form, kinds), form) for form in self.forms if len(form.parameters) == len(kinds)
+            (_complaints(overload, kinds), overload)
+            for overload in self.overloads
+            if len(overload.parameters) == len(kinds)
         ]
         if not tried:
-            forms = " or ".join(f"({', '.join(form.parameters)})" for form in self.forms)
-            raise TypeError(f"{self.name} takes {forms}, but got {len(kinds)} arguments")
-        complaints, form = min(tried, key=lambda attempt: len(attempt[0]))
+            overloads = " or ".join(
+                dict.fromkeys(f"({', '.join(each.parameters)})" for each in self.overloads)
+            )
+            raise TypeError(f"{self.name} takes {overloads}, but got {len(kinds)} arguments")
+        complaints, overload = min(tried, key=lambda attempt: len(attempt[0]))
         if complaints:
-            raise TypeError(f"{self.name}({', '.join(form.parameters)}): {'; '.join(complaints)}")
-        return form
+            raise TypeError(f"{self.name}({', '.join(overload.parameters)}): {'; '.join(complaints)}")
+        return overload
 
 
-def _complaints(form: Form, kinds: Sequence[Kind]) -> list[str]:
-    given = dict(zip(form.parameters, kinds, strict=True))
+def _complaints(overload: Overload, kinds: Sequence[Kind]) -> list[str]:
+    given = dict(zip(overload.parameters, kinds, strict=True))
     return [
         f"`{name}` must be {wanted}, not {described(given[name])}"
-        for name, parameter in form.parameters.items()
+        for name, parameter in overload.parameters.items()
         if (wanted := parameter.unmet(given[name], given))
     ]
 
@@ -142,7 +174,8 @@ def described(kind: Kind) -> str:
         case tuple():
             return f"({', '.join(map(described, kind))})"
         case type() if issubclass(kind, IntEnum):
-            return f"a tag such as {next(iter(kind)).name}"
+            example = next((name for name, tag in tags.CONSTANTS.items() if type(tag) is kind), None)
+            return f"a tag such as {example}" if example else f"a member of {kind.__name__}"
         case type():
             return kind.__name__
     return kind
@@ -159,11 +192,11 @@ def register(dtypes: Iterable[DType], *, or_mask: bool = False) -> Parameter:
 
 
 def like(name: str, parameter: Parameter) -> Parameter:
-    """A register of the same type as the argument `name`, which `parameter` checks."""
+    """A register of the same type as the argument `name`, whose own parameter is `parameter`."""
 
     def unmet(kind: Kind, given: Mapping[str, Kind]) -> str | None:
         if parameter.unmet(given[name], given):
-            return None
+            return None  # The error about `name` is enough.
         return None if kind is given[name] else f"{described(given[name])}, as `{name}` is"
 
     return Parameter(parameter.annotation, unmet)

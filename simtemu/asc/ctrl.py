@@ -1,4 +1,4 @@
-"""The CTRL register of direct use: one for the process, apart from that of any launched kernel."""
+"""The CTRL register that `asc` intrinsics obey. The process has one, and launched kernels do not share it."""
 
 from __future__ import annotations
 
@@ -6,33 +6,32 @@ import ctypes
 
 from llvmlite import binding, ir
 
-from simtemu.asc.calls import A_FLAG, AN_INTEGER, Call, Form, tag, untyped
+from simtemu.asc.calls import A_FLAG, AN_INTEGER, Intrinsic, Overload, tag, untyped
 from simtemu.asc.tags import asc_override_strategy, asc_saturation_mode
 from simtemu.ir import control
-from simtemu.ir.types import BOOL, INT64, UINT8
+from simtemu.ir.types import BOOL, INT64
 from simtemu.numerics.code import Code, Pointer
 from simtemu.numerics.lanes import Lanes, llvm_type
 
-# Numba freezes global arrays, and an address in the code would spoil `cache=True`. A symbol does neither.
+# Compiled code finds CTRL through a linker symbol. Numba would freeze a global array's value at compile time,
+# and an address baked into the code would be stale when `cache=True` loads it in another process.
 _SYMBOL = "simtemu_asc_ctrl"
 _CTRL = ctypes.c_uint64(control.AT_LAUNCH & ~(1 << control.OVERRIDE))
 binding.add_symbol(_SYMBOL, ctypes.addressof(_CTRL))
 
-_FLAG_BITS = bytes((control.FLOATS_OVERFLOW, control.KEEP_NAN, control.INTEGERS_SATURATE, control.CASTS_WRAP))
 
-
-def _home(code: Code) -> Pointer:
+def _address(code: Code) -> Pointer:
     module = code.builder.module
     variable = module.globals.get(_SYMBOL) or ir.GlobalVariable(module, llvm_type(INT64), _SYMBOL)
     return untyped(code, variable)
 
 
 def read_ctrl(code: Code) -> Lanes:
-    return _home(code).load(INT64)
+    return _address(code).load(INT64)
 
 
 def _write(code: Code, config: Lanes) -> None:
-    _home(code).store(config.to(INT64))
+    _address(code).store(config.to(INT64))
 
 
 def _write_bit(code: Code, position: Lanes, bit: Lanes) -> None:
@@ -47,56 +46,56 @@ def _set_strategy(code: Code, strategy: Lanes) -> None:
     _write_bit(code, code.lanes(control.OVERRIDE, INT64), strategy)
 
 
-def _flag(code: Code, mode: Lanes) -> tuple[Lanes, Lanes]:
-    """The flag's position, and whether a set bit there turns saturation off."""
-    return (code.table(_FLAG_BITS) + mode).load(UINT8).to(INT64), mode != asc_saturation_mode.INT
+def _is_active_low(mode: Lanes) -> Lanes:
+    """Whether this kind of saturation is enabled by clearing its bit."""
+    return mode != asc_saturation_mode.INT
 
 
 def _get_flag(code: Code, mode: Lanes) -> Lanes:
-    position, inverted = _flag(code, mode)
-    return (read_ctrl(code) >> position & 1 != 0) ^ inverted
+    return (read_ctrl(code) >> mode & 1 != 0) ^ _is_active_low(mode)
 
 
 def _set_flag(code: Code, mode: Lanes, enable: Lanes) -> None:
-    position, inverted = _flag(code, mode)
-    _write_bit(code, position, enable.to(BOOL) ^ inverted)
+    _write_bit(code, mode, enable.to(BOOL) ^ _is_active_low(mode))
 
 
 def _nothing(code: Code) -> None:
     pass
 
 
-CALLS = [
-    Call("asc_init", "Nothing needs setting up here, and CTRL stays as it is.", _nothing, [Form({})]),
-    Call("asc_get_ctrl", "All 64 bits of CTRL.", read_ctrl, [Form({}, gives=INT64)]),
-    Call(
+INTRINSICS = [
+    Intrinsic(
+        "asc_init", "Nothing needs setting up here, and CTRL stays as it is.", _nothing, [Overload({})]
+    ),
+    Intrinsic("asc_get_ctrl", "All 64 bits of CTRL.", read_ctrl, [Overload({}, result=INT64)]),
+    Intrinsic(
         "asc_set_ctrl",
         "Replace CTRL. It starts as 0x0001000000000008 here, and as 0x1001000000000008 on a device.",
         _write,
-        [Form({"config": AN_INTEGER})],
+        [Overload({"config": AN_INTEGER})],
     ),
-    Call(
+    Intrinsic(
         "asc_get_saturation_strategy",
         "Bit 60 of CTRL.",
         _get_strategy,
-        [Form({}, gives=asc_override_strategy)],
+        [Overload({}, result=asc_override_strategy)],
     ),
-    Call(
+    Intrinsic(
         "asc_set_saturation_strategy",
-        "USE_API lets a name's `_sat` decide. USE_GLOBAL sets bit 60 of CTRL, which then decides for all.",
+        "USE_API clears bit 60 of CTRL, so `_sat` takes effect. Under USE_GLOBAL, bits 48 and 59 decide.",
         _set_strategy,
-        [Form({"strategy": tag(asc_override_strategy)})],
+        [Overload({"strategy": tag(asc_override_strategy)})],
     ),
-    Call(
+    Intrinsic(
         "asc_get_saturation_flag",
         "Whether CTRL asks for this kind of saturation.",
         _get_flag,
-        [Form({"mode": tag(asc_saturation_mode)}, gives=BOOL)],
+        [Overload({"mode": tag(asc_saturation_mode)}, result=BOOL)],
     ),
-    Call(
+    Intrinsic(
         "asc_set_saturation_flag",
         "Enabling clears bit 48 (FLOAT), 50 (FLOAT8) or 59 (CAST) of CTRL, or sets bit 53 (INT).",
         _set_flag,
-        [Form({"mode": tag(asc_saturation_mode), "enable": A_FLAG})],
+        [Overload({"mode": tag(asc_saturation_mode), "enable": A_FLAG})],
     ),
 ]

@@ -1,22 +1,35 @@
-"""Calls within a user's `@njit`. Typing one compiles nothing, and its vector code is emitted in place."""
+"""Intrinsics called from a user's `@njit` function, into which their vector code is emitted inline.
+
+They use Numba's typing templates and `lower_builtin`, because `@overload` would compile a function for each.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import partial
-from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
 from numba.core.errors import TypingError
 from numba.core.imputils import impl_ret_borrowed
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.core.typing.templates import AbstractTemplate, Signature, infer_global, signature
 from numba.extending import lower_builtin
 from numba.np.numpy_support import as_dtype
 
 from simtemu.asc import registers
-from simtemu.asc.calls import Array, ArrayKind, Call, Form, Kind, Problem, Slot, untyped
+from simtemu.asc.calls import (
+    AccessFault,
+    Argument,
+    ArrayKind,
+    ArrayOperand,
+    Intrinsic,
+    Kind,
+    Overload,
+    RegisterOperand,
+    untyped,
+)
 from simtemu.asc.numba_registers import RegisterType, allocate, register_over
 from simtemu.asc.registers import Register
 from simtemu.ir.types import BOOL, FP32, FP64, INT64, DType, integer
@@ -25,15 +38,15 @@ from simtemu.numerics.lanes import Lanes
 from simtemu.numerics.masks import REGISTER_BYTES
 
 
-def _teach(
-    function: Callable[..., Any], result_type: Callable[..., types.Type], emit: Callable[..., Any]
+def _declare(
+    function: Callable[..., object], result_type: Callable[..., types.Type], emit: Callable[..., ir.Value]
 ) -> None:
-    """Tell Numba the result type of a call from the kinds of its arguments, and how to emit it."""
+    """Make `function` callable in nopython code. `result_type` takes the kinds of its arguments."""
 
     class Template(AbstractTemplate):
         key = function
 
-        def generic(self, arguments: Sequence[types.Type], keywords: dict[str, types.Type]) -> Any:
+        def generic(self, arguments: Sequence[types.Type], keywords: dict[str, types.Type]) -> Signature:
             try:
                 if keywords:
                     raise TypeError(f"{function.__name__} takes no keyword arguments")
@@ -46,26 +59,29 @@ def _teach(
     lower_builtin(function, types.VarArg(types.Any))(emit)
 
 
-def teach_register(kind: type[Register]) -> None:
+def declare_register(kind: type[Register]) -> None:
     def result_type(*others: Kind) -> RegisterType:
         if others:
             registers.check_view(kind, others[0] if len(others) == 1 else f"{len(others)} arguments")
         return RegisterType(kind)
 
-    def emit(context: Any, builder: ir.IRBuilder, typed: Any, values: Sequence[ir.Value]) -> ir.Value:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, typed: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
         if values:
             other = context.make_array(typed.args[0])(context, builder, values[0])
             view = register_over(context, builder, typed.return_type, other.data, other.meminfo)
             return impl_ret_borrowed(context, builder, typed.return_type, view)
         register = allocate(context, builder, typed.return_type)
-        _operand(context, Code(builder), typed.return_type, register).start.fill(0, REGISTER_BYTES)
+        data = context.make_array(typed.return_type)(context, builder, register).data
+        untyped(Code(builder), data).fill(0, REGISTER_BYTES)
         return register
 
-    _teach(kind, result_type, emit)
+    _declare(kind, result_type, emit)
 
 
-def teach_call(function: Callable[..., Any], call: Call) -> None:
-    _teach(function, lambda *kinds: _result_type(call.form_for(kinds)), partial(_emit, call))
+def declare_intrinsic(function: Callable[..., object], call: Intrinsic) -> None:
+    _declare(function, lambda *kinds: _result_type(call.resolve(kinds), kinds), partial(_emit, call))
 
 
 def _kind(numba_type: types.Type) -> Kind:
@@ -102,13 +118,18 @@ def _numba_type(kind: DType | tuple[DType, DType] | type[IntEnum]) -> types.Type
     return {BOOL: types.boolean, FP32: types.float32}.get(kind) or getattr(types, kind.name.lower())
 
 
-def _result_type(form: Form) -> types.Type:
-    results = [RegisterType(form.makes)] if form.makes else []
-    results += [_numba_type(form.gives)] if form.gives and form.gives is not Problem else []
+def _result_type(overload: Overload, kinds: Sequence[Kind]) -> types.Type:
+    if overload.post_updates:
+        return types.int64
+    new = overload.new_register_type(kinds)
+    results = [RegisterType(new)] if new else []
+    results += (
+        [_numba_type(overload.result)] if overload.result and overload.result is not AccessFault else []
+    )
     return types.Tuple(results) if len(results) > 1 else results[0] if results else types.none
 
 
-def _operand(context: Any, code: Code, numba_type: types.Type, value: ir.Value) -> Any:
+def _operand(context: BaseContext, code: Code, numba_type: types.Type, value: ir.Value) -> Argument:
     kind = _kind(numba_type)
     if isinstance(kind, tuple):
         items = enumerate(numba_type)
@@ -118,29 +139,34 @@ def _operand(context: Any, code: Code, numba_type: types.Type, value: ir.Value) 
     fields = context.make_array(numba_type)(context, code.builder, value)
     start = untyped(code, fields.data)
     if isinstance(kind, ArrayKind):
-        return Array(start, Lanes(code, fields.nitems, INT64), kind.itemsize)
-    return Slot(start, numba_type.kind._dtype)
+        return ArrayOperand(start, Lanes(code, fields.nitems, INT64), kind.itemsize)
+    return RegisterOperand(start, numba_type.kind)
 
 
 def _emit(
-    call: Call, context: Any, builder: ir.IRBuilder, typed: Any, values: Sequence[ir.Value]
+    call: Intrinsic, context: BaseContext, builder: ir.IRBuilder, typed: Signature, values: Sequence[ir.Value]
 ) -> ir.Value:
-    code, form = Code(builder, owns_float_mode=False), call.form_for([*map(_kind, typed.args)])
-    operands = {name: code.lanes(value, INT64) for name, value in call.defaults.items()}
-    for name, numba_type, value in zip(form.parameters, typed.args, values, strict=True):
+    code, kinds = Code(builder, owns_float_mode=False), [*map(_kind, typed.args)]
+    overload = call.resolve(kinds)
+    operands: dict[str, Argument] = {name: code.lanes(value, INT64) for name, value in call.defaults.items()}
+    for name, numba_type, value in zip(overload.parameters, typed.args, values, strict=True):
         operands[name] = _operand(context, code, numba_type, value)
     results = []
-    if form.makes:
-        results.append(allocate(context, builder, RegisterType(form.makes)))
-        operands["dst"] = _operand(context, code, RegisterType(form.makes), results[0])
+    if new := overload.new_register_type(kinds):
+        results.append(allocate(context, builder, RegisterType(new)))
+        operands["dst"] = _operand(context, code, RegisterType(new), results[0])
 
     outcome = call.emit(code, **operands, **call.options)
-    if outcome is not None and form.gives is Problem:
-        for problem in Problem:
-            with code.when(outcome == problem, likely=False):
-                error, message = problem.error(call.name)
+    if outcome is not None and overload.result is AccessFault:
+        for fault in AccessFault:
+            with code.when(outcome == fault, likely=False):
+                error, message = fault.error(call.name)
                 context.call_conv.return_user_exc(builder, error, (message,))
-    elif outcome is not None and isinstance(form.gives, tuple):
+        if overload.post_updates:
+            offset, step = operands["offset"], operands["step"]
+            assert isinstance(offset, Lanes) and isinstance(step, Lanes)
+            results.append((offset.to(INT64) + step.to(INT64)).value)
+    elif outcome is not None and isinstance(overload.result, tuple):
         results.append(context.make_tuple(builder, typed.return_type, [outcome[0].value, outcome[1].value]))
     elif outcome is not None:
         results.append(outcome.value)

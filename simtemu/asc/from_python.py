@@ -1,19 +1,32 @@
-"""Calls from plain Python. Each runs a small native routine, which all calls of one shape share."""
+"""Intrinsics called from plain Python.
+
+A call runs a small native routine through ctypes. Calls with the same emitter, options and argument types
+share one routine, which is compiled on first use and cached on disk.
+"""
 
 from __future__ import annotations
 
 import ctypes
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import IntEnum
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
 from llvmlite import ir
 
-from simtemu.asc.calls import Array, ArrayKind, Call, Form, Kind, Problem, Slot
+from simtemu.asc.calls import (
+    AccessFault,
+    Argument,
+    ArrayKind,
+    ArrayOperand,
+    Intrinsic,
+    Kind,
+    Overload,
+    RegisterOperand,
+)
 from simtemu.asc.registers import Register, is_register
 from simtemu.ir.types import BOOL, FP32, FP64, INT64, UINT64, DType, integer
 from simtemu.numerics.code import Code, Pointer
@@ -23,32 +36,33 @@ from simtemu.runtime import jit
 _SMALL_FLOATS = (ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)
 
 
-def function_for(call: Call) -> Callable[..., Any]:
+def function_for(call: Intrinsic) -> Callable[..., object]:
     """The function that users call, with a name, signature and docstring for `help()`."""
 
-    def function(*arguments: Any) -> Any:
-        kinds: tuple[Any, ...] = tuple(map(_kind, arguments))
-        form, routine, defaults = _prepared(call, kinds)
-        made = [form.makes()] if form.makes else []
-        word = routine(*_words((*arguments, *made)), *defaults)
-        if form.gives is Problem:
+    def function(*arguments: object) -> object:
+        overload, routine, defaults, new = _prepared(call, tuple(map(_kind, arguments)))  # type: ignore[arg-type]
+        results: list[object] = [new()] if new else []
+        word = routine(*_words((*arguments, *results)), *defaults)
+        if overload.result is AccessFault:
             if word:
-                error, message = Problem(word).error(call.name)
+                error, message = AccessFault(word).error(call.name)
                 raise error(message)
-        elif form.gives:
-            made.append(_result(word, form))
-        return tuple(made) if len(made) > 1 else made[0] if made else None
+            if overload.post_updates:
+                given = dict(zip(overload.parameters, arguments, strict=True))
+                return sum(_words((given["offset"], given["step"])))
+        elif overload.result:
+            results.append(_result(word, overload))
+        return tuple(results) if len(results) > 1 else results[0] if results else None
 
-    forms = "\n".join(
-        f"    {f'{form.makes.__name__} = ' if form.makes and not form.gives else ''}"
-        f"{call.name}({', '.join(form.parameters)})"
-        for form in call.forms
+    overloads = dict.fromkeys(
+        f"    {'dst = ' if overload.new_register else ''}{call.name}({', '.join(overload.parameters)})"
+        for overload in call.overloads
     )
     function.__name__ = function.__qualname__ = call.name
     function.__module__ = "simtemu.asc"
-    function.__doc__ = f"{call.doc}\n\nForms:\n{forms}" if len(call.forms) > 1 else call.doc
+    function.__doc__ = "\n".join([call.doc, "", "Forms:", *overloads]) if len(overloads) > 1 else call.doc
     function.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in call.forms[0].parameters]
+        [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in call.overloads[0].parameters]
     )
     return function
 
@@ -77,30 +91,40 @@ def _kind(value: object) -> Kind:
 
 
 @cache
-def _element_name(dtype: np.dtype[Any]) -> str:
+def _element_name(dtype: np.dtype[np.generic]) -> str:
     return dtype.name if dtype.isnative else f"byte-swapped {dtype.name}"
 
 
+class _Prepared(NamedTuple):
+    overload: Overload
+    routine: Callable[..., int]
+    defaults: list[int]
+    new_register: type[Register] | None
+
+
 @cache
-def _prepared(call: Call, kinds: tuple[Any, ...]) -> tuple[Form, Callable[..., int], list[int]]:
-    form = call.form_for(kinds)
-    operands = dict(zip(form.parameters, kinds, strict=True)) | ({"dst": form.makes} if form.makes else {})
+def _prepared(call: Intrinsic, kinds: tuple[Kind, ...]) -> _Prepared:
+    overload = call.resolve(kinds)
+    new = overload.new_register_type(kinds)
+    operands = dict(zip(overload.parameters, kinds, strict=True))
+    if new:
+        operands["dst"] = new
     defaults = {name: int(value) for name, value in call.defaults.items() if name not in operands}
     operands |= dict.fromkeys(defaults, INT64)
-    shape: tuple[Any, ...] = tuple(
-        (name, INT64 if _is_tag(kind) else kind) for name, kind in operands.items()
-    )
-    return form, _compiled(call.emit, tuple(call.options.items()), shape), list(defaults.values())
+    shape = tuple((name, INT64 if _is_tag(kind) else kind) for name, kind in operands.items())
+    routine = _compiled(call.emit, tuple(call.options.items()), shape)  # type: ignore[arg-type]
+    return _Prepared(overload, routine, list(defaults.values()), new)
 
 
 def _is_tag(kind: Kind) -> bool:
     return isinstance(kind, type) and issubclass(kind, IntEnum)
 
 
-# A routine takes each argument as one or two 64-bit words, and returns one.
+# A routine's calling convention: each scalar or register address is one 64-bit word, an array is two (its
+# address and its length), and the result is one.
 
 
-def _words(values: tuple[Any, ...]) -> Iterator[int | float]:
+def _words(values: Sequence[object]) -> Iterator[int | float]:
     for value in values:
         match value:
             case Register():
@@ -109,8 +133,10 @@ def _words(values: tuple[Any, ...]) -> Iterator[int | float]:
                 yield from (value.ctypes.data, len(value))
             case tuple():
                 yield from _words(value)
+            case int() | np.integer() | np.bool_():
+                yield int(value)
             case _:
-                yield int(value) if isinstance(value, int | np.integer | np.bool_) else float(value)
+                yield float(value)  # type: ignore[arg-type]  # `_kind` has checked that it is a float.
 
 
 def _word_types(kind: Kind) -> list[DType]:
@@ -119,30 +145,32 @@ def _word_types(kind: Kind) -> list[DType]:
     return [INT64, INT64] if isinstance(kind, ArrayKind) else [FP64 if kind is FP64 else INT64]
 
 
-def _operand(kind: Kind, words: Iterator[Lanes]) -> object:
+def _operand(kind: Kind, words: Iterator[Lanes]) -> Argument:
     if isinstance(kind, tuple):
         return tuple(_operand(item, words) for item in kind)
     if isinstance(kind, ArrayKind):
-        return Array(Pointer.at(next(words)), next(words), kind.itemsize)
+        return ArrayOperand(Pointer.at(next(words)), next(words), kind.itemsize)
     if is_register(kind):
-        return Slot(Pointer.at(next(words)), kind._dtype)
+        return RegisterOperand(Pointer.at(next(words)), kind)
     assert isinstance(kind, DType)
     return next(words).to(kind)
 
 
-def _result(word: int, form: Form) -> Any:
-    if isinstance(form.gives, tuple):
-        return tuple(np.array([word], np.int64).view(np.float32 if form.gives[0] is FP32 else np.uint16)[:2])
-    if isinstance(form.gives, type):
-        return form.gives(word)
-    return bool(word) if form.gives is BOOL else word
+def _result(word: int, overload: Overload) -> object:
+    if isinstance(overload.result, tuple):
+        return tuple(
+            np.array([word], np.int64).view(np.float32 if overload.result[0] is FP32 else np.uint16)[:2]
+        )
+    if isinstance(overload.result, type):
+        return overload.result(word)
+    return bool(word) if overload.result is BOOL else word
 
 
 @cache
 def _compiled(
     emit: Callable[..., Lanes | None],
-    options: tuple[tuple[str, Any], ...],
-    shape: tuple[tuple[str, Any], ...],
+    options: tuple[tuple[str, Hashable], ...],
+    shape: tuple[tuple[str, Kind], ...],
 ) -> Callable[..., int]:
     word_types = _word_types(tuple(kind for _, kind in shape))
 

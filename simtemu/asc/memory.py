@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from simtemu.asc.calls import (
     A_MASK,
     AN_INTEGER,
-    Array,
+    AccessFault,
     ArrayKind,
-    Call,
-    Form,
+    ArrayOperand,
+    Intrinsic,
     Kind,
+    Overload,
     Parameter,
-    Problem,
-    Slot,
+    RegisterOperand,
     register,
 )
 from simtemu.asc.registers import TYPES, is_register
@@ -25,29 +25,32 @@ from simtemu.numerics.code import Code, Pointer
 from simtemu.numerics.lanes import Lanes, where
 
 
-def _locate(array: Array, offset: Lanes, alignment: int) -> tuple[Pointer, Lanes, Lanes]:
-    """The address, the bytes from there to the array's end, and a `Problem` or 0."""
+def _locate(array: ArrayOperand, offset: Lanes, alignment: int) -> tuple[Pointer, Lanes, Lanes]:
+    """The address of the access, the bytes from there to the array's end, and an `AccessFault` or 0."""
     offset = offset.to(t.INT64)
     misaligned = (offset * array.itemsize) & (alignment - 1) != 0
-    problem = where(offset < 0, Problem.NEGATIVE, where(misaligned, offset.like(Problem.MISALIGNED), 0))
+    fault = where(offset < 0, AccessFault.NEGATIVE, where(misaligned, offset.like(AccessFault.MISALIGNED), 0))
     offset = offset.clamp(0, array.length)
-    return array.start + offset * array.itemsize, (array.length - offset) * array.itemsize, problem
+    return array.start + offset * array.itemsize, (array.length - offset) * array.itemsize, fault
 
 
-def _load(code: Code, dst: Slot, array: Array, offset: Lanes, kind: str) -> Lanes:
+def _load(
+    code: Code, dst: RegisterOperand, array: ArrayOperand, offset: Lanes, step: Lanes, kind: str
+) -> Lanes:
+    """A post-update changes nothing about the access, so here and in `_store`, `step` is not used."""
     size = dst.dtype.size
     count = distributions.bytes_read(kind, size)
-    source, room, problem = _locate(array, offset, distributions.alignment(kind, size))
+    source, room, fault = _locate(array, offset, distributions.alignment(kind, size))
     address = code.cell(source.address)
     with code.when(room < count, likely=False):
         padded = code.scratch(count)
         padded.fill(0, count)
         code.call_outlined(_copy, None, padded, source, room)
         address.set(padded.address)
-    with code.when(problem == 0, likely=True):
+    with code.when(fault == 0, likely=True):
         memory = Pointer.at(address.get()).load(t.integer(8 * size), count // size)
         dst.set(distributions.spread(memory, kind=kind, size=size, dtype=dst.dtype))
-    return problem
+    return fault
 
 
 def _copy(target: Pointer, source: Pointer, count: Lanes) -> None:
@@ -55,10 +58,18 @@ def _copy(target: Pointer, source: Pointer, count: Lanes) -> None:
         (target + byte).store((source + byte).load(t.UINT8))
 
 
-def _store(code: Code, array: Array, src: Slot, offset: Lanes, kind: str, mask: Slot | None = None) -> Lanes:
+def _store(
+    code: Code,
+    array: ArrayOperand,
+    src: RegisterOperand,
+    offset: Lanes,
+    step: Lanes,
+    kind: str,
+    mask: RegisterOperand | None = None,
+) -> Lanes:
     size = src.dtype.size
     target, room, misplaced = _locate(array, offset, distributions.alignment(kind, size))
-    problem = code.cell(misplaced)
+    fault = code.cell(misplaced)
     with code.when(misplaced == 0, likely=True):
         values = distributions.gathered(src.get(), kind=kind, size=size)
         flags = masks.units(mask.get(), size) & 1 if mask else values.like(1)
@@ -68,8 +79,8 @@ def _store(code: Code, array: Array, src: Slot, offset: Lanes, kind: str, mask: 
         with code.when(~whole, likely=False):
             operands = target, room, code.spill(values), code.spill(flags)
             shape = {"dtype": values.dtype, "lanes": values.width, "flag_step": size}
-            problem.set(code.call_outlined(_store_some, (t.INT64, 1), *operands, **shape))
-    return problem.get()
+            fault.set(code.call_outlined(_store_some, (t.INT64, 1), *operands, **shape))
+    return fault.get()
 
 
 def _store_some(
@@ -77,11 +88,11 @@ def _store_some(
 ) -> Lanes:
     """Store the active lanes one by one, the last first, so an overrun is found before any is written."""
     code = target.code
-    with code.count(lanes) as step:
-        lane = lanes - 1 - step
+    with code.count(lanes) as done:
+        lane = lanes - 1 - done
         with code.when((flags + lane * flag_step).load(t.BOOL)):
             with code.when((lane + 1) * dtype.size > room):
-                code.finish(code.lanes(Problem.OVERRUN, t.INT64))
+                code.finish(code.lanes(AccessFault.OVERRUN, t.INT64))
             target.element(lane, dtype).store(values.element(lane, dtype).load(dtype))
     return code.lanes(0, t.INT64)
 
@@ -89,7 +100,7 @@ def _store_some(
 def _array_for(name: str, *, written: bool, packing: int = 1) -> Parameter:
     """An array of the elements of the register `name`, or of unsigned integers of their size.
 
-    A packing store also takes any array whose elements are as wide as what it keeps of a lane.
+    A packing store keeps 1/`packing` of each lane, and also takes any array with elements of that width.
     """
 
     def unmet(kind: Kind, given: Mapping[str, Kind]) -> str | None:
@@ -108,35 +119,52 @@ def _array_for(name: str, *, written: bool, packing: int = 1) -> Parameter:
     return Parameter("NDArray[Any]", unmet)
 
 
-def _load_call(suffix: str, kind: str, dtypes: Iterable[DType], doc: str) -> Call:
-    parameters = {"dst": register(dtypes), "array": _array_for("dst", written=False)}
-    forms = [Form(parameters | offset, gives=Problem) for offset in ({}, {"offset": AN_INTEGER})]
+def _accesses(
+    name: str,
+    doc: str,
+    emit: Callable[..., Lanes],
+    kind: str,
+    operands: dict[str, Parameter],
+    mask: dict[str, Parameter],
+) -> Iterator[Intrinsic]:
+    """A load or a store, and its `_postupdate` form."""
+
+    def overload(*integers: str) -> Overload:
+        return Overload(operands | dict.fromkeys(integers, AN_INTEGER) | mask, result=AccessFault)
+
+    defaults, options = {"offset": 0, "step": 0}, {"kind": kind}
+    yield Intrinsic(name, doc, emit, [overload(), overload("offset")], defaults, options)
+    doc += "\nAccesses `offset`, and returns the advanced offset: `offset + step`."
+    yield Intrinsic(f"{name}_postupdate", doc, emit, [overload("offset", "step")], defaults, options)
+
+
+def _loads(suffix: str, kind: str, dtypes: Iterable[DType], doc: str) -> Iterator[Intrinsic]:
+    operands = {"dst": register(dtypes), "array": _array_for("dst", written=False)}
     doc += "\nBytes past the end of the array are zero."
-    return Call(f"asc_loadalign{suffix}", doc, _load, forms, {"offset": 0}, {"kind": kind})
+    return _accesses(f"asc_loadalign{suffix}", doc, _load, kind, operands, {})
 
 
-def _store_call(suffix: str, kind: str, dtypes: Iterable[DType], doc: str) -> Call:
+def _stores(suffix: str, kind: str, dtypes: Iterable[DType], doc: str) -> Iterator[Intrinsic]:
     array = _array_for("src", written=True, packing=distributions.PACKING.get(kind, 1))
-    parameters = {"array": array, "src": register(dtypes)}
     mask = {} if kind == "FIRST_ELEMENT" else {"mask": A_MASK}
-    forms = [Form(parameters | offset | mask, gives=Problem) for offset in ({}, {"offset": AN_INTEGER})]
-    doc += "\nAn inactive lane leaves its place untouched." if mask else ""
-    return Call(f"asc_storealign{suffix}", doc, _store, forms, {"offset": 0}, {"kind": kind})
+    doc += "\nAn inactive lane leaves its element of the array untouched." if mask else ""
+    operands = {"array": array, "src": register(dtypes)}
+    return _accesses(f"asc_storealign{suffix}", doc, _store, kind, operands, mask)
 
 
 def _sized(*sizes: int) -> list[DType]:
     return [dtype for dtype in TYPES if dtype.size in sizes]
 
 
-CALLS = [
-    _load_call("", "NORM", TYPES, "Load 256 bytes."),
-    _load_call(
+INTRINSICS = [
+    *_loads("", "NORM", TYPES, "Load 256 bytes."),
+    *_loads(
         "_unpack", "UNPK", _sized(1, 2, 4), "Load 128 bytes. Element i goes to lane 2i, and zero between."
     ),
-    _load_call("_unpack4", "UNPK4", _sized(1), "Load 64 bytes. Byte i goes to byte 4i, and zero between."),
-    _load_call("_brc_elem", "BRC", TYPES, "Load one element, at any offset, into every lane."),
-    _store_call("", "NORM", TYPES, "Store lane i to element `offset + i`."),
-    _store_call("_pack", "PACK", _sized(2, 4, 8), "Store the low half of each lane: 128 bytes."),
-    _store_call("_pack_quarter", "PACK4", _sized(4), "Store the low byte of each lane: 64 bytes."),
-    _store_call("_1st", "FIRST_ELEMENT", TYPES, "Store lane 0 alone, at any offset."),
+    *_loads("_unpack4", "UNPK4", _sized(1), "Load 64 bytes. Byte i goes to byte 4i, and zero between."),
+    *_loads("_brc_elem", "BRC", TYPES, "Load one element, at any offset, into every lane."),
+    *_stores("", "NORM", TYPES, "Store lane i to element `offset + i`."),
+    *_stores("_pack", "PACK", _sized(2, 4, 8), "Store the low half of each lane: 128 bytes."),
+    *_stores("_pack_quarter", "PACK4", _sized(4), "Store the low byte of each lane: 64 bytes."),
+    *_stores("_1st", "FIRST_ELEMENT", TYPES, "Store lane 0 alone, at any offset."),
 ]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, TypeGuard
+from collections.abc import Callable
+from typing import Any, ClassVar, SupportsIndex, TypeGuard
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from simtemu.ir import types as t
 from simtemu.ir.types import DType
@@ -14,11 +15,13 @@ from simtemu.runtime.arrays import numpy_dtype
 
 
 class Register:
-    """256 bytes. A subclass says how to read them."""
+    """A vector register of 256 bytes. Each subclass is one C type, which gives the lanes their dtype."""
 
     __slots__ = ("_address", "_bytes")
     _dtype: ClassVar[DType]
-    _storage: ClassVar[np.dtype[Any]]
+    _storage: ClassVar[np.dtype[np.generic]]
+    _indexed: ClassVar[np.dtype[np.generic]]
+    """The type of `register[i]`. Numba has no floats under 32 bits, so those lanes are indexed as bits."""
 
     def __init__(self, other: Register | None = None, /) -> None:
         if other is None:
@@ -27,15 +30,24 @@ class Register:
             check_view(type(self), type(other))
             self._hold(other._bytes)
 
-    def _hold(self, lanes: NDArray[Any]) -> None:
+    def _hold(self, lanes: NDArray[np.generic]) -> None:
         self._bytes = lanes.view(np.uint8)
         self._address = lanes.ctypes.data
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[np.generic]:
         lanes = self._bytes.view(self._storage)
         return np.array(lanes, dtype) if copy else np.asarray(lanes, dtype)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __len__(self) -> int:
+        return REGISTER_BYTES // self._dtype.size
+
+    def __getitem__(self, lane: SupportsIndex | slice) -> Any:
+        return self._bytes.view(self._indexed)[lane]
+
+    def __setitem__(self, lane: SupportsIndex | slice, value: ArrayLike) -> None:
+        self._bytes.view(self._indexed)[lane] = value
+
+    def __reduce__(self) -> tuple[Callable[..., Register], tuple[type[Register], NDArray[np.uint8]]]:
         # A copy must not keep the address of the original.
         return over, (type(self), self._bytes.copy())
 
@@ -43,8 +55,8 @@ class Register:
         return f"<{type(self).__name__} {np.array2string(np.asarray(self), threshold=16)}>"
 
 
-def over(kind: type[Register], lanes: NDArray[Any]) -> Register:
-    """A register whose bytes are those of the array."""
+def over(kind: type[Register], lanes: NDArray[np.generic]) -> Register:
+    """A register that shares the memory of `lanes`."""
     register = kind.__new__(kind)
     register._hold(lanes)
     return register
@@ -69,7 +81,8 @@ def _define(name: str, dtype: DType, storage: DTypeLike | None = None, holds: st
         f"`{name}()` is zeroed. `{name}(register)` is the same bytes, not a copy.\n"
         f"`np.asarray(register)` is a writable view, as {storage}."
     )
-    members = {"_dtype": dtype, "_storage": storage, "__slots__": ()}
+    indexed = storage if storage.kind in "biu" or dtype is t.FP32 else np.dtype(f"u{storage.itemsize}")
+    members = {"_dtype": dtype, "_storage": storage, "_indexed": indexed, "__slots__": ()}
     return type(name, (Register,), {**members, "__doc__": doc, "__module__": "simtemu.asc"})
 
 

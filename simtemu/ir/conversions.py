@@ -54,20 +54,33 @@ def mode_name(mode: RoundMode | VFRoundMode) -> str:
     return mode.name.removeprefix("CAST_")
 
 
-def advice(source: DType, target: DType, table: dict[tuple[DType, DType], Modes]) -> str:
-    """The modes that this pair has, or else a route through one more type."""
+def advice(source: DType, target: DType, table: dict[tuple[DType, DType], Modes], clamp: str = "") -> str:
+    """The modes that this pair has, or else a route through one more type.
+
+    `clamp` says how the caller's user keeps an integer cast from wrapping, if `min` and `max` will not do.
+    """
 
     def listed(a: DType, b: DType) -> str:
         return ", ".join(f"CAST_{mode}" for mode in table[a, b])
 
+    def caveat(stop: DType) -> str:
+        if stop.is_integer and target.is_integer:
+            remedy = clamp or f"first clamp it with min(max(value, {target.lowest}), {target.highest})"
+            return f". The second step wraps a value that is out of range, so {remedy}"
+        if source is t.FP8E8M0:
+            return ". The first step turns code 0 into 0, not 2**-127"
+        if stop in t.HALVES and source.bits >= 16:
+            return ". The first step rounds too, so the result can differ from that of one conversion"
+        return ""
+
     if (source, target) in table:
         return f"{source} to {target} takes these modes: {listed(source, target)}"
     unsigned = target.kind == "unsigned" or source.kind == "unsigned"
-    for stop in (t.FP32, t.UINT32 if unsigned else t.INT32, t.BF16):
+    for stop in (t.FP32, t.UINT32 if unsigned else t.INT32, t.BF16, t.FP16):
         if (source, stop) in table and (stop, target) in table:
             return (
                 f"go in two steps: {source} to {stop} ({listed(source, stop)}), "
-                f"then {stop} to {target} ({listed(stop, target)})"
+                f"then {stop} to {target} ({listed(stop, target)}){caveat(stop)}"
             )
     if t.BOOL in (source, target):
         return "BOOL is not cast: write `1 if flag else 0` for a number, or `value != 0` for a flag"

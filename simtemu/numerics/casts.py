@@ -1,4 +1,4 @@
-"""Conversions between any two element types. Which of them the device has is `ir.conversions`' business."""
+"""Conversions between any two element types. `ir.conversions` lists those that the device has."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ def convert(
 ) -> Lanes:
     """Round once. "NONE" is C's conversion, made total: to nearest for a float, toward zero for an integer.
 
-    `saturate` and `keep_nan` concern only floats narrower than FP32.
+    `saturate` clamps instead of overflowing, where the result is a float narrower than FP32 or both types are
+    integers. A float that becomes an integer is always clamped. `keep_nan` stops saturation from zeroing NaN.
     """
     source = x.dtype
     if source is dtype:
@@ -29,6 +30,9 @@ def convert(
         return odd_formats.to_hif8(
             x if source is t.FP16 else convert(x, t.FP32), _or(mode, "ROUND"), saturate
         )
+    if source.is_integer and dtype.is_integer and saturate is not False:
+        clamped = x.clamp(max(dtype.lowest, source.lowest), min(dtype.highest, source.highest))
+        return where(saturate, clamped, x).to(dtype)
     if source.is_integer or source is t.BOOL:
         return _integer_to_float(x, dtype, _or(mode, "RINT"), saturate) if dtype in FORMATS else x.to(dtype)
 
@@ -50,7 +54,7 @@ def cast(x: Lanes, ctrl: Lanes, *, dtype: DType, mode: str) -> Lanes:
     if dtype not in t.HALVES:
         return scalar_cast(x, dtype, mode)
     if x.dtype is t.FP16:
-        return scalar_cast(x, dtype, mode, ~ctrl_bit(ctrl, control.FLOATS_OVERFLOW))
+        return scalar_cast(x, dtype, mode, halves_saturate(ctrl))
     return scalar_cast(x, dtype, mode, saturates(ctrl, requested=False))
 
 
@@ -58,15 +62,7 @@ def tile_cast(x: Lanes, ctrl: Lanes, *, dtype: DType, mode: str) -> Lanes:
     """`pl.cast`, which is a vector instruction: unless CTRL says otherwise, it clamps integers too."""
     if not (x.dtype.is_integer and dtype.is_integer):
         return convert(x, dtype, mode, saturates(ctrl, requested=False), ctrl_bit(ctrl, control.KEEP_NAN))
-    wraps = ~ctrl_bit(ctrl, control.OVERRIDE) | ctrl_bit(ctrl, control.CASTS_WRAP)
-    return where(wraps, x.to(dtype), clamped(x, dtype, mode))
-
-
-def clamped(x: Lanes, dtype: DType, mode: str) -> Lanes:
-    """To an integer, saturating even from another integer."""
-    if not x.dtype.is_integer:
-        return convert(x, dtype, mode)
-    return x.clamp(max(dtype.lowest, x.dtype.lowest), min(dtype.highest, x.dtype.highest)).to(dtype)
+    return convert(x, dtype, mode, integers_clamp(ctrl, requested=False))
 
 
 def scalar_cast(x: Lanes, dtype: DType, mode: str, saturate: Flag = False) -> Lanes:
@@ -91,9 +87,19 @@ def ctrl_bit(ctrl: Lanes, position: int) -> Lanes:
     return (ctrl >> position) & 1 != 0
 
 
+def halves_saturate(ctrl: Lanes) -> Lanes:
+    """Whether an instruction with no saturation flag of its own, such as FP16 arithmetic, saturates."""
+    return ~ctrl_bit(ctrl, control.FLOATS_OVERFLOW)
+
+
 def saturates(ctrl: Lanes, requested: Flag) -> Lanes:
     """Whether a narrowing float conversion saturates, given what its instruction asks for."""
-    return where(ctrl_bit(ctrl, control.OVERRIDE), ~ctrl_bit(ctrl, control.FLOATS_OVERFLOW), requested)
+    return where(ctrl_bit(ctrl, control.OVERRIDE), halves_saturate(ctrl), requested)
+
+
+def integers_clamp(ctrl: Lanes, requested: Flag) -> Lanes:
+    """Whether a vector conversion to an integer clamps, given what its instruction asks for."""
+    return where(ctrl_bit(ctrl, control.OVERRIDE), ~ctrl_bit(ctrl, control.CASTS_WRAP), requested)
 
 
 def _or(mode: str, default: str) -> str:

@@ -7,9 +7,10 @@ import operator
 from simtemu.ir.types import DType, integer
 from simtemu.numerics import masks
 from simtemu.numerics.arithmetic import Binary
+from simtemu.numerics.casts import halves_saturate
 from simtemu.numerics.formats import FORMATS
 from simtemu.numerics.lanes import Lanes, where
-from simtemu.numerics.register_arithmetic import halves_saturate, rounded
+from simtemu.numerics.register_arithmetic import rounded
 from simtemu.numerics.rounding import widen
 
 

@@ -51,10 +51,6 @@ def rounded(x: Lanes, dtype: DType, saturate: Flag = False) -> Lanes:
     return narrow(x, dtype, "RINT", saturate if dtype is FP16 else False)
 
 
-def halves_saturate(ctrl: Lanes) -> Lanes:
-    return ~casts.ctrl_bit(ctrl, control.FLOATS_OVERFLOW)
-
-
 def _rounding(function: Routine, *, widened: bool = True) -> Routine:
     """An operation whose float result is rounded, and so may saturate. Integers wrap."""
 
@@ -63,7 +59,7 @@ def _rounding(function: Routine, *, widened: bool = True) -> Routine:
         if dtype.is_integer:
             return function(*operands)
         result = function(*map(widen, operands)) if widened else widen(function(*operands))
-        return rounded(result, dtype, halves_saturate(ctrl))
+        return rounded(result, dtype, casts.halves_saturate(ctrl))
 
     return operation
 

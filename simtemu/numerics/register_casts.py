@@ -1,4 +1,8 @@
-"""Conversions between registers. A value stays within its wide lane, where `part` picks the narrow place."""
+"""Conversions between registers.
+
+A narrow value occupies one part of the wide lane that it converts to or from, such as one byte of an FP32
+lane. The argument `part` says which.
+"""
 
 from __future__ import annotations
 
@@ -50,19 +54,17 @@ def values(x: Lanes, saturate: Lanes, ctrl: Lanes, *, dtype: DType, mode: str) -
     """Convert lane by lane. `saturate` is the instruction's own flag, which CTRL may override."""
     saturate = saturate.to(t.BOOL)
     if dtype.is_integer:
-        clamps = where(
-            casts.ctrl_bit(ctrl, control.OVERRIDE), ~casts.ctrl_bit(ctrl, control.CASTS_WRAP), saturate
-        )
-        return where(clamps, casts.clamped(x, dtype, mode), _wrapped(x, dtype, mode))
+        clamped = casts.convert(x, dtype, mode, saturate=True)
+        return where(casts.integers_clamp(ctrl, saturate), clamped, _wrapped(x, dtype, mode))
     if x.dtype in (t.FP16, t.HF8) and dtype in t.HALVES:
-        # These instructions have no flag of their own.
-        return casts.convert(x, dtype, mode, ~casts.ctrl_bit(ctrl, control.FLOATS_OVERFLOW))
+        # These instructions have no saturation flag of their own.
+        return casts.convert(x, dtype, mode, casts.halves_saturate(ctrl))
     keep_nan = dtype in (t.FP8E4M3FN, t.FP8E5M2) and casts.ctrl_bit(ctrl, control.KEEP_NAN)
     return casts.convert(x, dtype, mode, casts.saturates(ctrl, saturate), keep_nan)
 
 
 def _wrapped(x: Lanes, dtype: DType, mode: str) -> Lanes:
-    """The low bits of the whole number. Inf and NaN have none, and give what they give when clamped."""
+    """Round to an integer and keep its low bits. As when clamping, ±inf gives a limit and NaN gives 0."""
     if x.dtype.is_integer:
         return x.to(dtype)
     word = integer(max(dtype.bits, 32), signed=True)
@@ -70,4 +72,4 @@ def _wrapped(x: Lanes, dtype: DType, mode: str) -> Lanes:
     number = whole(widen(x), mode)
     rest = number - (number * (1 / period)).intrinsic("rint") * period
     rest = where(rest >= period / 2, -period / 2, rest)
-    return where(rest.is_nan(), casts.clamped(x, dtype, mode), rest.to(word).to(dtype))
+    return where(rest.is_nan(), casts.convert(x, dtype, mode), rest.to(word).to(dtype))

@@ -9,8 +9,13 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core.base import BaseContext
 from numba.core.errors import TypingError
+from numba.core.registry import CPUDispatcher
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from simtemu.errors import InvalidShape, InvalidType, InvalidVal, NotSupported
 from simtemu.frontend import hints
@@ -35,7 +40,8 @@ _SOURCES = {STORAGE[dtype][0]: dtype for dtype in (*t.FLOATS, *t.INTEGERS, t.FP8
 _SOURCES |= {"float4_e2m1fn": t.FP4E2M1, "float4_e1m2": t.FP4E1M2, "hifloat8": t.HF8, "bool": t.BOOL}
 
 
-def _checked_mode(caller: str, source: Any, dtype: Any, mode: Any) -> str:
+def _checked_mode(caller: str, source: DType, dtype: DType, mode: Mode, may_be_codes: bool = False) -> str:
+    """The name of the rounding mode. `may_be_codes` says that `source` was inferred from an array's dtype."""
     for each in (source, dtype):
         if not isinstance(each, DType):
             raise InvalidType(
@@ -50,10 +56,18 @@ def _checked_mode(caller: str, source: Any, dtype: Any, mode: Any) -> str:
     if name == "NONE" and (source, dtype) in SMALL_FLOAT_CASTS:
         return SMALL_FLOAT_CASTS[source, dtype][0]
     if name not in _CASTS.get((source, dtype), ()):
-        raise NotSupported(
-            f"{caller}() does not support {source} to {dtype} with CAST_{name}", advice(source, dtype, _CASTS)
-        )
+        hint = advice(source, dtype, _CASTS, clamp="give that step saturate=True")
+        if may_be_codes and (formats := _formats_held_as(source, dtype)):
+            choices = " or ".join(f"source={each!r}" for each in formats)
+            hint = f"if the array holds a float format's codes, pass {choices}. If it holds integers, {hint}"
+        raise NotSupported(f"{caller}() does not support {source} to {dtype} with CAST_{name}", hint)
     return name
+
+
+def _formats_held_as(storage: DType, dtype: DType) -> list[DType]:
+    """The float formats whose codes an array of `storage` can hold, and which convert to `dtype`."""
+    formats = [a for a, b in _CASTS if b is dtype and a is not b and not a.is_integer]
+    return [each for each in formats if storage.is_integer and each.size == storage.size]
 
 
 def cast(
@@ -70,6 +84,7 @@ def cast(
     - `mode`: a `pl.RoundMode`, or a `pl.VFRoundMode`, which alone has CAST_HYBRID. By default it is
       CAST_NONE, or for an 8-bit or 4-bit float what `vf.astype` uses.
     - `saturate`: in a conversion to a float narrower than FP32, overflow gives the largest one, and NaN 0.
+      From one integer type to another, a value is clamped instead of wrapping.
     - `source`: the format of an array that holds raw codes, such as HF8 in uint8.
     - `out`: an array of the same shape to write to, of the result's dtype or of its unsigned codes.
 
@@ -79,8 +94,9 @@ def cast(
     if source is None and held not in _SOURCES:
         hint = "convert it first, as with .astype(np.float32)"
         raise InvalidType(f"simtemu.cast() cannot take {held}, which the device does not have", hint)
+    inferred = source is None
     source = _SOURCES[held] if source is None else source
-    name = _checked_mode("simtemu.cast", source, dtype, mode)
+    name = _checked_mode("simtemu.cast", source, dtype, mode, may_be_codes=inferred)
     if _SOURCES.get(held) is not source and held not in (f"uint{8 * source.size}", f"int{8 * source.size}"):
         raise InvalidType(f"an array of {held} cannot hold codes of {source}", f"use uint{8 * source.size}")
 
@@ -100,8 +116,8 @@ def cast(
     return result
 
 
-def _as_numpy(array: Any) -> tuple[np.ndarray[Any, Any], str]:
-    """A view of the same bytes, and the name of what they hold."""
+def _as_numpy(array: Any) -> tuple[NDArray[np.generic], str]:
+    """A NumPy view of the array's bytes, and the name of its element type."""
     if not is_torch_tensor(array):
         values = np.asarray(array)
         return values, storage_name(values.dtype)
@@ -118,7 +134,7 @@ def _new_like(array: Any, shape: tuple[int, ...], dtype: DType) -> Any:
     return np.empty(shape, numpy_dtype(dtype))
 
 
-def _writable(out: Any, shape: tuple[int, ...], dtype: DType) -> np.ndarray[Any, Any]:
+def _writable(out: Any, shape: tuple[int, ...], dtype: DType) -> NDArray[np.generic]:
     if not (isinstance(out, np.ndarray) or is_torch_tensor(out)):
         raise InvalidType(
             f"`out` must be a NumPy array or a torch tensor, not a {type(out).__name__}", _NO_OUT
@@ -158,7 +174,8 @@ def scalar_cast(
 ) -> Callable[[Any], Any]:
     """A nopython function that converts one value. Call it from Python, or from your own `@numba.njit` code.
 
-    Numba has no floats narrower than FP32, so those come and go as their bits: uint16 or uint8.
+    `mode` and `saturate` are as in `cast`. Numba has no floats narrower than FP32, so those are passed and
+    returned as their bits: uint16 or uint8.
     """
     return _scalar_cast(
         source, dtype, _checked_mode("simtemu.scalar_cast", source, dtype, mode), bool(saturate)
@@ -170,13 +187,15 @@ def _scalar_cast(source: DType, dtype: DType, mode: str, saturate: bool) -> Call
     taken, given = _numba_type(source), _numba_type(dtype)
 
     @intrinsic
-    def convert(_: Any, value: Any) -> Any:
+    def convert(_: Context, value: numba.types.Type) -> tuple[Signature, Callable[..., ir.Value]]:
         if not isinstance(
             value, numba.types.Integer | (numba.types.Float if source is t.FP32 else numba.types.Integer)
         ):
             raise TypingError(f"this cast takes {source} as {taken}, not {value}")
 
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def emit(
+            context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: list[ir.Value]
+        ) -> ir.Value:
             x = Lanes(Code(builder, owns_float_mode=False), arguments[0], source)
             return casts.scalar_cast(x, dtype, mode, saturate).value
 
@@ -186,11 +205,13 @@ def _scalar_cast(source: DType, dtype: DType, mode: str, saturate: bool) -> Call
         return convert(value)
 
     routine.__name__ = routine.__qualname__ = f"{source}_to_{dtype}_{mode}".lower()
-    compiled: Callable[[Any], Any] = numba.njit(nogil=True)(routine)
+    # This is what `numba.njit` builds. But under NUMBA_DISABLE_JIT that returns `routine` itself, and an
+    # intrinsic cannot be called from Python.
+    compiled: Callable[[Any], Any] = CPUDispatcher(routine, targetoptions={"nopython": True, "nogil": True})
     return compiled
 
 
-def _numba_type(dtype: DType) -> Any:
+def _numba_type(dtype: DType) -> numba.types.Type:
     return getattr(
         numba.types, STORAGE[dtype][0] if dtype.is_integer or dtype is t.FP32 else f"uint{8 * dtype.size}"
     )

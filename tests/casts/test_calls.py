@@ -1,5 +1,6 @@
 """How casts are spelled and called, apart from their values."""
 
+import os
 import subprocess
 import sys
 
@@ -14,7 +15,7 @@ from tests.casts import cases
 from tests.casts.routes import cast_call
 from tests.oracles import casts as oracle
 from tests.snippets import assert_types, assert_values, sample
-from tests.support import STORAGE, bits_of, from_bits, run
+from tests.support import STORAGE, bits_of, dtype, from_bits, run
 
 ROUND_DOWN = """
 import numpy as np
@@ -160,6 +161,31 @@ def test_array_casts_can_saturate():
     assert simtemu.cast(values, pl.DT_BF16).dtype == ml_dtypes.bfloat16
 
 
+@pytest.mark.parametrize("source", oracle.INTEGERS)
+def test_saturate_clamps_between_integer_types(source):
+    low, high = oracle.limits(source)
+    edges = {limit + step for name in oracle.INTEGERS for limit in oracle.limits(name) for step in (-1, 0, 1)}
+    values = sorted(value for value in edges if low <= value <= high)
+    for target in oracle.INTEGERS:
+        lowest, highest = oracle.limits(target)
+        expected = [min(max(value, lowest), highest) for value in values]
+        assert (
+            simtemu.cast(np.array(values, STORAGE[source]), dtype(target), saturate=True).tolist() == expected
+        )
+        if target in ("INT8", "UINT32"):
+            routine = simtemu.scalar_cast(dtype(source), dtype(target), saturate=True)
+            assert [routine(STORAGE[source](value)) for value in values] == expected
+
+
+def test_saturate_keeps_an_integer_finite_in_fp16():
+    rint = pl.RoundMode.CAST_RINT
+    assert simtemu.cast(np.int64([70000, -(2**62)]), pl.DT_FP16, rint, saturate=True).tolist() == [
+        65504,
+        -65504,
+    ]
+    assert simtemu.scalar_cast(pl.DT_UINT16, pl.DT_FP16, rint, saturate=True)(65535) == 0x7BFF
+
+
 def test_doubles_are_not_narrowed_silently():
     with pytest.raises((TypeError, ValueError, NotImplementedError), match="float64"):
         simtemu.cast(np.ones(3), pl.DT_FP16)
@@ -183,3 +209,46 @@ def test_scalar_routines_work_in_a_users_parallel_loop():
         return result
 
     assert total(np.arange(-101, 100, dtype=np.float32)) == sum(n // 2 for n in range(-101, 100))
+
+
+WITHOUT_JIT = """
+import numba
+import numpy as np
+import simtemu
+import simtemu.language as pl
+from simtemu import asc
+
+floor = simtemu.scalar_cast(pl.DT_FP32, pl.DT_INT32, pl.RoundMode.CAST_FLOOR)
+
+@numba.njit
+def first_codes(x):
+    reals, codes = asc.vector_float(), asc.vector_fp8_e4m3fn_t()
+    asc.asc_loadalign(reals, x)
+    reals[1] = floor(reals[0])
+    asc.asc_float2e4m3_rn(codes, reals, asc.asc_create_mask_b32(asc.PAT_ALL))
+    return codes[0], codes[4]
+
+@pl.jit(mode="simt", max_threads=32)
+def double(x: pl.Tensor[[64], pl.DT_FP32]):
+    i = pl.simt.block_idx().x * 32 + pl.simt.linear_thread_idx()
+    x[i] = x[i] * 2.0
+
+assert not hasattr(first_codes, "py_func")
+x = np.full(64, -1.25, np.float32)
+with simtemu.options(workers=2):
+    double[2, 32](x)
+assert x.tolist() == [-2.5] * 64
+assert floor(-2.5) == -3
+assert first_codes(x) == (0xC2, 0xC4)
+assert (simtemu.cast(np.resize(x, 300_000), pl.DT_INT32) == -2).all()
+"""
+
+
+def test_every_route_works_with_numbas_jit_disabled(tmp_path):
+    script = tmp_path / "without_jit.py"
+    script.write_text(WITHOUT_JIT)
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    finished = subprocess.run(
+        [sys.executable, str(script)], capture_output=True, text=True, timeout=120, env=environment
+    )
+    assert (finished.returncode, finished.stderr) == (0, "")

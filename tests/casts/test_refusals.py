@@ -85,3 +85,45 @@ def test_the_default_mode_and_other_types_are_refused(call):
 )
 def test_malformed_calls(call, error):
     assert_refused(error, call)
+
+
+def refusal(attempt, *arguments):
+    with pytest.raises(errors.NotSupported) as caught:
+        attempt(*arguments)
+    return caught.value.hint
+
+
+@pytest.mark.parametrize("target", ["INT8", "UINT8", "INT16", "UINT16"])
+def test_the_route_from_fp32_to_a_narrow_integer_clamps(target):
+    x, (low, high) = np.resize(np.float32([1e5, -1e5, 7.9, np.nan]), 32), oracle.limits(target)
+    expected = [high, low, 7, 0] * 8
+
+    hint = refusal(in_a_kernel, "FP32", target, "NONE")
+    stop, clamp = re.search(r"FP32 to (\w+) .* clamp it with (.*)", hint).groups()
+    out = np.zeros(32, STORAGE[target])
+    body = f"value = pl.simt.cast(x[tid], pl.DT_{stop})\nout[tid] = pl.simt.cast({clamp}, pl.DT_{target})"
+    run(body, x=x, out=out)
+    assert out.tolist() == expected
+
+    stop = re.search(r"FP32 to (\w+) .* saturate=True", refusal(as_an_array, "FP32", target, "NONE"))[1]
+    assert simtemu.cast(simtemu.cast(x, dtype(stop)), dtype(target), saturate=True).tolist() == expected
+
+
+def test_a_route_that_changes_values_says_so():
+    assert "rounds too" in refusal(as_an_array, "FP32", "FP4E2M1", "NONE")
+    assert "code 0" in refusal(as_a_routine, "FP8E8M0", "FP32", "NONE")
+    assert "first step" not in refusal(as_an_array, "FP16", "FP8E4M3FN", "NONE")
+
+
+@pytest.mark.parametrize(
+    ("storage", "target", "format"),
+    [
+        ("UINT8", "FP32", "HF8"),
+        ("UINT8", "FP16", "HF8"),
+        ("UINT8", "BF16", "FP4E1M2"),
+        ("UINT16", "FP32", "BF16"),
+    ],
+)
+def test_an_array_that_may_hold_codes_is_pointed_to_source(storage, target, format):
+    assert f"source=pl.DT_{format}" in refusal(as_an_array, storage, target, "NONE")
+    assert "source=" not in refusal(as_a_routine, storage, target, "NONE")

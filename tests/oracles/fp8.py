@@ -158,6 +158,23 @@ def convert_registers(registers, mask, source, target, part, mode, requested, ct
     return result.view(np.uint8)
 
 
+def mx_quantise(blocks):
+    """The e4m3fn codes and E8M0 scales of rows of FP32. A row that is not finite gets scale 255 and zeros."""
+    codes, scales = np.zeros(blocks.shape, np.uint8), np.full(len(blocks), 255, np.uint8)
+    for row, block in enumerate(decode(blocks.view(np.uint32), "FP32")):
+        if np.isfinite(block).all():
+            scales[row] = next(c for c in range(255) if np.abs(block).max() < 512 * 2.0 ** (c - 127))
+            codes[row] = encode(block / 2.0 ** (int(scales[row]) - 127), "FP8E4M3FN", saturate=True)
+    return codes, scales
+
+
+def mx_dequantise(codes, scales):
+    """The FP32 bits of rows of e4m3fn codes, each with its E8M0 scale."""
+    factors = np.where(scales == 255, math.nan, 2.0 ** (scales.astype(int) - 127))
+    with np.errstate(over="ignore"):
+        return encode(decode(codes, "FP8E4M3FN") * factors[:, None], "FP32")
+
+
 def telling_inputs(source, target):
     """Every input of up to 16 bits. For FP32, each rung and midpoint with its neighbours, and others."""
     if source != "FP32":

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from simtemu import asc
 from simtemu.asc import tags
-from simtemu.asc.calls import Problem
-from simtemu.asc.names import CALLS, REGISTERS
+from simtemu.asc.calls import AccessFault
+from simtemu.asc.names import INTRINSICS, REGISTERS
 
 PATH = Path(asc.__file__).with_suffix(".pyi")
 HEADER = """\
@@ -15,12 +15,14 @@ HEADER = """\
 # fmt: off
 # ruff: noqa: E501
 from enum import IntEnum
-from typing import Any, SupportsFloat, SupportsIndex, overload
+from typing import Any, SupportsFloat, SupportsIndex, TypeVar, overload
 
 from numpy.typing import NDArray
 
 from simtemu.asc.registers import Register
 from simtemu.asc.tags import Fp8Kind, Pat, Saturation
+
+_Register = TypeVar("_Register", bound=Register)
 """
 
 
@@ -29,6 +31,8 @@ def docstring(text):
 
 
 def annotation(meaning):
+    if isinstance(meaning, str):
+        return "_Register"
     if isinstance(meaning, tuple):
         return f"tuple[{', '.join(map(annotation, meaning))}]"
     if isinstance(meaning, type):
@@ -37,14 +41,19 @@ def annotation(meaning):
 
 
 def definitions(call):
-    for form in call.forms:
-        parameters = [f"{name}: {parameter.annotation}" for name, parameter in form.parameters.items()]
-        results = tuple(meaning for meaning in (form.makes, form.gives) if meaning not in (None, Problem))
+    for overload in call.overloads:
+        parameters = [f"{name}: {parameter.annotation}" for name, parameter in overload.parameters.items()]
+        results = tuple(
+            each for each in (overload.new_register, overload.result) if each not in (None, AccessFault)
+        )
+        results += (int,) * overload.post_updates
+        if isinstance(overload.new_register, str):
+            parameters[0] = f"{overload.new_register}: _Register"
         returned = annotation(results if len(results) > 1 else results[0]) if results else "None"
-        if len(call.forms) > 1:
+        if len(call.overloads) > 1:
             yield "@overload"
         head = f"def {call.name}({', '.join(parameters + ['/'] * bool(parameters))}) -> {returned}:"
-        yield f"{head}\n{docstring(call.doc)}" if form is call.forms[0] else f"{head} ..."
+        yield f"{head}\n{docstring(call.doc)}" if overload is call.overloads[0] else f"{head} ..."
 
 
 def text():
@@ -52,9 +61,12 @@ def text():
     lines += [f"class {kind.__name__}(Register):\n{docstring(kind.__doc__)}" for kind in REGISTERS]
     for enumeration in tags.SCOPED:
         lines += [f"class {enumeration.__name__}(IntEnum):", docstring(enumeration.__doc__)]
-        lines += [f"    {member.name} = {member.value}" for member in enumeration]
+        lines += [
+            f"    {name} = {member.value if name == member.name else member.name}"
+            for name, member in enumeration.__members__.items()
+        ]
     lines += [f"{name}: {type(tag).__name__}" for name, tag in vars(asc).items() if isinstance(tag, IntEnum)]
-    lines += [line for call in CALLS for line in definitions(call)]
+    lines += [line for call in INTRINSICS for line in definitions(call)]
     return "\n".join(lines) + "\n"
 
 

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from simtemu import asc
-from tests.oracles import fp8
+from tests.oracles import casts, fp8
 from tests.registers.common import (
     CTRL_VALUES,
     DIRECT_CTRL,
     EVERY_FLAG,
+    LAUNCH_CTRL,
     REGISTERS,
     SMALL_FLOAT_PAIRS,
     SOME_FLAGS,
@@ -97,6 +98,98 @@ def test_masks_under_each_ctrl(world, source, target):
         rows = np.concatenate([rows[::100], as_rows(fp8.encode(special, source))])
     for ctrl in CTRL_VALUES:
         check(world, source, target, rows, SOME_FLAGS, ctrl)
+
+
+FIVE = ("RINT", "ROUND", "FLOOR", "CEIL", "TRUNC")
+# The stem of each pair of wider types, its roundings, and whether it has `_sat`.
+WIDE_PAIRS = {
+    ("FP32", "FP16"): ("float2half", (*FIVE, "ODD"), True),
+    ("FP32", "BF16"): ("float2bfloat16", FIVE, True),
+    ("BF16", "FP16"): ("bfloat162half", FIVE, True),
+    ("FP16", "BF16"): ("half2bfloat16", FIVE, False),
+    ("FP32", "INT32"): ("float2int32", FIVE, True),
+    ("INT32", "FP32"): ("int322float", FIVE, False),
+    ("FP16", "INT32"): ("half2int32", FIVE, False),
+    ("BF16", "INT32"): ("bfloat162int32", FIVE, True),
+}
+
+
+def wide_inputs(source):
+    if source == "INT32":
+        return np.resize(
+            [0, -1, 2**31 - 1, -(2**31), 2**24 + 1, 2**24 + 3, -(2**25) - 2, 2**26 + 5, 77], 64
+        ).astype("i4")
+    marks = [
+        np.nan,
+        np.inf,
+        0,
+        2.5,
+        3.5,
+        0.3,
+        1 + 2**-8,
+        1 + 2**-11,
+        1e-7,
+        65519,
+        65536,
+        2**31,
+        3e9,
+        2**33 + 2**26,
+        3.4e38,
+    ]
+    values = np.resize([*marks, *np.negative(marks), 1.1], 256 * 8 // casts.width(source))
+    return fp8.encode(values, source)
+
+
+def converted(source, target, mode, bits, requested, ctrl):
+    if target != "INT32":
+        saturates = target != "FP32" and fp8.saturates(source, target, ctrl, requested)
+        return casts.convert(source, target, mode, bits, saturates)
+    value, clamps = casts.decode(source, bits), not ctrl >> 59 & 1 if ctrl >> 60 & 1 else requested
+    if clamps or isinstance(value, float):
+        return casts.convert(source, target, mode, bits)
+    return casts.round_to_whole(value, mode) % 2**32
+
+
+@pytest.mark.parametrize(("source", "target"), WIDE_PAIRS)
+def test_conversions_among_the_wider_types(source, target):
+    stem, modes, has_sat = WIDE_PAIRS[source, target]
+    kinds = [getattr(asc, REGISTERS.get(name, "vector_int32_t")) for name in (source, target)]
+    size, new_size = casts.width(source) // 8, casts.width(target) // 8
+    bits, flags = wide_inputs(source).view(f"u{size}"), SOME_FLAGS | (np.arange(256) < 128)
+    src, mask = kinds[0](filled(asc.vector_uint8_t, bits.view(np.uint8))), mask_of(flags)
+    spelled = set()
+    for mode, requested, ctrl in product(
+        modes, (False, True)[: 1 + has_sat], (DIRECT_CTRL, LAUNCH_CTRL, 1 << 60 | 1 << 59)
+    ):
+        name = f"asc_{stem}{SUFFIXES.get(mode, '_ro')}{'_sat' * requested}"
+        lanes = (
+            np.array([converted(source, target, mode, int(x), requested, ctrl) for x in bits]) * flags[::size]
+        )
+        asc.asc_set_ctrl(ctrl)
+        for part in range(1 if size == new_size else 2):
+            expected = np.zeros(256 // new_size, f"u{new_size}")
+            if size > new_size:
+                expected[part::2] = lanes
+            else:
+                expected[:] = lanes[part :: new_size // size]
+            dst, position = kinds[1](), [asc.asc_position_mode(part)] * (size != new_size)
+            getattr(asc, name + "_v2" * part)(dst, src, mask)
+            for result in (dst, getattr(asc, name)(src, mask, *position)):
+                assert_same_bits(bytes_of(result), expected, f"{name}, part {part}, under {ctrl:#x}")
+            spelled.add(name + "_v2" * part)
+    assert {name for name in dir(asc) if name.startswith(f"asc_{stem}_")} == spelled
+
+
+def test_a_chain_through_the_wider_types(world):
+    @world
+    def chain(x, mask):
+        halves = asc.asc_float2half_ro(asc.asc_int322float_rz(x, mask), mask, asc.ASC_POSITION_EVEN)
+        return asc.asc_bfloat162int32_rd_sat(
+            asc.asc_half2bfloat16_ru(halves, mask), mask, asc.ASC_POSITION_EVEN
+        )
+
+    x = filled(asc.vector_int32_t, [2049, -2049, 7, 10**6] * 16)
+    assert np.asarray(chain(x, mask_of(EVERY_FLAG))).tolist() == [2064, -2048, 7, 2**31 - 1] * 16
 
 
 def test_parts_are_interleaved():

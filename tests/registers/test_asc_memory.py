@@ -11,6 +11,7 @@ import pytest
 from numba.core.errors import TypingError
 
 from simtemu import asc
+from simtemu.asc import numba_registers
 from tests.registers.common import EVERY_FLAG, SOME_FLAGS, bytes_of, filled, mask_of
 from tests.support import define
 
@@ -88,6 +89,33 @@ def test_stores_leave_inactive_places_alone(world):
         np.testing.assert_array_equal(out, expected)
 
 
+def test_postupdate_accesses_the_offset_and_returns_the_next(world):
+    @world
+    def copy_backwards(data, out):
+        register, source, target = asc.vector_uint8_t(), len(data) - 32, 0
+        block = asc.asc_create_mask_b8(asc.PAT_VL32)
+        while source >= 0:
+            source = asc.asc_loadalign_postupdate(register, data, source, -32)
+            target = asc.asc_storealign_postupdate(out, register, target, 64, block)
+        return source, target, asc.asc_storealign_1st_postupdate(out, register, 33, np.uint8(2))
+
+    out, expected = np.zeros(192, np.uint8), np.zeros((3, 64), np.uint8)
+    expected[:, :32], expected[0, 33] = BYTES[:96].reshape(3, 32)[::-1], BYTES[0]
+    assert copy_backwards(BYTES[:96], out) == (-32, 192, 35)
+    assert out.tolist() == expected.ravel().tolist()
+
+
+def test_lanes_are_indexed_alike_in_python_and_njit(world):
+    @world
+    def index(reals, halves):
+        reals[1], halves[1] = 2.5, 0x4000
+        return len(halves), reals[0], halves[0]
+
+    reals, halves = filled(asc.vector_float, 1), filled(asc.vector_half, 1)
+    assert index(reals, halves) == (128, 1.0, 0x3C00)
+    assert (np.asarray(reals)[1], np.asarray(halves)[1]) == (2.5, 2)
+
+
 def test_only_active_lanes_must_fit(world):
     @world
     def store(out, count):
@@ -161,6 +189,18 @@ def test_bad_offsets(world, statement, offset, error, message):
         ("asc.asc_float2e4m3_rn(codes, reals, mask=mask)", "keyword"),
         ("asc.asc_mul(reals, reals, asc.vector_half(), mask)", "`b` must be vector_float, as `dst` is"),
         ("asc.asc_or(codes, codes, codes, mask)", "`dst` must be one of vector_half"),
+        (
+            "asc.asc_shiftleft(asc.vector_uint16_t(), asc.vector_uint16_t(), mask)",
+            "`shift` must be vector_int16_t",
+        ),
+        (
+            "asc.asc_reduce_sum(asc.vector_int16_t(), asc.vector_int16_t(), mask)",
+            "`dst` must be vector_int32_t",
+        ),
+        ("asc.asc_lt(reals, reals, reals, mask)", "`dst` must be vector_bool"),
+        ("asc.asc_ln(reals, mask)", r"takes \(dst, a, mask\)"),
+        ("asc.asc_and(reals, reals, mask)", "`a` must be one of vector_int16_t"),
+        ("asc.asc_loadalign_postupdate(reals, array, 64)", r"takes \(dst, array, offset, step\)"),
         ("asc.asc_loadalign(codes, array)", "array of float8_e4m3fn or uint8, not an array of float32"),
         ("asc.asc_loadalign(reals, array[::2])", "not an array with gaps"),
         ("asc.asc_loadalign(reals, array.reshape(2, 64))", "not a 2-D array"),
@@ -199,7 +239,14 @@ def test_a_view_shares_its_bytes_and_a_copy_does_not():
     assert [np.asarray(other).view(np.uint32)[0] for other in others] == [0x3F800000, 0x40000000, 0]
 
 
-def test_each_iteration_makes_new_registers():
+def test_this_numba_takes_a_static_register():
+    assert numba_registers._count_is_first_word()
+
+
+@pytest.mark.parametrize("static", [True, False])
+def test_each_iteration_makes_new_registers(static, monkeypatch):
+    monkeypatch.setattr(numba_registers, "_count_is_first_word", lambda: static)
+
     @numba.njit
     def collect(count):
         kept = []
@@ -211,6 +258,7 @@ def test_each_iteration_makes_new_registers():
         return kept
 
     first, second = collect(6), collect(3)
+    assert ("static_register" in collect.inspect_llvm(collect.signatures[0])) == static
     assert [np.asarray(register)[0] for register in first + second] == [1, 2, 4, 5, 1, 2]
 
 

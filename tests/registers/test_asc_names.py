@@ -3,11 +3,9 @@
 import ast
 import pydoc
 
-import pytest
-
 from simtemu import asc
 from simtemu.asc import from_python
-from simtemu.asc.names import CALLS
+from simtemu.asc.names import INTRINSICS
 from tests.registers import stub
 
 
@@ -16,7 +14,9 @@ def test_the_stub_is_current():
 
 
 def test_the_stub_has_every_name():
-    nodes = [node for node in ast.parse(stub.text()).body if not isinstance(node, ast.ImportFrom)]
+    nodes = [
+        node for node in ast.parse(stub.text()).body if not isinstance(node, ast.ImportFrom | ast.Assign)
+    ]
     assert {getattr(node, "name", None) or node.target.id for node in nodes} == set(asc.__all__)
 
 
@@ -31,12 +31,23 @@ def test_the_names_of_one_conversion_share_their_machine_code():
     operands = asc.vector_fp8_e4m3fn_t(), asc.vector_float(), asc.vector_bool()
     asc.asc_float2e4m3_rn(*operands)
     before = from_python._compiled.cache_info().misses
-    for call in CALLS:
+    for call in INTRINSICS:
         if call.name.startswith("asc_float2e4m3"):
             getattr(asc, call.name)(*operands)
     assert from_python._compiled.cache_info().misses == before
 
 
-def test_postupdate_forms_say_what_to_do_instead():
-    with pytest.raises(AttributeError, match="advance the offset"):
-        asc.asc_loadalign_postupdate  # noqa: B018
+def test_enum_members_have_the_c_names_and_values(world):
+    quarters = [f"DISPERSE_{nth}_QUARTER" for nth in ("FIRST", "SECOND", "THIRD", "FOURTH")]
+    for enumeration, prefix, members in (
+        (asc.asc_position_mode, "ASC_POSITION_", ["EVEN", "ODD"]),
+        (asc.asc_position_quarter_mode, "ASC_", quarters),
+    ):
+        assert [(member.value, member.name) for member in enumeration] == list(enumerate(members))
+        for name in members:
+            assert getattr(asc, prefix + name) is enumeration[prefix + name] is enumeration[name]
+            assert not hasattr(asc, name)
+    bits = {member.name: member.value for member in asc.asc_saturation_mode}
+    assert bits == {"FLOAT": 48, "FLOAT8": 50, "INT": 53, "CAST": 59}
+    both = world(lambda: (asc.asc_position_mode.ODD, asc.asc_position_mode.ASC_POSITION_ODD))
+    assert both() == (asc.ASC_POSITION_ODD,) * 2
