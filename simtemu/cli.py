@@ -12,13 +12,15 @@ from pathlib import Path
 from typing import Any
 
 import simtemu
-from simtemu.compat.script import run_script
+from simtemu.compat.script import run_module, run_script
 from simtemu.compat.watching import in_every_thread, kernel_coverage
 from simtemu.errors import printable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if arguments.command == "stubs":
+        return _stubs(arguments.folder)
     # Two processes whose OpenMP workers spin slow each other's launches a thousandfold.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     simtemu.install()
@@ -29,11 +31,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="simtemu", description=(simtemu.__doc__ or "").partition("\n")[0])
     parser.add_argument("--version", action="version", version=f"simtemu {simtemu.__version__}")
-    run = parser.add_subparsers(dest="command", required=True).add_parser(
+    commands = parser.add_subparsers(dest="command", required=True)
+    run = commands.add_parser(
         "run",
         help="run a Python script written for the device",
         description="Run a Python script written for the device. Options go before the script's name.",
-        usage="%(prog)s [-h] [--sanitize] [--profile FILE] [--trace BLOCK:THREAD] script.py [args]",
+        usage="%(prog)s [-h] [--sanitize] [--profile FILE] [--trace BLOCK:THREAD] "
+        "(script.py | -m module) [args]",
         allow_abbrev=False,
     )
     run.add_argument(
@@ -45,9 +49,18 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--trace", type=_block_and_thread, metavar="BLOCK:THREAD", help="print each step of one thread"
     )
+    run.add_argument("-m", dest="module", action="store_true", help="run a module, as `python -m` does")
     # One list, because argparse would drop a `--` that follows a positional argument of its own.
     run.add_argument(
         "argv", nargs=argparse.REMAINDER, action=_Script, metavar="script.py [args]", help="what to run"
+    )
+    stubs = commands.add_parser(
+        "stubs",
+        help="let editors resolve pypto_pro, pypto and torch_npu",
+        description="Write type stubs of pypto_pro, pypto, torch_npu and torch.npu for Pyright and Pylance.",
+    )
+    stubs.add_argument(
+        "folder", nargs="?", type=Path, default="typings", metavar="FOLDER", help="where (default: typings)"
     )
     return parser
 
@@ -56,7 +69,9 @@ class _Script(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, namespace: Any, argv: Any, flag: Any = None) -> None:
         namespace.argv = argv[1:] if argv[:1] == ["--"] else argv
         if not namespace.argv:
-            parser.error("name the script to run")
+            parser.error(f"name the {'module' if namespace.module else 'script'} to run")
+        if namespace.module:
+            return
         script = namespace.argv[0]
         try:
             namespace.source = Path(script).read_bytes()
@@ -106,7 +121,9 @@ def _run(arguments: argparse.Namespace) -> int:
         if arguments.trace:
             block, thread = arguments.trace
             trace = tools.enter_context(in_every_thread(simtemu.trace(block=block, thread=thread)))
-        status = run_script(arguments.source, arguments.argv)
+        status = (
+            run_module(arguments.argv) if arguments.module else run_script(arguments.source, arguments.argv)
+        )
     failed = status != 0
 
     if trace is not None:
@@ -118,6 +135,21 @@ def _run(arguments: argparse.Namespace) -> int:
         if any(finding.severity == "error" for finding in report.findings):
             status = status or 1
     return status
+
+
+def _stubs(folder: Path) -> int:
+    from simtemu.compat.stubs import write_stubs
+
+    try:
+        write_stubs(folder)
+    except OSError as error:
+        _tell(f"simtemu: cannot write {error.filename or folder}: {error.strerror}")
+        return 1
+    _tell(f"simtemu: wrote the stubs to {folder}")
+    home = Path(simtemu.__file__).resolve().parents[1]
+    if home not in (Path(entry).resolve() for entry in (".", *sys.path)):
+        _tell(f"simtemu: editors cannot follow this editable install; add {home} to their `extraPaths`")
+    return 0
 
 
 def _save(profile: Any, path: Path) -> bool:

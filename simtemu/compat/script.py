@@ -1,12 +1,14 @@
-"""Runs a script as `python script.py` would, but shows simtemu's errors without simtemu's frames."""
+"""Runs a script or a module as `python` would, but shows simtemu's errors without simtemu's frames."""
 
 from __future__ import annotations
 
 import builtins
 import os
+import runpy
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from types import ModuleType, TracebackType
 
@@ -16,12 +18,24 @@ from simtemu.compat.tracebacks import KERNEL_ERRORS, frames_before_ours
 def run_script(source: bytes, argv: list[str]) -> int:
     """Gives the exit status, once the script and the threads that it started have ended."""
     filename = os.path.abspath(argv[0])
-    main = _become_main(filename, argv)
+    main = _become_main(argv, os.path.dirname(os.path.realpath(filename)))
+    vars(main).update(__file__=filename, __cached__=None, __loader__=SourceFileLoader("__main__", filename))
+    # Compiling bytes honours a BOM and a coding line.
+    return _run(lambda: exec(compile(source, filename, "exec", dont_inherit=True), vars(main)))
+
+
+def run_module(argv: list[str]) -> int:
+    """As `run_script`, for `python -m`."""
+    _become_main(["-m", *argv[1:]], os.getcwd())
+    # What Python itself calls. `runpy.run_module` would take `__main__` away again when the module returns.
+    return _run(lambda: runpy._run_module_as_main(argv[0]))  # type: ignore[attr-defined]
+
+
+def _run(program: Callable[[], object]) -> int:
     threading.excepthook = _show_in_thread
     status = 0
     try:
-        # Compiling bytes honours a BOM and a coding line.
-        exec(compile(source, filename, "exec", dont_inherit=True), vars(main))
+        program()
     except BaseException as error:
         status = _status_after(error)
     try:
@@ -32,20 +46,22 @@ def run_script(source: bytes, argv: list[str]) -> int:
     return status
 
 
-def _become_main(filename: str, argv: list[str]) -> ModuleType:
+def _become_main(argv: list[str], folder: str) -> ModuleType:
     """Unlike `runpy.run_path`, this lasts: threads, `atexit` and pickle still need `__main__` afterwards."""
     main = sys.modules["__main__"] = ModuleType("__main__")
-    loader = SourceFileLoader("__main__", filename)
-    vars(main).update(__file__=filename, __cached__=None, __loader__=loader, __builtins__=builtins)
+    vars(main).update(__builtins__=builtins)
     sys.argv = list(argv)
     if not getattr(sys.flags, "safe_path", sys.flags.isolated):
-        sys.path[0] = os.path.dirname(os.path.realpath(filename))
+        sys.path[0] = folder
     return main
 
 
 def _status_after(error: BaseException) -> int:
     if not isinstance(error, SystemExit):
-        frames = _frames_to_show(error, error.__traceback__.tb_next if error.__traceback__ else None)
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_globals is globals():
+            frames = frames.tb_next
+        frames = _frames_to_show(error, frames)
         sys.excepthook(type(error), error.with_traceback(frames), frames)
         return 128 + signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
     if error.code is None or isinstance(error.code, int):

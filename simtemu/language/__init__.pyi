@@ -1,8 +1,9 @@
 # Written by `python -m tests.stubs`.
 # ruff: noqa
 # fmt: off
-from typing import Any
+from typing import Any, TypeAlias, overload
 
+_any: Any
 AccPhase: Any
 AccToVecMode: Any
 from simtemu.ir.enums import AtomicType as AtomicType
@@ -12,31 +13,32 @@ from simtemu.ir.vector_enums import CastLayout as CastLayout
 CompareMode: Any
 CrossCoreSyncMode: Any
 DN: Any
-DT_BF16: Any
-DT_BOOL: Any
-DT_FP16: Any
-DT_FP32: Any
-DT_FP4: Any
-DT_FP4E1M2: Any
-DT_FP4E2M1: Any
-DT_FP8E4M3FN: Any
-DT_FP8E5M2: Any
-DT_FP8E8M0: Any
-DT_HF4: Any
-DT_HF8: Any
-DT_INT16: Any
-DT_INT32: Any
-DT_INT4: Any
-DT_INT64: Any
-DT_INT8: Any
-DT_UINT16: Any
-DT_UINT32: Any
-DT_UINT4: Any
-DT_UINT64: Any
-DT_UINT8: Any
+DT_BF16: TypeAlias = _any
+DT_BOOL: TypeAlias = _any
+DT_FP16: TypeAlias = _any
+DT_FP32: TypeAlias = _any
+DT_FP4: TypeAlias = _any
+DT_FP4E1M2: TypeAlias = _any
+DT_FP4E2M1: TypeAlias = _any
+DT_FP8E4M3FN: TypeAlias = _any
+DT_FP8E5M2: TypeAlias = _any
+DT_FP8E8M0: TypeAlias = _any
+DT_HF4: TypeAlias = _any
+DT_HF8: TypeAlias = _any
+DT_INT16: TypeAlias = _any
+DT_INT32: TypeAlias = _any
+DT_INT4: TypeAlias = _any
+DT_INT64: TypeAlias = _any
+DT_INT8: TypeAlias = _any
+DT_UINT16: TypeAlias = _any
+DT_UINT32: TypeAlias = _any
+DT_UINT4: TypeAlias = _any
+DT_UINT64: TypeAlias = _any
+DT_UINT8: TypeAlias = _any
 DYNAMIC: Any
 from simtemu.ir.vector_enums import DataCopyMode as DataCopyMode
-DataType: Any
+class DataType(Any):
+    'An element type, such as `pl.DT_FP32`. A "storage" type has no arithmetic.'
 from simtemu.ir.enums import DcciDst as DcciDst
 from simtemu.ir.vector_enums import DuplicatePos as DuplicatePos
 from simtemu.ir.enums import FillPadMode as FillPadMode
@@ -57,7 +59,11 @@ NZ: Any
 Output: Any
 from simtemu.ir.vector_enums import PackPart as PackPart
 from simtemu.ir.enums import PipeType as PipeType
-from simtemu.frontend.parameters import Ptr as Ptr
+class Ptr(Any):
+    "A parameter of an outer kernel that takes any tensor's address: `pl.Ptr[dtype]`."
+    def __class_getitem__(cls, item: Any) -> Any: ...
+    def __getitem__(self, index: Any) -> Any: ...
+    def __setitem__(self, index: Any, value: Any) -> None: ...
 from simtemu.ir.enums import QuantMode as QuantMode
 ReduceMode: Any
 ReluPreMode: Any
@@ -66,90 +72,104 @@ STATIC: Any
 STPhase: Any
 from simtemu.ir.vector_enums import SaturateMode as SaturateMode
 from simtemu.ir.enums import SaturationFlagMode as SaturationFlagMode
-from simtemu.frontend.parameters import Scalar as Scalar
+class Scalar(Any):
+    "`pl.Scalar[dtype]` is another spelling of a scalar parameter's annotation."
+    def __class_getitem__(cls, item: Any) -> Any: ...
+    def __getitem__(self, index: Any) -> Any: ...
+    def __setitem__(self, index: Any, value: Any) -> None: ...
 SkCap: Any
 from simtemu.ir.vector_enums import SqueezeMode as SqueezeMode
 from simtemu.ir.vector_enums import StoreDist as StoreDist
 from simtemu.ir.enums import SyncAllMode as SyncAllMode
 from simtemu.ir.enums import SyncCoreType as SyncCoreType
-from simtemu.frontend.parameters import Tensor as Tensor
+class Tensor(Any):
+    'A parameter in global memory: `pl.Tensor[[rows, columns], dtype]`.'
+    def __class_getitem__(cls, item: Any) -> Any: ...
+    def __getitem__(self, index: Any) -> Any: ...
+    def __setitem__(self, index: Any, value: Any) -> None: ...
 from simtemu.ir.enums import TensorLayout as TensorLayout
-from simtemu.frontend.parameters import Tile as Tile
+class Tile(Any):
+    'A parameter in the unified buffer: `pl.Tile[[rows, columns], dtype]`. The annotation is optional.'
+    def __class_getitem__(cls, item: Any) -> Any: ...
+    def __getitem__(self, index: Any) -> Any: ...
+    def __setitem__(self, index: Any, value: Any) -> None: ...
 from simtemu.ir.enums import TilePad as TilePad
-from simtemu.frontend.outer.allocation import TileType as TileType
+class TileType(Any):
+    'The description of a tile: its physical shape, its dtype, and the top-left part that is in use. A `valid_shape` of None or -1 is set at run time by `pl.set_validshape`, and is the whole tile until then.'
+    def __init__(self: Any, shape: Any, dtype: Any, target_memory: Any = ..., valid_shape: Any = ..., layout: Any = ..., fractal: Any = ..., pad: Any = ..., compact: Any = ...) -> None: ...
 from simtemu.ir.enums import VFRoundMode as VFRoundMode
 class Vf:
     @staticmethod
-    def abs(src: Any, preg: Any) -> Any:
+    def abs(src: Any, preg: Any, **options: Any) -> Any:
         'The magnitude.'
     @staticmethod
-    def abs_sub(src0: Any, src1: Any, preg: Any) -> Any:
+    def abs_sub(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         '`abs(src0 - src1)`.'
     @staticmethod
-    def add(src0: Any, src1: Any, preg: Any) -> Any:
+    def add(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         '`src0 + src1`.'
     @staticmethod
-    def addc(src0: Any, src1: Any, carry: Any, preg: Any) -> Any:
+    def addc(src0: Any, src1: Any, carry: Any, preg: Any, **options: Any) -> Any:
         'The mask of the carries out, and `src0 + src1 + carry`.'
     @staticmethod
-    def adds(src: Any, scalar: Any, preg: Any) -> Any:
+    def adds(src: Any, scalar: Any, preg: Any, **options: Any) -> Any:
         '`src + scalar`.'
     @staticmethod
-    def and_(src0: Any, src1: Any, preg: Any) -> Any:
+    def and_(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         "The AND of two registers' bits, or of two masks."
     @staticmethod
-    def arange(start: Any, dtype: Any, index_order: Any = ...) -> Any:
+    def arange(start: Any, dtype: Any, index_order: Any = ..., **options: Any) -> Any:
         '`start + i` in lane i, or the same lanes in reverse.'
     @staticmethod
-    def astype(src: Any, preg: Any, *, dtype: Any, layout: Any = ..., round_mode: Any = ..., saturate: Any = ...) -> Any:
+    def astype(src: Any, preg: Any, *, dtype: Any, layout: Any = ..., round_mode: Any = ..., saturate: Any = ..., **options: Any) -> Any:
         'Convert each active lane. A value stays within its wide lane, where `layout` picks the narrow place. It rounds to nearest even, or for HF8 with ties away from zero. `saturate` is ON by default from FP32 to an 8-bit float, but has no effect until the kernel calls `pl.set_ctrl_spr(60, 60, 0)`.'
     @staticmethod
-    def axpy(src0: Any, src1: Any, preg: Any) -> Any:
+    def axpy(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         '`src0 * src1 + dst` for a scalar `src1`, rounded once. `dst` is the variable that is assigned.'
     @staticmethod
-    def axpy_acc(dst: Any, src0: Any, src1: Any, preg: Any) -> Any:
+    def axpy_acc(dst: Any, src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         '`src0 * src1 + dst` for a scalar `src1`, rounded once.'
     @staticmethod
-    def bit_cast(src: Any, dtype: Any) -> Any:
+    def bit_cast(src: Any, dtype: Any, **options: Any) -> Any:
         'The same 256 bytes as lanes of `dtype`.'
     @staticmethod
-    def clear_spr() -> Any:
+    def clear_spr(**options: Any) -> Any:
         'Start appending squeezed lanes from offset 0 again.'
     @staticmethod
-    def create_addr_reg(*strides: Any, dtype: Any = ...) -> Any:
+    def create_addr_reg(*strides: Any, dtype: Any = ..., **options: Any) -> Any:
         "The offset that is each loop's iteration number times its stride, outermost loop first. The older spelling passes the indices too: `(index0, stride0, index1, stride1, ...)`."
     @staticmethod
-    def create_mask(pattern: Any = ..., dtype: Any = ...) -> Any:
+    def create_mask(pattern: Any = ..., dtype: Any = ..., **options: Any) -> Any:
         'A mask for lanes of `dtype`, from a `pl.MaskPattern`.'
     @staticmethod
-    def de_interleave(src0: Any, src1: Any, dtype: Any = ...) -> Any:
+    def de_interleave(src0: Any, src1: Any, dtype: Any = ..., **options: Any) -> Any:
         'The even lanes and the odd lanes of `src0` followed by `src1`. For masks, `dtype` gives the width of a lane.'
     @staticmethod
-    def div(src0: Any, src1: Any, preg: Any) -> Any:
+    def div(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         '`src0 / src1`: correctly rounded, or for integers cut toward zero.'
     @staticmethod
-    def eq(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ...) -> Any:
+    def eq(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ..., **options: Any) -> Any:
         'The mask of the active lanes where `src0 == src1`. `src1` may be a scalar.'
     @staticmethod
-    def exp(src: Any, preg: Any) -> Any:
+    def exp(src: Any, preg: Any, **options: Any) -> Any:
         'e to the power `src`.'
     @staticmethod
-    def exp_sub(src0: Any, src1: Any, preg: Any, layout: Any = ..., dtype: Any = ...) -> Any:
+    def exp_sub(src0: Any, src1: Any, preg: Any, layout: Any = ..., dtype: Any = ..., **options: Any) -> Any:
         '`exp(src0 - src1)` in FP32. Of FP16 operands, `layout` picks the even or the odd lanes.'
     @staticmethod
-    def full(src: Any, preg: Any = ..., dtype: Any = ..., *, pos: Any = ..., mode: Any = ...) -> Any:
+    def full(src: Any, preg: Any = ..., dtype: Any = ..., *, pos: Any = ..., mode: Any = ..., **options: Any) -> Any:
         'A scalar in every active lane, or else the first lane of a register, or its last.'
     @staticmethod
-    def gather(src: Any, index: Any, preg: Any = ..., data_copy_mode: Any = ..., dtype: Any = ...) -> Any:
+    def gather(src: Any, index: Any, preg: Any = ..., data_copy_mode: Any = ..., dtype: Any = ..., **options: Any) -> Any:
         "`src[index[i]]` in lane i, from a tile or a register. A tile's 8-bit elements become 16-bit lanes. With DATA_BLOCK_LOAD, `index[k]` is the byte offset of block k."
     @staticmethod
-    def ge(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ...) -> Any:
+    def ge(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ..., **options: Any) -> Any:
         'The mask of the active lanes where `src0 >= src1`. `src1` may be a scalar.'
     @staticmethod
     def get_mask_spr(*args: Any, **kwargs: Any) -> Any:
         'Not emulated: it is one of the four register functions that are not emulated.'
     @staticmethod
-    def gt(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ...) -> Any:
+    def gt(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ..., **options: Any) -> Any:
         'The mask of the active lanes where `src0 > src1`. `src1` may be a scalar.'
     @staticmethod
     def histogram_acc(*args: Any, **kwargs: Any) -> Any:
@@ -158,190 +178,190 @@ class Vf:
     def histograms(*args: Any, **kwargs: Any) -> Any:
         'Not emulated: it is one of the four register functions that are not emulated.'
     @staticmethod
-    def interleave(src0: Any, src1: Any, dtype: Any = ...) -> Any:
+    def interleave(src0: Any, src1: Any, dtype: Any = ..., **options: Any) -> Any:
         'The two halves of `a0 b0 a1 b1 ...`. For masks, `dtype` gives the width of a lane.'
     @staticmethod
-    def le(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ...) -> Any:
+    def le(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ..., **options: Any) -> Any:
         'The mask of the active lanes where `src0 <= src1`. `src1` may be a scalar.'
     @staticmethod
-    def leaky_relu(src: Any, scalar: Any, preg: Any) -> Any:
+    def leaky_relu(src: Any, scalar: Any, preg: Any, **options: Any) -> Any:
         '`src`, times `scalar` where it is negative.'
     @staticmethod
-    def ln(src: Any, preg: Any) -> Any:
+    def ln(src: Any, preg: Any, **options: Any) -> Any:
         'The natural logarithm.'
     @staticmethod
-    def load(tile: Any, stride: Any = ..., post_update: Any = ..., *, dtype: Any = ...) -> Any:
+    def load(tile: Any, stride: Any = ..., post_update: Any = ..., *, dtype: Any = ..., **options: Any) -> Any:
         "Load a register from any element's address. With a stride, at a cursor that then moves on."
     @staticmethod
-    def load_align(tile: Any, offset: Any = ..., dist: Any = ..., *, dtype: Any = ..., post_update: Any = ..., data_copy_mode: Any = ..., block_stride: Any = ..., repeat_stride: Any = ...) -> Any:
+    def load_align(tile: Any, offset: Any = ..., dist: Any = ..., *, dtype: Any = ..., post_update: Any = ..., data_copy_mode: Any = ..., block_stride: Any = ..., repeat_stride: Any = ..., **options: Any) -> Any:
         'Load a register, spread as `dist` says. If the variable that is assigned holds a mask, load a mask. With `post_update`, the load is at a cursor, which then moves on by `offset`. A load of strided blocks takes a mask in the place of `offset`.'
     @staticmethod
-    def load_unalign(ureg: Any, tile: Any, stride: Any = ..., post_update: Any = ..., *, dtype: Any = ...) -> Any:
+    def load_unalign(ureg: Any, tile: Any, stride: Any = ..., post_update: Any = ..., *, dtype: Any = ..., **options: Any) -> Any:
         "Load a register from any element's address. With a stride in bytes, at a cursor that then moves on."
     @staticmethod
-    def load_unalign_init() -> Any:
+    def load_unalign_init(**options: Any) -> Any:
         'The helper register of a run of unaligned loads, or of stores.'
     @staticmethod
-    def load_unalign_pre(ureg: Any, tile: Any) -> Any:
+    def load_unalign_pre(ureg: Any, tile: Any, **options: Any) -> Any:
         'Prepare for `vf.load_unalign`.'
     @staticmethod
-    def log(src: Any, preg: Any) -> Any:
+    def log(src: Any, preg: Any, **options: Any) -> Any:
         'The natural logarithm.'
     @staticmethod
-    def log10(src: Any, preg: Any) -> Any:
+    def log10(src: Any, preg: Any, **options: Any) -> Any:
         'The logarithm to base 10.'
     @staticmethod
-    def log2(src: Any, preg: Any) -> Any:
+    def log2(src: Any, preg: Any, **options: Any) -> Any:
         'The logarithm to base 2.'
     @staticmethod
-    def lt(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ...) -> Any:
+    def lt(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ..., **options: Any) -> Any:
         'The mask of the active lanes where `src0 < src1`. `src1` may be a scalar.'
     @staticmethod
     def mask_gen_with_reg_tensor(*args: Any, **kwargs: Any) -> Any:
         'Not emulated: it is one of the four register functions that are not emulated.'
     @staticmethod
-    def max(src0: Any, src1: Any, preg: Any) -> Any:
+    def max(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         'The larger operand, or NaN if either is.'
     @staticmethod
-    def maxs(src: Any, scalar: Any, preg: Any) -> Any:
+    def maxs(src: Any, scalar: Any, preg: Any, **options: Any) -> Any:
         'The larger of `src` and `scalar`, or NaN if either is.'
     @staticmethod
-    def mem_bar(mode: Any = ...) -> Any:
+    def mem_bar(mode: Any = ..., **options: Any) -> Any:
         'Order accesses to UB. Here they always happen in program order.'
     @staticmethod
-    def min(src0: Any, src1: Any, preg: Any) -> Any:
+    def min(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         'The smaller operand, or NaN if either is.'
     @staticmethod
-    def mins(src: Any, scalar: Any, preg: Any) -> Any:
+    def mins(src: Any, scalar: Any, preg: Any, **options: Any) -> Any:
         'The smaller of `src` and `scalar`, or NaN if either is.'
     @staticmethod
-    def move(src: Any, preg: Any = ..., *, mode: Any = ...) -> Any:
+    def move(src: Any, preg: Any = ..., *, mode: Any = ..., **options: Any) -> Any:
         '`src` in the active lanes. The variable that is assigned keeps the others, unless it is a mask.'
     @staticmethod
-    def move_acc(dst: Any, src: Any, preg: Any, *, mode: Any = ...) -> Any:
+    def move_acc(dst: Any, src: Any, preg: Any, *, mode: Any = ..., **options: Any) -> Any:
         '`src` in the active lanes, and `dst` in the others.'
     @staticmethod
-    def move_merg(dst: Any, src: Any, preg: Any, *, mode: Any = ...) -> Any:
+    def move_merg(dst: Any, src: Any, preg: Any, *, mode: Any = ..., **options: Any) -> Any:
         '`src` in the active lanes, and `dst` in the others.'
     @staticmethod
-    def mul(src0: Any, src1: Any, preg: Any) -> Any:
+    def mul(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         '`src0 * src1`.'
     @staticmethod
-    def mul_add_dst(src0: Any, src1: Any, preg: Any) -> Any:
+    def mul_add_dst(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         '`src0 * src1 + dst`, rounded once. `dst` is the variable that is assigned.'
     @staticmethod
-    def mul_add_dst_acc(dst: Any, src0: Any, src1: Any, preg: Any) -> Any:
+    def mul_add_dst_acc(dst: Any, src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         '`src0 * src1 + dst`, rounded once.'
     @staticmethod
-    def mul_dst_add(src0: Any, src1: Any, preg: Any) -> Any:
+    def mul_dst_add(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         '`dst * src0 + src1`, rounded once. `dst` is the variable that is assigned.'
     @staticmethod
-    def mul_dst_add_acc(dst: Any, src0: Any, src1: Any, preg: Any) -> Any:
+    def mul_dst_add_acc(dst: Any, src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         '`dst * src0 + src1`, rounded once.'
     @staticmethod
-    def mull(src0: Any, src1: Any, preg: Any) -> Any:
+    def mull(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         'The low and the high half of the full product.'
     @staticmethod
-    def muls(src: Any, scalar: Any, preg: Any) -> Any:
+    def muls(src: Any, scalar: Any, preg: Any, **options: Any) -> Any:
         '`src * scalar`.'
     @staticmethod
-    def muls_cast(src: Any, scalar: Any, preg: Any, dtype: Any = ..., layout: Any = ...) -> Any:
+    def muls_cast(src: Any, scalar: Any, preg: Any, dtype: Any = ..., layout: Any = ..., **options: Any) -> Any:
         'The FP32 product `src * scalar`, narrowed to FP16 with ties away from zero.'
     @staticmethod
-    def ne(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ...) -> Any:
+    def ne(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ..., **options: Any) -> Any:
         'The mask of the active lanes where `src0 != src1`. `src1` may be a scalar.'
     @staticmethod
-    def neg(src: Any, preg: Any) -> Any:
+    def neg(src: Any, preg: Any, **options: Any) -> Any:
         '`-src`.'
     @staticmethod
-    def not_(src: Any, preg: Any) -> Any:
+    def not_(src: Any, preg: Any, **options: Any) -> Any:
         "The inverse of a register's bits, or of a mask."
     @staticmethod
-    def or_(src0: Any, src1: Any, preg: Any) -> Any:
+    def or_(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         "The OR of two registers' bits, or of two masks."
     @staticmethod
-    def pack(src: Any, dtype: Any = ..., part: Any = ...) -> Any:
+    def pack(src: Any, dtype: Any = ..., part: Any = ..., **options: Any) -> Any:
         'The low half of each lane, densely, in one half of the result. Of a mask, the even flags.'
     @staticmethod
-    def pair_reduce_sum(src: Any, preg: Any) -> Any:
+    def pair_reduce_sum(src: Any, preg: Any, **options: Any) -> Any:
         'The sum of lanes 2i and 2i + 1 in lane i.'
     @staticmethod
-    def prelu(src0: Any, src1: Any, preg: Any) -> Any:
+    def prelu(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         '`src0`, times `src1` where it is negative.'
     @staticmethod
-    def reduce_max(src: Any, preg: Any, datablock: Any = ...) -> Any:
+    def reduce_max(src: Any, preg: Any, datablock: Any = ..., **options: Any) -> Any:
         "The largest active lane in lane 0 and its index in lane 1, or each block's in lanes 0 to 7."
     @staticmethod
-    def reduce_min(src: Any, preg: Any, datablock: Any = ...) -> Any:
+    def reduce_min(src: Any, preg: Any, datablock: Any = ..., **options: Any) -> Any:
         "The smallest active lane in lane 0 and its index in lane 1, or each block's in lanes 0 to 7."
     @staticmethod
-    def reduce_sum(src: Any, preg: Any, datablock: Any = ...) -> Any:
+    def reduce_sum(src: Any, preg: Any, datablock: Any = ..., **options: Any) -> Any:
         'The sum of the active lanes in lane 0, or that of each 32-byte block in lanes 0 to 7.'
     @staticmethod
-    def relu(src: Any, preg: Any) -> Any:
+    def relu(src: Any, preg: Any, **options: Any) -> Any:
         '`max(src, 0)`.'
     @staticmethod
-    def scatter(tile: Any, src: Any, index: Any, preg: Any) -> Any:
+    def scatter(tile: Any, src: Any, index: Any, preg: Any, **options: Any) -> Any:
         'Store lane i to `tile[index[i]]`. Of 8-bit lanes, only the even ones are stored.'
     @staticmethod
-    def select(src0: Any, src1: Any, preg: Any) -> Any:
+    def select(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         '`src0` in the active lanes, and `src1` in the others. Both may be masks.'
     @staticmethod
-    def shift_left(src: Any, shift: Any, preg: Any) -> Any:
+    def shift_left(src: Any, shift: Any, preg: Any, **options: Any) -> Any:
         '`src << shift`. `shift` is a scalar or a register.'
     @staticmethod
-    def shift_right(src: Any, shift: Any, preg: Any) -> Any:
+    def shift_right(src: Any, shift: Any, preg: Any, **options: Any) -> Any:
         '`src >> shift`, keeping the sign of a signed lane. `shift` is a scalar or a register.'
     @staticmethod
-    def sqrt(src: Any, preg: Any) -> Any:
+    def sqrt(src: Any, preg: Any, **options: Any) -> Any:
         'The square root.'
     @staticmethod
-    def squeeze(src: Any, preg: Any, gather_mode: Any = ..., dtype: Any = ...) -> Any:
+    def squeeze(src: Any, preg: Any, gather_mode: Any = ..., dtype: Any = ..., **options: Any) -> Any:
         'The active lanes, moved to the front. STORE_REG records their bytes for `vf.squeeze_store_unalign`.'
     @staticmethod
-    def squeeze_store_unalign(tile: Any, src: Any, ureg: Any, post_update: Any = ...) -> Any:
+    def squeeze_store_unalign(tile: Any, src: Any, ureg: Any, post_update: Any = ..., **options: Any) -> Any:
         'Append the lanes that the last `vf.squeeze` kept, at the offset that `vf.clear_spr` resets.'
     @staticmethod
-    def squeeze_store_unalign_post(tile: Any, ureg: Any, stride: Any = ..., post_update: Any = ...) -> Any:
+    def squeeze_store_unalign_post(tile: Any, ureg: Any, stride: Any = ..., post_update: Any = ..., **options: Any) -> Any:
         'End a run of unaligned stores. A stride moves their cursor on.'
     @staticmethod
-    def store(tile: Any, src: Any, count: Any = ..., post_update: Any = ...) -> Any:
+    def store(tile: Any, src: Any, count: Any = ..., post_update: Any = ..., **options: Any) -> Any:
         "Store the first `count` lanes at any element's address, or with `post_update` append them."
     @staticmethod
-    def store_align(tile: Any, src: Any, *more: Any, preg: Any = ..., offset: Any = ..., dist: Any = ..., post_update: Any = ..., data_copy_mode: Any = ..., block_stride: Any = ..., repeat_stride: Any = ...) -> Any:
+    def store_align(tile: Any, src: Any, *more: Any, preg: Any = ..., offset: Any = ..., dist: Any = ..., post_update: Any = ..., data_copy_mode: Any = ..., block_stride: Any = ..., repeat_stride: Any = ..., **options: Any) -> Any:
         '`store_align(tile, src, preg, offset)` stores the active lanes, gathered as `dist` says. Other forms: `(tile, a, b, preg, offset)` for INTLV, `(tile, mask, offset)` for a mask, and `(tile, src, preg, block_stride, repeat_stride)` for strided blocks.'
     @staticmethod
-    def store_unalign(tile: Any, src: Any, ureg: Any, count: Any = ..., post_update: Any = ...) -> Any:
+    def store_unalign(tile: Any, src: Any, ureg: Any, count: Any = ..., post_update: Any = ..., **options: Any) -> Any:
         'Append the first `count` lanes. With no count, this is `vf.squeeze_store_unalign`.'
     @staticmethod
-    def store_unalign_post(tile: Any, ureg: Any, stride: Any = ..., post_update: Any = ...) -> Any:
+    def store_unalign_post(tile: Any, ureg: Any, stride: Any = ..., post_update: Any = ..., **options: Any) -> Any:
         'End a run of unaligned stores. A stride moves their cursor on.'
     @staticmethod
-    def sub(src0: Any, src1: Any, preg: Any) -> Any:
+    def sub(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         '`src0 - src1`.'
     @staticmethod
-    def subc(src0: Any, src1: Any, carry: Any, preg: Any) -> Any:
+    def subc(src0: Any, src1: Any, carry: Any, preg: Any, **options: Any) -> Any:
         'The mask of the carries out, and `src0 - src1 - 1 + carry`. A set carry means no borrow.'
     @staticmethod
-    def subs(src: Any, scalar: Any, preg: Any) -> Any:
+    def subs(src: Any, scalar: Any, preg: Any, **options: Any) -> Any:
         '`src - scalar`.'
     @staticmethod
-    def truncate(src: Any, preg: Any) -> Any:
+    def truncate(src: Any, preg: Any, **options: Any) -> Any:
         '`src` rounded toward zero, in its own dtype.'
     @staticmethod
-    def unalign_reg_for_store() -> Any:
+    def unalign_reg_for_store(**options: Any) -> Any:
         'The helper register of a run of unaligned loads, or of stores.'
     @staticmethod
-    def unpack(src: Any, dtype: Any = ..., part: Any = ...) -> Any:
+    def unpack(src: Any, dtype: Any = ..., part: Any = ..., **options: Any) -> Any:
         'One half of the lanes, extended to twice their width. Of a mask, flag i goes to flag 2i.'
     @staticmethod
-    def unsqueeze(preg: Any, dtype: Any = ...) -> Any:
+    def unsqueeze(preg: Any, dtype: Any = ..., **options: Any) -> Any:
         'For each lane, the number of active lanes before it.'
     @staticmethod
-    def update_mask(scalar: Any, dtype: Any = ...) -> Any:
+    def update_mask(scalar: Any, dtype: Any = ..., **options: Any) -> Any:
         'A mask of the first `scalar` lanes. The count is taken as UINT32, and the variable does not change.'
     @staticmethod
-    def xor(src0: Any, src1: Any, preg: Any) -> Any:
+    def xor(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         "The XOR of two registers' bits, or of two masks."
 ZN: Any
 ZZ: Any

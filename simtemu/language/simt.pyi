@@ -1,12 +1,17 @@
 # Written by `python -m tests.stubs`.
 # ruff: noqa
 # fmt: off
-from typing import Any
+from typing import Any, TypeAlias, overload
 
-from simtemu.frontend.simt.groups import CoalescedGroup as CoalescedGroup
-from simtemu.frontend.simt.groups import GridGroup as GridGroup
-from simtemu.frontend.simt.groups import ThreadBlock as ThreadBlock
-from simtemu.frontend.simt.groups import ThreadBlockTile as ThreadBlockTile
+_any: Any
+class CoalescedGroup(Any):
+    'Any lanes of a warp, ranked in lane order.'
+class GridGroup(Any):
+    'All the threads of a launch.'
+class ThreadBlock(Any):
+    'All the threads of a block.'
+class ThreadBlockTile(Any):
+    'An aligned run of lanes.'
 def abs(value: Any) -> Any:
     'The magnitude. The lowest integer stays as it is.'
 def acos(value: Any) -> Any:
@@ -23,27 +28,71 @@ def atan2(y: Any, x: Any) -> Any:
     'The angle of (x, y), in [-pi, pi].'
 def atanh(value: Any) -> Any:
     'The inverse hyperbolic tangent.'
+@overload
 def atomic_add(target: Any, offset: Any, value: Any) -> Any:
     'Atomically replace the element by `old + value`, and return the old value.'
+@overload
+def atomic_add(target: Any, value: Any) -> Any:
+    'Atomically replace the element by `old + value`, and return the old value.'
+@overload
 def atomic_and(target: Any, offset: Any, value: Any) -> Any:
     'Atomically replace the element by the AND of `old` and `value`, and return the old value.'
+@overload
+def atomic_and(target: Any, value: Any) -> Any:
+    'Atomically replace the element by the AND of `old` and `value`, and return the old value.'
+@overload
 def atomic_cas(target: Any, offset: Any, compare: Any, value: Any) -> Any:
     'Atomically replace the element by `value` if it has the bits of `compare`, and return the old value.'
+@overload
+def atomic_cas(target: Any, compare: Any, value: Any) -> Any:
+    'Atomically replace the element by `value` if it has the bits of `compare`, and return the old value.'
+@overload
 def atomic_dec(target: Any, offset: Any, limit: Any) -> Any:
     'Atomically replace the element by `limit if old == 0 or old > limit else old - 1`, and return the old value.'
+@overload
+def atomic_dec(target: Any, limit: Any) -> Any:
+    'Atomically replace the element by `limit if old == 0 or old > limit else old - 1`, and return the old value.'
+@overload
 def atomic_exch(target: Any, offset: Any, value: Any) -> Any:
     'Atomically replace the element by `value`, and return the old value.'
+@overload
+def atomic_exch(target: Any, value: Any) -> Any:
+    'Atomically replace the element by `value`, and return the old value.'
+@overload
 def atomic_inc(target: Any, offset: Any, limit: Any) -> Any:
     'Atomically replace the element by `0 if old >= limit else old + 1`, and return the old value.'
+@overload
+def atomic_inc(target: Any, limit: Any) -> Any:
+    'Atomically replace the element by `0 if old >= limit else old + 1`, and return the old value.'
+@overload
 def atomic_max(target: Any, offset: Any, value: Any) -> Any:
     'Atomically replace the element by `max(old, value)`, and return the old value.'
+@overload
+def atomic_max(target: Any, value: Any) -> Any:
+    'Atomically replace the element by `max(old, value)`, and return the old value.'
+@overload
 def atomic_min(target: Any, offset: Any, value: Any) -> Any:
     'Atomically replace the element by `min(old, value)`, and return the old value.'
+@overload
+def atomic_min(target: Any, value: Any) -> Any:
+    'Atomically replace the element by `min(old, value)`, and return the old value.'
+@overload
 def atomic_or(target: Any, offset: Any, value: Any) -> Any:
     'Atomically replace the element by the OR of `old` and `value`, and return the old value.'
+@overload
+def atomic_or(target: Any, value: Any) -> Any:
+    'Atomically replace the element by the OR of `old` and `value`, and return the old value.'
+@overload
 def atomic_sub(target: Any, offset: Any, value: Any) -> Any:
     'Atomically replace the element by `old - value`, and return the old value.'
+@overload
+def atomic_sub(target: Any, value: Any) -> Any:
+    'Atomically replace the element by `old - value`, and return the old value.'
+@overload
 def atomic_xor(target: Any, offset: Any, value: Any) -> Any:
+    'Atomically replace the element by the XOR of `old` and `value`, and return the old value.'
+@overload
+def atomic_xor(target: Any, value: Any) -> Any:
     'Atomically replace the element by the XOR of `old` and `value`, and return the old value.'
 def binary_partition(group: Any, predicate: Any, /) -> Any:
     "The members whose predicate agrees with this thread's."

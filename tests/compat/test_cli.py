@@ -38,8 +38,24 @@ SCRIPTS = {
 def test_a_script_runs_as_python_runs_it(name, tmp_path):
     write(tmp_path / "my folder" / "neighbour.py", "")
     (tmp_path / "my folder" / "script.py").write_bytes(SCRIPTS[name])
-    command = ("my folder/script.py", "--", "--sanitize", "-h", "a b")
-    ours, expected = python(*RUN, *command, cwd=tmp_path), python(*command, cwd=tmp_path)
+    check_against_python("my folder/script.py", cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    "module", ["package.environment", "package.exception", "package", "absent", ".status"]
+)
+def test_a_module_runs_as_python_runs_it(module, tmp_path):
+    write(tmp_path / "neighbour.py", "")
+    write(tmp_path / "package" / "__init__.py", "import sys\nprint(sys.argv)")
+    write(tmp_path / "package" / "__main__.py", "from . import status")
+    for name, source in SCRIPTS.items():
+        (tmp_path / "package" / f"{name}.py").write_bytes(source.replace(b"__spec__", b"__spec__.name"))
+    check_against_python("-m", module, cwd=tmp_path)
+
+
+def check_against_python(*program, cwd):
+    command = (*program, "--", "--sanitize", "-h", "-m", "a b")
+    ours, expected = python(*RUN, *command, cwd=cwd), python(*command, cwd=cwd)
     assert (ours.returncode, ours.stdout, ours.stderr) == (
         expected.returncode,
         expected.stdout,
@@ -64,6 +80,7 @@ def test_it_starts_light_and_keeps_the_users_wait_policy(tmp_path):
     ("arguments", "complaint"),
     [
         ([], "name the script"),
+        (["-m"], "name the module"),
         (["absent.py"], "can't open file 'absent.py'"),
         (["--trace", "3", "script.py"], "such as 0:37"),
         (["--trace=-1:0", "script.py"], "such as 0:37"),
@@ -120,6 +137,13 @@ def test_the_sanitizer_sees_other_threads_and_sets_the_status(tmp_path):
 
     clean = write(tmp_path / "clean.py", KERNELS + "shifted[1, 64](x, 0)\nprint(x.sum())\n")
     assert passes(*RUN, "--sanitize", clean) == "64\n"
+
+
+def test_the_tools_watch_a_module(tmp_path):
+    racy = write(tmp_path / "racy.py", KERNELS + "racy[1, 64](x)\n")
+    done = python(*RUN, "--sanitize", "-m", "racy", cwd=tmp_path)
+    assert done.returncode == 1
+    assert f"{racy}:{line_of(racy, 'x[0]')}" in done.stderr and "race" in done.stderr
 
 
 def test_a_flag_after_the_scripts_name_is_pointed_out(tmp_path):
