@@ -16,13 +16,15 @@ def main():
         command = commands.add_parser(name, help=f"try random {name}")
         command.add_argument("--first", type=int, default=0, help="the first seed")
         command.add_argument("--count", type=int, default=10_000)
+        command.add_argument("--jobs", type=int, default=1, help="how many processes to run at once")
         command.add_argument("--save", type=Path, default=Path("fuzz-failures"), help="where failures go")
     commands.add_parser("shrink", help="print a smaller kernel that fails alike").add_argument(
         "file", type=Path
     )
     options = parser.parse_args()
     if options.command in TRIALS:
-        tally = sweep(options.command, range(options.first, options.first + options.count), options.save)
+        seeds = range(options.first, options.first + options.count)
+        tally = sweep(options.command, seeds, options.save, options.jobs)
         return int(not set(tally) <= {"agreed", "ran", "refused", "faulted"})
     source = options.file.read_text()
     if not disagreement(source):

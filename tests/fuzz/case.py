@@ -4,7 +4,8 @@
         "grid": (2,),
         "threads": (8, 4),        # only for `mode="simt"`
         "options": {"workers": 2},
-        "tool": "sanitize",       # optional; no tool may change the result
+        "evaluator": "outer",     # for a kernel with tile operations or registers
+        "shapes": {"x": [4, 8]},  # of tensors whose annotation does not say
         "arguments": {
             "n": 7,               # a scalar
             "x": "small",         # a tensor, and how to fill it
@@ -22,13 +23,16 @@ import math
 import traceback
 import warnings
 import zlib
+from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
 
 import simtemu
-from tests.fuzz.evaluator.expressions import dtype_named
-from tests.fuzz.evaluator.machine import OutOfBounds, Storage, View
+from tests.fuzz.evaluator.expressions import dtype_named, items_of
+from tests.fuzz.evaluator.machine import Fault, Storage, View
+from tests.fuzz.evaluator.outer.core import Launch
+from tests.fuzz.evaluator.outer.memory import ANY_NAN, decode
 from tests.fuzz.evaluator.scalars import BF16, BOOL, F16, F32, convert, from_bits, is_any_nan, to_bits
 from tests.fuzz.evaluator.statements import Program
 
@@ -37,12 +41,23 @@ MARGIN = 64
 TIMEOUT = 20
 _FLOAT_ARRAYS = {F16: np.float16, BF16: ml_dtypes.bfloat16, F32: np.float32}
 
-_TOOLS = {
-    None: contextlib.nullcontext,
+MODES = {
+    "plain": contextlib.nullcontext,
+    "unoptimized": lambda: simtemu.options(optimize=False),
     "sanitize": simtemu.sanitize,
     "profile": simtemu.profile,
     "trace": lambda: simtemu.trace(block=0, thread=0),
 }
+"""The ways to launch a case. All must give the evaluator's result."""
+
+
+class Result(NamedTuple):
+    """What the evaluator expects of a launch that does not fault."""
+
+    differences: object
+    """A function that takes a storage's name and bits, and describes each wrong part."""
+    false_findings: list
+    """The kinds of sanitizer error for which the kernel gives no cause."""
 
 
 def array_type(dtype):
@@ -75,6 +90,7 @@ class Case:
         self.source = source
         self.program = Program(ast.parse(source))
         self.launch = self.program.constants["LAUNCH"]
+        self.is_outer = self.launch.get("evaluator") == "outer"
         self.scalars = {}
         self.tensors = {}
         """For each tensor: the tensor whose storage it lies in, its start there, and its shape."""
@@ -89,7 +105,8 @@ class Case:
         if not isinstance(annotation, ast.Subscript):
             self.scalars[name] = given, dtype_named(annotation)
             return
-        shape, dtype = ast.literal_eval(annotation.slice.elts[0]), dtype_named(annotation.slice.elts[1])
+        *axes, dtype = items_of(annotation.slice)
+        shape, dtype = self.launch.get("shapes", {}).get(name) or ast.literal_eval(*axes), dtype_named(dtype)
         home, start = given if isinstance(given, tuple) else (name, 0)
         self.tensors[name] = home, MARGIN + start, shape
         if home not in self.initial:
@@ -102,7 +119,13 @@ class Case:
         return {home: np.pad(bits, MARGIN, constant_values=1) for home, (_, bits) in self.initial.items()}
 
     def evaluate(self):
-        """The storage after the launch, or the fault that ends it. Raises Unjudgeable."""
+        """A Result, or the Fault that ends the launch. Raises Unjudgeable."""
+        try:
+            return self._evaluate_outer() if self.is_outer else self._evaluate_threads()
+        except Fault as fault:
+            return fault
+
+    def _evaluate_threads(self):
         storages = {}
         for home, bits in self._memory().items():
             dtype = self.initial[home][0]
@@ -110,12 +133,23 @@ class Case:
         arguments = {name: (repr(convert(*scalar)), scalar[1]) for name, scalar in self.scalars.items()}
         for name, (home, start, shape) in self.tensors.items():
             arguments[name] = View(storages[home], shape, start)
-        try:
-            ordered = [arguments[name] for name in self.names]
-            self.program.run(ordered, self.launch["grid"], self.launch.get("threads"))
-        except OutOfBounds as fault:
-            return fault
-        return storages
+        ordered = [arguments[name] for name in self.names]
+        self.program.run(ordered, self.launch["grid"], self.launch.get("threads"))
+        races = [] if self.program.relies_on_lock_step else ["race"]
+        return Result(
+            lambda home, bits: _wrong_elements(home, storages[home], bits), ["uninitialized-read", *races]
+        )
+
+    def _evaluate_outer(self):
+        memory = {home: bits.view(np.uint8).tolist() for home, bits in self._memory().items()}
+        arguments = {name: convert(*scalar) for name, scalar in self.scalars.items()}
+        for name, (home, start, shape) in self.tensors.items():
+            dtype = self.initial[home][0]
+            arguments[name] = memory[home], start * dtype.size, dtype, shape
+        launch = Launch(self.source, *self.launch["grid"])
+        launch.run([arguments[name] for name in self.names])
+        undefined = [] if launch.has_undefined else ["uninitialized-read"]
+        return Result(lambda home, bits: _wrong_bytes(home, memory[home], bits), ["race", *undefined])
 
     def run(self, source, timeout=TIMEOUT):
         """Launches a source's `kernel` in simtemu, on this case's arguments. Gives the storage's bits."""
@@ -129,28 +163,35 @@ class Case:
             module["kernel"][(grid, threads) if threads else grid[0]](*map(arguments.get, self.names))
         return memory
 
-    def disagreement(self, expected):
-        """How simtemu differs from what `evaluate` gave, or None. The text starts with a kind and `:`."""
-        faulting_block = expected.block if isinstance(expected, OutOfBounds) else None
+    def disagreement(self, expected, modes=MODES):
+        """How simtemu first differs from what `evaluate` gave, or None. The text is `kind (mode): detail`."""
+        for mode in modes:
+            if complaint := self._complaint(expected, mode):
+                return complaint.replace(":", f" ({mode}):", 1)
+        return None
+
+    def _complaint(self, expected, mode):
         try:
             with warnings.catch_warnings():
-                action = "error" if self.program.is_portable else "ignore"
+                # Only the evaluator of threads knows which kernels deserve a warning.
+                action = "error" if self.program.is_portable and not self.is_outer else "ignore"
                 warnings.simplefilter(action, simtemu.PortabilityWarning)
-                with _TOOLS[self.launch.get("tool")]() as report:
+                with MODES[mode]() as report:
                     memory = self.run(self.source)
         except simtemu.KernelFault as fault:
-            if (fault.kind, fault.block) == ("out-of-bounds", faulting_block):
-                return None
-            return f"false {fault.kind}: expected a fault in block {faulting_block}, got {fault}"
+            if not isinstance(expected, Fault):
+                return f"false {fault.kind}: {fault}"
+            is_right = (fault.kind, fault.block) == (expected.kind, expected.block)
+            return None if is_right else f"wrong fault: expected {expected}, got {fault}"
         except Exception as error:
             return describe(error)
-        if faulting_block is not None:
+        if isinstance(expected, Fault):
             return f"missed fault: {expected}"
-        for finding in getattr(report, "findings", ()):
-            if finding.severity == "error" and finding.kind in ("race", "uninitialized-read"):
+        for finding in report.findings if mode == "sanitize" else ():
+            if finding.severity == "error" and finding.kind in expected.false_findings:
                 return f"false {finding.kind}: {finding}"
-        differences = (_difference(home, expected[home], bits) for home, bits in memory.items())
-        return next(filter(None, differences), None)
+        wrong = [text for home, bits in memory.items() for text in expected.differences(home, bits)]
+        return f"wrong result: in {len(wrong)} places: {'; '.join(wrong[:4])}" if wrong else None
 
 
 def describe(error):
@@ -170,14 +211,25 @@ def _values(bits, dtype):
     return values
 
 
-def _difference(name, storage, bits):
+def _wrong_elements(name, storage, bits):
     pairs = zip(storage.values, _values(bits, storage.dtype), strict=True)
-    wrong = [
+    return [
         f"{name}[{index - MARGIN}] is {got!r}, not {wanted!r}"
         for index, (wanted, got) in enumerate(pairs)
         if (wanted != got or wanted == 0) and not _matches(wanted, got, storage.dtype)
     ]
-    return f"wrong result: {len(wrong)} elements, by flat index: {'; '.join(wrong[:4])}" if wrong else None
+
+
+def _wrong_bytes(name, cells, bits):
+    got = bits.view(np.uint8).tolist()
+    nans = {markers[0]: dtype for dtype, markers in ANY_NAN.items()}
+    for address, cell in enumerate(cells):
+        where = f"byte {address - MARGIN * bits.itemsize} of {name}"
+        if cell >= 0 and cell != got[address]:
+            yield f"{where} is {got[address]:#04x}, not {cell:#04x}"
+        elif (dtype := nans.get(cell)) and cells[address : address + dtype.size] == ANY_NAN[dtype]:
+            if not math.isnan(*decode(got[address : address + dtype.size], dtype)):
+                yield f"{where} does not start a NaN of {dtype}"
 
 
 def _matches(wanted, got, dtype):
@@ -197,6 +249,6 @@ def imported(source):
         linecache.cache.pop(filename, None)
 
 
-def disagreement(source):
+def disagreement(source, modes=MODES):
     case = Case(source)
-    return case.disagreement(case.evaluate())
+    return case.disagreement(case.evaluate(), modes)

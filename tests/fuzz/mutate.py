@@ -15,7 +15,7 @@ from tests.fuzz.generator.kernels import generate
 
 TIMEOUT = 0.3
 SEEDS = sorted(Path(__file__).with_name("seeds").glob("*.py"))
-"""Cases with the features that the generator lacks."""
+"""Cases with features that the generator lacks."""
 
 EXPRESSIONS = [
     *(

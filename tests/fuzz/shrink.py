@@ -3,7 +3,7 @@
 import ast
 import copy
 
-from tests.fuzz.case import Case
+from tests.fuzz.case import MODES, Case
 
 _SIMPLE = ["1", "0", "tid", "gid"]
 
@@ -12,13 +12,13 @@ def kind_of(complaint):
     return complaint and complaint.partition(":")[0]
 
 
-def _complaint(source):
+def _complaint(source, modes):
     try:
         case = Case(source)
         expected = case.evaluate()
     except Exception:  # An edit can break any rule, even one that the evaluator takes for granted.
         return None
-    return case.disagreement(expected)
+    return case.disagreement(expected, modes)
 
 
 def _names(nodes):
@@ -85,7 +85,8 @@ def _without_unused(tree):
             _drop_parameters(tree, function)
     launch = ast.literal_eval(tree.body[-1].value)
     used = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
-    launch["arguments"] = {name: value for name, value in launch.get("arguments", {}).items() if name in used}
+    for table in launch.keys() & {"arguments", "shapes"}:
+        launch[table] = {name: value for name, value in launch[table].items() if name in used}
     tree.body[-1].value = ast.parse(repr(launch), mode="eval").body
     return tree
 
@@ -103,16 +104,17 @@ def _drop_parameters(tree, function):
         items[:] = [item for item, keep in zip(items, kept, strict=False) if keep]
 
 
-def shrink(source, complaint=_complaint):
-    """`complaint` gives the text of a source's failure, or None."""
-    kind, tried = kind_of(complaint(source)), set()
+def shrink(source, modes=MODES):
+    """Edits are tried only in the first of the modes in which the source fails."""
+    mode = next(mode for mode in modes if _complaint(source, [mode]))
+    kind, tried = kind_of(_complaint(source, [mode])), set()
 
     def improves(tree):
         text = ast.unparse(_without_unused(tree)) + "\n"
         if len(text) >= len(source) or text in tried:
             return None
         tried.add(text)
-        return text if kind_of(complaint(text)) == kind else None
+        return text if kind_of(_complaint(text, [mode])) == kind else None
 
     size = None
     while size != len(source):

@@ -8,21 +8,24 @@ import io
 import multiprocessing
 import os
 import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from random import Random
 
 from tests.fuzz import mutate
-from tests.fuzz.generator.kernels import generate
+from tests.fuzz.generator.kernels import SUBJECTS, generate
 from tests.fuzz.shrink import kind_of
 
-BATCH = 1_000
+BATCH = 200
 """Cases in one process. Compiled code is never unloaded."""
 PATIENCE = 300
 """Seconds after which a case counts as a hang."""
 
 
-def kernel_trial(random):
+def kernel_trial(random, subject=None):
     """A source, and a function that tries it."""
-    case, expected = generate(random)
+    case, expected = generate(random, subject)
     return case.source, lambda: case.disagreement(expected) or "agreed"
 
 
@@ -33,6 +36,7 @@ def mutant_trial(random):
 
 
 TRIALS = {"kernels": kernel_trial, "mutants": mutant_trial}
+TRIALS |= {subject: partial(kernel_trial, subject=subject) for subject in SUBJECTS}
 
 
 def _work(command, seeds, pipe):
@@ -40,6 +44,7 @@ def _work(command, seeds, pipe):
     gc.set_threshold(200_000)  # At the default, collecting takes a seventh of the time.
     with tempfile.TemporaryDirectory() as cache:
         os.environ["SIMTEMU_CACHE_DIR"] = cache
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")
         for seed in seeds:
             faulthandler.dump_traceback_later(PATIENCE, exit=True)
             source, attempt = TRIALS[command](Random(seed))
@@ -65,17 +70,29 @@ def _batch(command, seeds):
     child.join()
 
 
-def sweep(command, seeds, folder):
+def sweep(command, seeds, folder, jobs=1):
     """Tries one case for each seed, and saves those that fail. Gives the number of each kind of outcome."""
-    tally = collections.Counter()
-    while remaining := seeds[tally.total() :][:BATCH]:
-        for position, (source, outcome) in enumerate(_batch(command, remaining)):
-            tally[kind_of(outcome)] += 1
-            if ":" in outcome:
-                folder.mkdir(parents=True, exist_ok=True)
-                path = folder / f"{command}_{remaining[position]}.py"
-                path.write_text(source + "".join(f"# {line}\n" for line in outcome.splitlines()))
-                print(f"{path}: {outcome.splitlines()[0]}", flush=True)
-            if tally.total() % 50 == 0 or tally.total() == len(seeds):
-                print(f"{tally.total()} of {len(seeds)}: {dict(tally)}", flush=True)
+    tally, lock = collections.Counter(), threading.Lock()
+
+    def record(seed, source, outcome):
+        tally[kind_of(outcome)] += 1
+        if ":" in outcome:
+            folder.mkdir(parents=True, exist_ok=True)
+            path = folder / f"{command}_{seed}.py"
+            path.write_text(source + "".join(f"# {line}\n" for line in outcome.splitlines()))
+            print(f"{path}: {outcome.splitlines()[0]}", flush=True)
+        if tally.total() % 50 == 0 or tally.total() == len(seeds):
+            print(f"{tally.total()} of {len(seeds)}: {dict(tally)}", flush=True)
+
+    def work_through(remaining):
+        while remaining:
+            for source, outcome in _batch(command, remaining):
+                with lock:
+                    record(remaining[0], source, outcome)
+                remaining = remaining[1:]
+
+    # Each of these threads only waits for its child process.
+    size = min(BATCH, -(-len(seeds) // jobs)) or 1
+    with ThreadPoolExecutor(jobs) as pool:
+        list(pool.map(work_through, (seeds[start : start + size] for start in range(0, len(seeds), size))))
     return tally

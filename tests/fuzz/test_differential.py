@@ -1,6 +1,8 @@
 """simtemu and the evaluator give the same bits, or the same fault, on random kernels."""
 
 import ast
+import os
+import re
 from collections import Counter
 from random import Random
 
@@ -8,27 +10,43 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from tests.fuzz.case import disagreement
+from tests.fuzz.case import MODES, disagreement
 from tests.fuzz.evaluator.machine import OutOfBounds
-from tests.fuzz.generator.kernels import draft, generate
+from tests.fuzz.evaluator.outer import registers, tiles
+from tests.fuzz.generator.kernels import SUBJECTS, draft, generate
 from tests.fuzz.shrink import shrink
 from tests.fuzz.sweep import sweep
+
+
+def assert_agrees(case, expected, modes):
+    if case.disagreement(expected, modes):
+        smallest = shrink(case.source, modes)
+        pytest.fail(f"{disagreement(smallest, modes)}\n\n{smallest}")
 
 
 # Hypothesis would shrink the seed. Edits to the kernel itself get further with fewer compilations.
 @settings(max_examples=120, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(st.randoms(use_true_random=True))
 def test_random_kernels_agree_with_the_evaluator(random):
-    case, expected = generate(random)
-    if case.disagreement(expected):
-        smallest = shrink(case.source)
-        pytest.fail(f"{disagreement(smallest)}\n\n{smallest}")
+    assert_agrees(*generate(random, "threads"), ["plain"])
+
+
+@pytest.mark.parametrize("subject", SUBJECTS)
+def test_a_kernel_agrees_in_every_mode(subject):
+    assert_agrees(*generate(Random(0), subject), MODES)
+
+
+# Each mode compiles the kernel again, so one mode for each of five kernels covers more in the same time.
+@pytest.mark.parametrize("subject", SUBJECTS)
+@pytest.mark.parametrize(("seed", "mode"), list(enumerate(MODES, start=1)))
+def test_more_kernels_agree_in_one_mode_each(subject, seed, mode):
+    assert_agrees(*generate(Random(seed), subject), [mode])
 
 
 def test_the_generator_reaches_the_whole_language():
     seen = Counter()
     for seed in range(400):
-        nodes = list(ast.walk(ast.parse(draft(Random(seed)))))
+        nodes = list(ast.walk(ast.parse(draft(Random(seed), "threads"))))
         seen.update({type(node).__name__ for node in nodes} | {getattr(node, "attr", "") for node in nodes})
     wanted = """If IfExp For While Break Continue Return And Or In AugAssign FloorDiv Mod LShift RShift Div
         Invert syncthreads warp_ballot warp_shfl_down atomic_add make_tile launch vector_function function
@@ -36,11 +54,42 @@ def test_the_generator_reaches_the_whole_language():
     assert [name for name in wanted.split() if not seen[name]] == []
 
 
+@pytest.mark.parametrize(
+    ("subject", "wanted"),
+    [
+        (
+            "groups",
+            """tiled_partition binary_partition coalesced_threads this_grid sync shfl shfl_up shfl_down
+            shfl_xor ballot any all thread_rank meta_group_rank meta_group_size""",
+        ),
+        (
+            "transfers",
+            """load store load_tile store_tile order DN set_validshape make_tile_group next previous AtomicAdd
+            make_tensor addptr set_stride move fillpad EXPAND INPLACE getval setval sync_all sync_src
+            DYNAMIC""",
+        ),
+        ("operations", " ".join([*tiles.OPERATIONS, *tiles.THEN_CAST, "cast select reinterpret"])),
+        (
+            "registers",
+            " ".join(
+                [*registers.OPERATIONS, *registers.REDUCTIONS, "astype post_update update_mask scatter"]
+            ),
+        ),
+    ],
+    ids=["groups", "transfers", "operations", "registers"],
+)
+def test_the_generator_reaches_each_call(subject, wanted):
+    missing = set(wanted.split())
+    for seed in range(2_000):
+        missing -= set(re.findall(r"\w+", draft(Random(seed), subject))) if missing else set()
+    assert not missing
+
+
 def test_some_kernels_fault_but_most_have_results_to_compare():
-    faults = sum(isinstance(generate(Random(seed))[1], OutOfBounds) for seed in range(80))
+    faults = sum(isinstance(generate(Random(seed), "threads")[1], OutOfBounds) for seed in range(80))
     assert 0 < faults < 16
 
 
 @pytest.mark.long
 def test_ten_thousand_kernels(tmp_path):
-    assert sweep("kernels", range(10_000), tmp_path) == {"agreed": 10_000}
+    assert sweep("kernels", range(10_000), tmp_path, jobs=os.cpu_count()) == {"agreed": 10_000}

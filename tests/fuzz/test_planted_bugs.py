@@ -60,8 +60,8 @@ def plant(bug, patch):
 
 def first_failure():
     for seed in range(3_000):
-        case, expected = generate(Random(seed))
-        if case.disagreement(expected):
+        case, expected = generate(Random(seed), "threads")
+        if case.disagreement(expected, ["plain"]):
             print(f"caught by kernel {seed}")
             return case.source
     pytest.fail("no kernel showed the bug")
@@ -82,7 +82,7 @@ def test_planted_bug_is_caught(bug):
     with pytest.MonkeyPatch.context() as patch:
         plant(bug, patch)
         source = first_failure()
-    assert disagreement(source) is None
+    assert disagreement(source, ["plain"]) is None
 
 
 @pytest.mark.long

@@ -3,10 +3,34 @@
 import ast
 from functools import reduce
 
-from tests.fuzz.evaluator import functions
+from tests.fuzz.evaluator import functions, groups
 from tests.fuzz.evaluator.machine import View
-from tests.fuzz.evaluator.scalars import BF16, BOOL, DTYPES, F16, I32, I64, U32, Unjudgeable, require
-from tests.fuzz.evaluator.values import Group, Scalar, binary, exact, extremum, group, literal, logic, unary
+from tests.fuzz.evaluator.scalars import (
+    BF16,
+    BOOL,
+    DTYPES,
+    F16,
+    I32,
+    I64,
+    U32,
+    U64,
+    Unjudgeable,
+    common_type,
+    merged_type,
+    require,
+)
+from tests.fuzz.evaluator.values import (
+    Group,
+    Handle,
+    Scalar,
+    binary,
+    exact,
+    extremum,
+    group,
+    literal,
+    logic,
+    unary,
+)
 from tests.oracles import casts
 
 SYMBOLS = {
@@ -22,6 +46,24 @@ _CONTEXT = {
     "pl.get_block_idx": exact("thread.block_idx[0]", I64),
     "pl.get_block_num": exact("thread.grid_dim[0]", I64),
     **{f"pl.simt.{name}": exact(f"LANE_MASKS[{name!r}][thread.lane]", I32) for name in functions.LANE_MASKS},
+}
+_WARP_GROUP = {
+    "thread_rank": exact("{}.lanes.index(thread.lane)", U32),
+    "size": exact("len({}.lanes)", U32),
+    "meta_group_rank": exact("{}.meta_rank", U32),
+    "meta_group_size": exact("{}.meta_size", U32),
+}
+# What each class of group can say of itself. `{}` is the handle.
+GROUP_QUERIES = {
+    "ThreadBlock": {"thread_rank": exact("thread.index", U32), "size": exact("thread.count", U32)},
+    "GridGroup": {
+        "thread_rank": exact("(thread.block.index * thread.count + thread.index)", U64),
+        "size": exact("(math.prod(thread.grid_dim) * thread.count)", U64),
+        "num_blocks": exact("math.prod(thread.grid_dim)", U64),
+        "block_rank": exact("thread.block.index", U64),
+    },
+    "ThreadBlockTile": _WARP_GROUP,
+    "CoalescedGroup": _WARP_GROUP,
 }
 
 
@@ -39,12 +81,12 @@ class Expressions(ast.NodeVisitor):
     def __init__(self, program, names):
         self.program = program
         self.names = names
-        self.loops = []
+        self.path = []
+        """Code for the enclosing loops and arms, as they appear in a place."""
 
     def place(self):
         """Code for the place of a thread that stops here."""
-        loops = "".join(f"{loop.site}, turn{loop.site}, " for loop in self.loops)
-        return f"(*at, {loops}{self.program.new_site()})"
+        return f"(*at, {''.join(self.path)}{self.program.new_site()})"
 
     def generic_visit(self, node):
         raise Unjudgeable(f"no rule for {type(node).__name__}")
@@ -104,9 +146,25 @@ class Expressions(ast.NodeVisitor):
             require(not test.dtype.is_float, "a float constant as a condition")
             return self.scalar(node.body if test.constant else node.orelse)
         yes, no = self.scalar(node.body), self.scalar(node.orelse)
-        require(yes.dtype is no.dtype, "arms of different types")
+        if yes.dtype is not no.dtype:
+            # One generation promotes the arms and another merges them, so judge only where they agree.
+            dtype = common_type(yes.dtype, no.dtype)
+            require(
+                BOOL not in (yes.dtype, no.dtype) and yes.dtype.is_float == no.dtype.is_float, "unlike arms"
+            )
+            require(dtype.is_float or dtype is self.widened([yes, no]), "arms with two common types")
+            self.program.is_portable = False
+            yes, no = yes.to(dtype), no.to(dtype)
         require(yes.constant is None or yes.constant != no.constant, "one constant in both arms")
         return exact(f"({yes.cut().code} if {test.code} else {no.cut().code})", yes.dtype)
+
+    def widened(self, values):
+        """The type in which integers of different types merge."""
+        dtype = merged_type([value.dtype for value in values])
+        require(dtype is not None, "UINT64 and a signed type at a merge")
+        require(all(value.carrier.bits <= value.dtype.bits for value in values), "an uncut value that widens")
+        self.program.is_portable = False
+        return dtype
 
     def visit_Attribute(self, node):
         if node.attr == "shape":
@@ -144,6 +202,12 @@ class Expressions(ast.NodeVisitor):
         name = path.removeprefix("pl.simt.")
         if path in _CONTEXT:
             return _CONTEXT[path]
+        if name in ("this_thread_block", "this_grid"):
+            return Handle("None", "GridGroup" if name == "this_grid" else "ThreadBlock")
+        if name in ("tiled_partition", "binary_partition", "coalesced_threads"):
+            return self.partition(name, *node.args)
+        if isinstance(node.func, ast.Attribute) and ast.unparse(node.func.value) not in ("pl", "pl.simt"):
+            return self.method(self.handle(node.func.value), node.func.attr, node.args)
         if name in ("cast", "bitcast"):
             return self.conversion(name, node)
         if name in functions.ATOMICS:
@@ -165,6 +229,42 @@ class Expressions(ast.NodeVisitor):
         require(name in functions.SCALAR_FUNCTIONS, "an unknown function")
         dtype, result, operands = _operands(functions.SCALAR_FUNCTIONS[name], arguments)
         return exact(f"SCALAR_FUNCTIONS[{name!r}].compute({dtype}, {operands})", result)
+
+    def handle(self, node):
+        value = self.visit(node)
+        require(isinstance(value, Handle), "not a group")
+        return value
+
+    def _group_call(self, name, operands):
+        return f"(yield {self.place()}, (group_call, {name!r}, None), {group(operands).code})"
+
+    def _predicate(self, node):
+        value = self.scalar(node).cut()
+        require(value.dtype in (BOOL, *functions.WORDS, *functions.LONGS), "a predicate of the wrong type")
+        return value
+
+    def partition(self, name, parent=None, operand=None):
+        if name == "coalesced_threads":
+            return Handle(self._group_call(name, []), "CoalescedGroup")
+        parent = self.handle(parent)
+        if name == "binary_partition":
+            require(parent.dtype in ("ThreadBlockTile", "CoalescedGroup"), "a parent of the wrong class")
+            return Handle(self._group_call(name, [parent, self._predicate(operand)]), "CoalescedGroup")
+        require(parent.dtype in ("ThreadBlock", "ThreadBlockTile"), "a parent of the wrong class")
+        size = self.integer(operand).cut()
+        return Handle(f"tiled_partition(thread, {parent.code}, {size.code})", "ThreadBlockTile")
+
+    def method(self, handle, name, arguments):
+        if query := GROUP_QUERIES[handle.dtype].get(name):
+            return query._replace(code=query.code.format(handle.code))
+        require(handle.dtype in ("ThreadBlockTile", "CoalescedGroup") and name in groups.METHODS, "no method")
+        if not name.startswith("shfl"):
+            code = self._group_call(name, [handle, self._predicate(*arguments)])
+            return exact(code, U32 if name == "ballot" else I32)
+        value, control = self.scalar(arguments[0]).cut(), self.integer(arguments[1])
+        require(value.dtype in functions.SHUFFLED, "an illegal shuffle")
+        require(name != "shfl_xor" or handle.dtype == "ThreadBlockTile", "no method")
+        return exact(self._group_call(name, [handle, value, control.cut().to(U32)]), value.dtype)
 
     def conversion(self, name, node):
         value, target = self.scalar(node.args[0]).cut(), dtype_named(node.args[1])

@@ -1,26 +1,33 @@
 """Memory, threads, and the order in which they run.
 
 A thread is a generator. It stops wherever another thread could matter, and yields its *place*: a tuple of
-the call sites, loops and iteration counts that lead there. Places sort in program order, so running the
+the call sites, loops, iteration counts and arms that lead there. Places sort in program order, so running the
 earliest one first is lock-step, and the lanes that stand at one place are the active ones. There is no mask.
 """
 
+import itertools
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tests.fuzz.evaluator.functions import ATOMICS, WARP
-from tests.fuzz.evaluator.scalars import I64, DType, convert, require, wrap
+from tests.fuzz.evaluator.scalars import I64, DType, Unjudgeable, convert, require, wrap
 
 MAX_ITERATIONS = 40_000
 READ = "read"
-BARRIER = "barrier"
+BARRIER, GRID_BARRIER, GROUP_BARRIER = "barrier", "grid barrier", "group barrier"
 
 
-class OutOfBounds(Exception):
+class Fault(Exception):
+    def __init__(self, kind, block):
+        super().__init__(f"{kind} in block {block}")
+        self.kind, self.block = kind, block
+
+
+class OutOfBounds(Fault):
     def __init__(self, block):
-        super().__init__(f"an access out of bounds in block {block}")
-        self.block = block
+        super().__init__("out-of-bounds", block)
 
 
 @dataclass(eq=False)
@@ -30,26 +37,40 @@ class Storage:
     dtype: DType
     values: list
     is_written: bool = False
-    accesses: dict = field(default_factory=lambda: defaultdict(lambda: defaultdict(set)))
-
-    last_places: dict = field(default_factory=dict)
+    accesses: dict = field(default_factory=lambda: defaultdict(lambda: defaultdict(dict)))
+    """By element, kind of access and thread: the place of the latest such access, and the block's clock."""
+    relies_on_lock_step: bool = False
 
     def note(self, index, kind, thread, place):
         """Refuses a race. Accesses of one kind commute: reads, stores of one value, one sort of atomic."""
-        block, phase = thread.block.index, thread.block.phase
-        # Lock-step orders the stores of a warp too, if they update what they have read, one at a time.
-        updates = (block, phase, thread.index) in self.accesses[index][READ]
-        is_ordered = kind == READ or (updates and self.last_places.get(index) != place)
-        self.last_places[index] = place
+        block = thread.block
         for other_kind, parties in self.accesses[index].items():
-            if other_kind == kind:
-                continue
-            for other_block, other_phase, other in parties:
-                require(other_block == block, "a race between blocks")
-                if other_phase == phase and other != thread.index:
-                    in_step = other // WARP == thread.index // WARP and (is_ordered or other_kind == READ)
-                    require(in_step, "a race within a block")
-        self.accesses[index][kind].add((block, phase, thread.index))
+            for other, (other_place, clock) in parties.items() if other_kind != kind else ():
+                if other is thread or clock.grid_phase < block.clock.grid_phase:
+                    continue
+                require(other.block is block, "a race between blocks")
+                if clock.phase < block.clock.phase or clock.syncs < thread.last_sync_with.get(other, 0):
+                    continue
+                require(other.index // WARP == thread.index // WARP, "a race between warps")
+                # The lanes of one atomic go in ascending order. Those of one store have no order.
+                is_atomic = not isinstance(kind, str)
+                require(_in_sequence(other_place, place) or (is_atomic and other_place == place), "a race")
+                self.relies_on_lock_step = True
+        self.accesses[index][kind][thread] = place, block.clock
+
+
+def _in_sequence(first, second):
+    """Whether lock-step orders two places. It does not say which arm of an `if`, a bool here, runs first."""
+    fork = next((step for step, other in zip(first, second, strict=False) if step != other), False)
+    return not isinstance(fork, bool)
+
+
+class Clock(NamedTuple):
+    """How many barriers of each scope a block has passed."""
+
+    grid_phase: int = 0
+    phase: int = 0
+    syncs: int = 0
 
 
 @dataclass(eq=False)
@@ -80,16 +101,21 @@ class Block:
         self.index = index
         self.grid_dim = _three_axes(grid)
         self.block_idx = _coordinates(index, self.grid_dim)
-        self.phase = 0
+        self.clock = Clock()
         self.iterations = 0
 
+    def _tick(self, scope):
+        self.clock = self.clock._replace(**{scope: getattr(self.clock, scope) + 1})
+
     def launch(self, function, shape, arguments):
-        self.phase += 1
-        self._run([Thread(self, index, shape) for index in range(math.prod(shape))], function, arguments)
-        self.phase += 1
+        """A generator, which stops at each grid barrier."""
+        self._tick("phase")
+        threads = [Thread(self, index, shape) for index in range(math.prod(shape))]
+        yield from self._run(threads, function, arguments)
+        self._tick("phase")
 
     def run_outer(self, function, arguments):
-        self._run([Thread(self, 0, (1,))], function, arguments)
+        return self._run([Thread(self, 0, (1,))], function, arguments)
 
     def _run(self, threads, function, arguments):
         steps = {thread: function(thread, (), *arguments) for thread in threads}
@@ -106,10 +132,41 @@ class Block:
                 return
             place, meeting = min(waiting, key=lambda stop: stop[0])
             arrivals = waiting.pop((place, meeting))
-            if meeting == BARRIER:
+            results = dict.fromkeys(sorted(arrivals, key=lambda thread: thread.index))
+            if meeting in (BARRIER, GRID_BARRIER):
                 require(len(arrivals) == len(threads), "a barrier that some threads miss")
-                self.phase += 1
-            results = dict.fromkeys(arrivals) if meeting in (None, BARRIER) else _meet(*meeting, arrivals)
+                if meeting == GRID_BARRIER:
+                    yield place
+                self._tick("phase" if meeting == BARRIER else "grid_phase")
+            elif meeting == GROUP_BARRIER:
+                self._sync_groups(threads, arrivals)
+            elif meeting:
+                results = _meet(*meeting, arrivals)
+
+    def _sync_groups(self, threads, arrivals):
+        self._tick("syncs")
+        for thread, group in arrivals.items():
+            for member in (threads[thread.index - thread.lane + lane] for lane in group.lanes):
+                if member not in arrivals:
+                    raise Fault("barrier-divergence", self.index)
+                thread.last_sync_with[member] = self.clock.syncs
+
+
+def run_blocks(blocks):
+    """Runs generators that stop at barriers over all blocks, and yields when all have reached one."""
+    for phase in itertools.count():
+        stops = []
+        try:
+            for block in blocks:
+                stops.append(next(block, None))
+        except Fault:
+            if phase or any(stops):
+                raise Unjudgeable("a fault while other blocks wait, or may fault too") from None
+            raise
+        require(len(set(stops)) == 1, "a barrier that some blocks miss")
+        if stops[0] is None:
+            return
+        yield
 
 
 def _meet(function, name, dtype, arrivals):
@@ -129,9 +186,11 @@ class Thread:
         self.block_dim = _three_axes(shape)
         self.thread_idx = _coordinates(index, self.block_dim)
         self.block_idx, self.grid_dim = block.block_idx, block.grid_dim
+        self.count = math.prod(shape)
         self.left_operands = []
+        self.last_sync_with = {}
 
-    def count(self, start=0, stop=I64.high, step=1):
+    def iterate(self, start=0, stop=I64.high, step=1):
         while start < stop:
             self.block.iterations += 1
             require(self.block.iterations < MAX_ITERATIONS, "a loop that runs too long")
@@ -163,7 +222,7 @@ class Thread:
 
     def update(self, name, commutes, view, indices, operands, place):
         index = view.locate(indices)
-        yield from self._access(view, index, name if commutes else object(), place)
+        yield from self._access(view, index, (name,) if commutes else object(), place)
         old = view.storage.values[index]
         require(old is not None, "an uninitialized read")
         view.storage.values[index] = ATOMICS[name].compute(view.storage.dtype, old, *operands)

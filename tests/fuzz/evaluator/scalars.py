@@ -35,6 +35,10 @@ class DType(NamedTuple):
         return f"pl.DT_{self.name}"
 
     @property
+    def size(self):
+        return self.bits // 8
+
+    @property
     def is_integer(self):
         return self.name in casts.INTEGERS
 
@@ -119,6 +123,12 @@ def common_type(left, right):
     if left.is_float != right.is_float:
         return F32
     return right if right.bits > left.bits else left
+
+
+def merged_type(dtypes):
+    """The narrowest integer type that holds all of these, or None."""
+    holders = (t for t in INTEGERS if all(t.holds(d.low) and t.holds(d.high) for d in dtypes))
+    return min(holders, key=lambda dtype: dtype.bits, default=None)
 
 
 def divide(left, right):

@@ -5,9 +5,9 @@ import itertools
 import math
 from typing import NamedTuple
 
-from tests.fuzz.evaluator import functions, machine, scalars
+from tests.fuzz.evaluator import functions, groups, machine, scalars
 from tests.fuzz.evaluator.expressions import SYMBOLS, Expressions, dtype_named, items_of
-from tests.fuzz.evaluator.machine import Block, Storage, View
+from tests.fuzz.evaluator.machine import Block, Storage, View, run_blocks
 from tests.fuzz.evaluator.scalars import DTYPES, I64, require
 from tests.fuzz.evaluator.values import Group, Scalar, binary, exact, group, literal
 
@@ -36,6 +36,7 @@ class Statements(Expressions):
     def __init__(self, program, names):
         super().__init__(program, names)
         self.returned = []
+        self.loops = []
 
     def suite(self, statements):
         lines = []
@@ -105,8 +106,14 @@ class Statements(Expressions):
         if name == "launch":
             fields = {keyword.arg: keyword.value for keyword in call.keywords}
             return self.launch(call.args[0].id, fields["threads"], fields["args"].elts)
-        if name in ("syncthreads", "this_thread_block().sync"):
+        if name == "syncthreads":
             return [f"yield {self.place()}, BARRIER, None"]
+        if name.endswith(".sync"):
+            handle = self.handle(call.func.value)
+            meeting = {"ThreadBlock": "BARRIER", "GridGroup": "GRID_BARRIER"}.get(
+                handle.dtype, "GROUP_BARRIER"
+            )
+            return [f"yield {self.place()}, {meeting}, {handle.code}"]
         if name in ("threadfence", "threadfence_block"):
             return []
         if name in functions.ATOMICS:
@@ -116,7 +123,7 @@ class Statements(Expressions):
     def launch(self, name, threads, arguments):
         function, _, passed = self.program.translate(name, [self.visit(argument) for argument in arguments])
         shape = [ast.literal_eval(extent) for extent in items_of(threads)]
-        return [f"thread.block.launch({function}, {shape}, {passed})"]
+        return [f"require(not any(thread.block.launch({function}, {shape}, {passed})), 'a grid barrier')"]
 
     def visit_If(self, node):
         test = self.scalar(node.test)
@@ -124,9 +131,12 @@ class Statements(Expressions):
             require(not test.dtype.is_float, "a float constant as a condition")
             return self.suite(node.body if test.constant else node.orelse)
         before, arms, ends = self.names, [], []
-        for statements in (node.body, node.orelse):
+        site = self.program.new_site()
+        for is_else, statements in ((False, node.body), (True, node.orelse)):
             self.names = dict(before)
+            self.path.append(f"{site}, {is_else}, ")
             arms.append(_indented(self.suite(statements)))
+            self.path.pop()
             ends += [] if self.names is None else [self.names]
         return [f"if {test.code}:", *arms[0], "else:", *arms[1], *self.join(before, ends)]
 
@@ -144,6 +154,8 @@ class Statements(Expressions):
                     require(values[0] == _held_in(name, values[0].cut()), "an uncut value from a lone arm")
                 require(constants == {"None"} or len(constants) > 1, "one constant on every path")
                 merged[name] = values[0].dtype
+            elif None not in values and all(value.dtype in scalars.INTEGERS for value in values):
+                merged[name] = self.widened(values)
             else:
                 require(name not in before, "a type that differs between arms")
         return self.merge(merged)
@@ -165,6 +177,7 @@ class Statements(Expressions):
         carried = {name: before[name].dtype for name in sorted(_assigned([node])) if name in before}
         loop = Loop(self.program.new_site(), carried)
         self.loops.append(loop)
+        self.path.append(f"{loop.site}, turn{loop.site}, ")
         self.names = dict(before)
         body = self.merge(carried)
         if isinstance(node, ast.While):
@@ -173,8 +186,9 @@ class Statements(Expressions):
             self.bind(node.target.id, exact("", I64))
         body += self.suite([*node.body, ast.Continue()])
         self.loops.pop()
+        self.path.pop()
         self.names = before
-        header = f"for turn{loop.site}, {counter} in enumerate(thread.count({bounds})):"
+        header = f"for turn{loop.site}, {counter} in enumerate(thread.iterate({bounds})):"
         return [header, *_indented(body), *self.merge(carried)]
 
     def jump(self, keyword):
@@ -212,8 +226,14 @@ class Program:
             if isinstance(node, ast.Assign)
         }
         self.is_portable = True
-        self._namespace = {**vars(scalars), **vars(functions), **vars(machine), **DTYPES}
+        self._namespace = {**vars(scalars), **vars(functions), **vars(groups), **vars(machine), **DTYPES}
         self._sites = itertools.count()
+
+    @property
+    def relies_on_lock_step(self):
+        """Whether the run had accesses that nothing but the lock-step of a warp put in order."""
+        views = (value for value in self._namespace.values() if isinstance(value, View))
+        return any(view.storage.relies_on_lock_step for view in views)
 
     def new_site(self):
         return next(self._sites)
@@ -257,11 +277,12 @@ class Program:
         typed = [value if isinstance(value, View) else exact(*value) for value in arguments]
         function, _, passed = self.translate("kernel", typed)
         function, values = eval(f"{function}, {passed}", self._namespace)
-        for index in range(math.prod(grid)):
-            if threads is None:
-                Block(index, grid).run_outer(function, values)
-            else:
-                Block(index, grid).launch(function, threads, values)
+        blocks = [Block(index, grid) for index in range(math.prod(grid))]
+        runs = [
+            b.launch(function, threads, values) if threads else b.run_outer(function, values) for b in blocks
+        ]
+        for _ in run_blocks(runs):
+            pass
 
 
 def _widest(values):

@@ -70,6 +70,13 @@ class Group(NamedTuple):
         return tuple(item.dtype for item in self.items)
 
 
+class Handle(NamedTuple):
+    """A cooperative group. `dtype` is the name of its class."""
+
+    code: str
+    dtype: str
+
+
 def exact(code, dtype):
     return Scalar(code, dtype, dtype)
 

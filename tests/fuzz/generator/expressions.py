@@ -113,7 +113,12 @@ class Expressions(Indices):
         return Term(self.plan.pick(*forms).format(self.value(dtype, depth)), dtype)
 
     def conditional(self, dtype, depth):
-        arms = [self.value_or_literal(dtype, depth), self.value(dtype, depth)][:: self.plan.pick(1, -1)]
+        plan = self.plan
+        narrower = [
+            t for t in plan.dtypes if t.bits < dtype.bits and t is not BOOL and t.is_float == dtype.is_float
+        ]
+        other = plan.pick(*narrower) if narrower and plan.chance(20) else dtype
+        arms = [self.value_or_literal(dtype, depth), self.value(other, depth)][:: plan.pick(1, -1)]
         return Term(f"({arms[0]} if {self.condition(depth)} else {arms[1]})", dtype)
 
     def guarded_access(self, dtype):

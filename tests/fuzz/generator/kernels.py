@@ -8,13 +8,19 @@ from tests.fuzz.case import Case
 from tests.fuzz.evaluator.scalars import Unjudgeable
 from tests.fuzz.generator.indices import Term
 from tests.fuzz.generator.loops import indented
-from tests.fuzz.generator.plan import Plan
+from tests.fuzz.generator.outer import kernels as outer
+from tests.fuzz.generator.plan import Choices, Plan
 from tests.fuzz.generator.statements import Function
 
+SUBJECTS = {"threads": 8, "overlaps": 2, "groups": 2, "transfers": 3, "operations": 2, "registers": 3}
+"""What a kernel may be about, and each subject's share of a sweep."""
 
-def draft(random):
-    """The source of a case that is probably legal. Every choice comes from `random.randint`."""
-    plan = Plan(random)
+
+def draft(random, subject):
+    """The source of a case that is probably legal."""
+    if subject in outer.SUBJECTS:
+        return outer.draft(random, subject)
+    plan = Plan(random, subject)
     function = Function(plan, budget=plan.between(4, 8) if plan.is_large else plan.between(1, 3))
     lines = function.through_tile() if plan.spelling != "direct" and plan.chance(25) else function.rest()
     # Values that nothing reads are a case of their own, so not all are stored.
@@ -34,9 +40,7 @@ def draft(random):
         )
         passed = function.finish("threads", [f"{decorator}max_threads={limit})"], [], lines)
         plan.definitions.append(_outer_kernel(plan, passed))
-    launch["options"] = {"workers": plan.pick(1, 2, 5), "schedule_seed": plan.pick(None, plan.between(0, 99))}
-    if plan.chance(10) and not plan.relies_on_lock_step:
-        launch["tool"] = plan.pick("sanitize", "sanitize", "profile", "trace")
+    launch["options"] = plan.options()
     launch["arguments"] = {name: plan.arguments[name] for name in passed if name in plan.arguments}
     source = "\n\n".join(["import simtemu.language as pl", *plan.definitions, f"LAUNCH = {launch}"])
     return ast.unparse(ast.parse(source)) + "\n"
@@ -64,11 +68,12 @@ def _outer_kernel(plan, passed):
     return "\n".join(["@pl.jit()", f"def kernel({parameters}):", *indented(body)])
 
 
-def generate(random):
+def generate(random, subject=None):
     """A case on which the evaluator has a verdict, and that verdict."""
+    subject = subject or Choices(random).weighted(SUBJECTS)
     while True:
         try:
-            case = Case(draft(random))
+            case = Case(draft(random, subject))
             return case, case.evaluate()
         except Unjudgeable:
             continue

@@ -91,18 +91,6 @@ class Loops(Expressions):
         lines.append(f"{name} += {self.typed_constant(plan.pick(1, 1, 2), counter.dtype)}")
         return [*before, f"while {name} < {plan.pick(plan.slots, stop)}:", *indented(lines)]
 
-    def window_loop(self):
-        """Each lane updates a window in place. Where windows overlap, only lock-step orders the updates."""
-        plan, name = self.plan, self.plan.name("j")
-        plan.relies_on_lock_step = True
-        pitch = plan.pick(4, 8, 9, 16, 33)
-        length = pitch + plan.pick(-1, 0, 0, 1, 1, 2, pitch)
-        tensor = plan.tensor("dst", plan.dtype(), [math.prod(plan.grid), 4, 34 * pitch], "small")
-        column = plan.pick(name, name, f"{length - 1} - {name}")
-        element = f"{tensor.name}[bid, tid // 32, tid % 32 * {pitch} + {column}]"
-        stop = plan.pick(length, length, self.forced_below(self.origin(), length + 1))
-        return [f"for {name} in pl.range({stop}):", f"    {element} = {element} * 3 + tid + {name}"]
-
     def dealt_loop(self):
         """A grid-stride loop, a run for each thread, or the rows of a compressed sparse matrix."""
         plan, total = self.plan, self.plan.total

@@ -39,36 +39,15 @@ class Owned(NamedTuple):
         return self.tensor.dtype
 
 
-class Plan:
+class Choices:
+    """The random choices that every kind of kernel needs, and the kernel's parameters."""
+
     def __init__(self, random):
         self.random = random
         self._serials = itertools.count()
-        self.features = {feature for feature in FEATURES if self.chance(40)}
-        self.walks_rows = self.chance(25)
-        """Whether to favour loops that can run one lane at a time: each thread streams through its row."""
-        if self.walks_rows:
-            self.features -= {"warp", "atomic", "index"}
-        self.is_large = self.chance(10)
-        """Compiling is most of a trial's time, and most faults show in a few lines."""
-        self.spelling = self.pick("direct", "direct", "bracket", "launch")
-        self.threads = self.pick(*BLOCKS)
-        grids = [(1,), (1,), (2,), (3,)] + [(2, 2), (1, 1, 3), (1, 2, 2)] * (self.spelling == "direct")
-        self.block_size = math.prod(self.threads)
-        self.grid = self.pick(*(grid for grid in grids if math.prod(grid) * self.block_size <= 200))
-        self.total = self.block_size * math.prod(self.grid)
-        self.slots = self.pick(5, 8, 13, 16) if self.total > 70 else self.pick(4, 8, 13, 32, 37, 37, 70)
-        dtypes = [dtype for dtype in DTYPES.values() if "float" in self.features or not dtype.is_float]
-        self.dtypes = [I64, self.pick(I32, U32), self.pick(*dtypes), self.pick(*dtypes)]
-        self.dtypes += [F32] * ("float" in self.features)
-        self.relies_on_lock_step = False
         self.parameters = {}
         """The annotation of each kernel parameter."""
         self.arguments = {}
-        self.tiles = []
-        self.definitions = []
-        self.inputs = []
-        self.outputs = []
-        self.scalars = {}
 
     def between(self, low, high):
         return self.random.randint(low, high)
@@ -87,17 +66,53 @@ class Plan:
     def name(self, stem):
         return f"{stem}{next(self._serials)}"
 
-    def dtype(self):
-        return self.pick(*self.dtypes)
-
-    def integer_dtype(self):
-        return self.pick(*(dtype for dtype in self.dtypes if dtype.is_integer))
-
     def tensor(self, stem, dtype, shape, fill=None):
         tensor = Tensor(self.name(stem), dtype, shape)
         self.parameters[tensor.name] = f"pl.Tensor[{shape}, {dtype.spelling}]"
         self.arguments[tensor.name] = fill or self.pick("small", "wild")
         return tensor
+
+    def real(self):
+        return self.pick(1.0, 0.5, 2.0, -1.5, 0.1, 3.0, -7.25, 100.0, 0.0, 1e-7, 1000.5, 16384.0)
+
+    def options(self):
+        return {"workers": self.pick(1, 2, 5), "schedule_seed": self.pick(None, self.between(0, 99))}
+
+
+class Plan(Choices):
+    def __init__(self, random, subject="threads"):
+        super().__init__(random)
+        self.subject = subject
+        self.features = {feature for feature in FEATURES if self.chance(40)}
+        self.walks_rows = self.chance({"threads": 25, "overlaps": 70, "groups": 0}[subject])
+        """Whether to favour loops that can run one lane at a time: each thread streams through its row."""
+        if self.walks_rows:
+            self.features -= {"warp", "atomic", "index"}
+        self.is_large = self.chance(10)
+        """Compiling is most of a trial's time, and most faults show in a few lines."""
+        self.spelling = self.pick("direct", "direct", "bracket", "launch")
+        self.threads = self.pick(*BLOCKS)
+        if subject != "threads" and self.chance(50):
+            self.threads = self.pick((32,), (32,), (64,), (96,), (16, 4))
+        grids = [(1,), (1,), (2,), (3,)] + [(2, 2), (1, 1, 3), (1, 2, 2)] * (self.spelling == "direct")
+        self.block_size = math.prod(self.threads)
+        self.grid = self.pick(*(grid for grid in grids if math.prod(grid) * self.block_size <= 200))
+        self.total = self.block_size * math.prod(self.grid)
+        self.slots = self.pick(5, 8, 13, 16) if self.total > 70 else self.pick(4, 8, 13, 32, 37, 37, 70)
+        dtypes = [dtype for dtype in DTYPES.values() if "float" in self.features or not dtype.is_float]
+        self.dtypes = [I64, self.pick(I32, U32), self.pick(*dtypes), self.pick(*dtypes)]
+        self.dtypes += [F32] * ("float" in self.features)
+        self.tiles = []
+        self.definitions = []
+        self.inputs = []
+        self.outputs = []
+        self.scalars = {}
+
+    def dtype(self):
+        return self.pick(*self.dtypes)
+
+    def integer_dtype(self):
+        return self.pick(*(dtype for dtype in self.dtypes if dtype.is_integer))
 
     def alias(self, tensor, shift):
         return self.tensor("alias", tensor.dtype, tensor.shape, (tensor.name, shift)).name
@@ -189,6 +204,3 @@ class Plan:
             limit = self.pick(2**31, 2**32, 2**31, 2**32, 2**7, 2**8, 2**15, 2**16, 2**24, 2**40, 2**63)
             number = self.pick(limit, limit, -limit) + self.pick(0, -1, -32, -16, self.between(-70, 8))
         return (number - dtype.low) % 2**dtype.bits + dtype.low
-
-    def real(self):
-        return self.pick(1.0, 0.5, 2.0, -1.5, 0.1, 3.0, -7.25, 100.0, 0.0, 1e-7, 1000.5, 16384.0)

@@ -1,7 +1,7 @@
 """Statements and functions.
 
-Threads write only to elements of their own, or with barriers around, so that nearly every kernel is free of
-races. The evaluator has the last word on that, and on legality.
+Threads write only to elements of their own or of their warp, or with barriers around, so that nearly every
+kernel is free of races. The evaluator has the last word on that, and on legality.
 """
 
 import contextlib
@@ -9,10 +9,11 @@ import itertools
 import re
 
 from tests.fuzz.evaluator import functions
-from tests.fuzz.evaluator.scalars import BF16, BOOL, F16, F32, I32, I64, U32
+from tests.fuzz.evaluator.scalars import BF16, BOOL, F16, F32, I32, I64, U32, merged_type
 from tests.fuzz.generator.expressions import RELATIONS
+from tests.fuzz.generator.groups import Groups
 from tests.fuzz.generator.indices import Term, operation, whole
-from tests.fuzz.generator.loops import Loops, indented
+from tests.fuzz.generator.loops import indented
 
 SYNC = "pl.simt.syncthreads()"
 
@@ -21,7 +22,7 @@ def words(lines):
     return set(re.findall(r"\w+", "\n".join(lines)))
 
 
-class Function(Loops):
+class Function(Groups):
     """Writes one function. Each maker of statements gives lines of source."""
 
     def __init__(self, plan, budget, level=0):
@@ -63,9 +64,17 @@ class Function(Loops):
 
     def rest(self):
         plan, lines = self.plan, []
-        if plan.walks_rows:
+        if plan.subject == "groups":
+            lines += self.cooperate()
+        elif plan.subject == "overlaps":
+            lines += plan.pick(list, self.declare)()
+            lines += plan.weighted(
+                {self.overlapping_rows: 6, self.overlapping_strides: 3, self.shared_atomic: 1}
+            )()
+            self.budget -= 1
+        elif plan.walks_rows:
             lines += plan.pick(list, list, self.declare, self.jump if self.may_return else list)()
-            walks = {self.row_loop: 4, self.dealt_loop: 2, self.row_while: 2, self.window_loop: 1}
+            walks = {self.row_loop: 4, self.dealt_loop: 2, self.row_while: 2}
             lines += plan.weighted(walks | {self.stride_loop: 3 * (plan.block_size > 32)})()
             self.budget -= 1
         while self.budget > 0:
@@ -113,6 +122,12 @@ class Function(Loops):
             makers |= {self.branch: 5, self.counted_loop: 3, self.while_loop: 2, self.row_loop: 2}
             makers[self.dealt_loop] = 2 * (self.depth == self.level == 0)
             makers[self.stride_loop] = 3 * (self.depth == self.level == 0 and self.plan.block_size > 32)
+        if self.plan.subject == "groups":
+            makers[self.cooperate] = 20 if self.depth or self.level else 3
+            is_direct = self.plan.spelling == "direct" and "barrier" in features
+            makers[self.grid_exchange] = 6 * (is_direct and self.depth == self.level == 0)
+        if self.plan.subject == "overlaps" and self.has_effects and self.depth < 2:
+            makers[self.overlapping_rows] = 5
         if "jump" in features:
             makers[self.jump] = 6 if self.may_jump else 2 * self.may_return
         if "barrier" in features and self.is_converged:
@@ -241,8 +256,10 @@ class Function(Loops):
         if "else:" in lines and "elif" not in words(lines) and plan.chance(40):
             # A name that is born in both arms.
             dtype = plan.dtype()
-            first, second = (self.converted(self.value(dtype, 1), dtype) for _ in range(2))
-            birth = self.define(first)
+            dtypes = [dtype, plan.integer_dtype() if dtype.is_integer and plan.chance(40) else dtype]
+            first, second = (self.converted(self.value(dtype, 1), dtype) for dtype in dtypes)
+            merged = merged_type(dtypes) if dtype.is_integer else None
+            birth = self.define(first._replace(dtype=merged or dtype))
             lines.insert(lines.index("else:"), f"    {birth}")
             lines.append(f"    {birth.split()[0]} = {second}")
         return lines

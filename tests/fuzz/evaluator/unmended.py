@@ -1,0 +1,16 @@
+"""The rules that simtemu is known to break. The evaluator declines a kernel whose result rests on one.
+
+To fuzz a rule once it is mended, delete its line here and its call of `rests_on`.
+"""
+
+from tests.fuzz.evaluator.scalars import require
+
+UNMENDED = {
+    "a tile cast from FP32 to FP32 rounds to an integer",
+    "a tile maximum or minimum passes NaN on",
+    "a move into a larger tile inserts",
+}
+
+
+def rests_on(rule, applies=True):
+    require(not (applies and rule in UNMENDED), rule)

@@ -1,0 +1,1 @@
+"""Writes outer kernels: transfers, tile operations and register functions."""
