@@ -19,6 +19,8 @@ def code_of(page):
 @pytest.mark.filterwarnings("default::simtemu.PortabilityWarning")
 @pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name)
 def test_a_page_runs_as_one_script(page, tmp_path, monkeypatch):
+    if re.search(r"^import torch$", code_of(page), re.M):
+        pytest.importorskip("torch")
     script = tmp_path / "page.py"
     script.write_text(code_of(page), encoding="utf-8")
     monkeypatch.chdir(tmp_path)

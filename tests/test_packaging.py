@@ -104,6 +104,7 @@ def test_a_git_url_installs_and_runs_without_torch(repository, tmp_path):
 
 @pytest.mark.long
 def test_a_wheel_runs_without_torch_and_then_passes_the_example_suite(repository, tmp_path):
+    pytest.importorskip("torch")
     passes("-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
     (wheel,) = tmp_path.glob("simtemu-*.whl")
     with zipfile.ZipFile(wheel) as archive:

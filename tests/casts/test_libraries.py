@@ -5,7 +5,6 @@ import gfloat.formats
 import ml_dtypes
 import numpy as np
 import pytest
-import torch
 
 import simtemu
 import simtemu.language as pl
@@ -38,6 +37,7 @@ def test_gfloat_agrees_short_of_overflow(source, target, mode):
 
 
 def test_int64_rounds_twice_to_bf16_as_in_torch():
+    torch = pytest.importorskip("torch")
     values = np.append(inputs("INT64"), 2**40 + 2**32 + 1)
     theirs = torch.from_numpy(values).to(torch.bfloat16).view(torch.uint16).numpy()
     ours = simtemu.cast(values, pl.DT_BF16, mode=pl.RoundMode.CAST_RINT)

@@ -2,6 +2,8 @@
 
 import textwrap
 
+import pytest
+
 from tests.compat.processes import passes, write
 
 
@@ -10,6 +12,7 @@ def check(source, **keywords):
 
 
 def test_nothing_is_patched_before_it_and_torch_may_come_first():
+    pytest.importorskip("torch")
     check("""
         import importlib.util, os
         import simtemu, simtemu.language, simtemu.pytest_plugin, torch
@@ -33,6 +36,7 @@ def test_nothing_is_patched_before_it_and_torch_may_come_first():
 
 
 def test_it_is_light_and_torch_may_come_later_in_another_thread():
+    pytest.importorskip("torch")
     check("""
         import importlib.util, sys, threading, simtemu
         simtemu.install()

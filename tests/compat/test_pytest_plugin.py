@@ -195,7 +195,6 @@ def test_warning(again):
 
 @pytest.fixture(scope="module", params=["-n0", "-n2"])
 def troubled(request, tmp_path_factory):
-    pytest.importorskip("torch")
     folder = tmp_path_factory.mktemp("troubled")
     write(folder / "conftest.py", CONFTEST)
     path = write(folder / "test_troubled.py", TROUBLED_SUITE)

@@ -5,7 +5,6 @@ from functools import cache
 import ml_dtypes
 import numpy as np
 import pytest
-import torch
 
 import simtemu
 import simtemu.language as pl
@@ -24,45 +23,53 @@ def copier(name):
     return define(source, KIND=dtype(name)).kernel[1, (4, 2)]
 
 
+def torch():
+    return pytest.importorskip("torch")
+
+
 def ones(storage, shape=(2, 4)):
-    return torch.ones(shape).to(storage) if isinstance(storage, torch.dtype) else np.ones(shape, storage)
+    """A storage type of torch is given by name, so that this file loads without torch."""
+    if not isinstance(storage, str):
+        return np.ones(shape, storage)
+    return torch().ones(shape).to(getattr(torch(), storage.removeprefix("torch.")))
 
 
 def raw_bytes(tensor):
-    return (tensor.view(torch.uint8).numpy() if isinstance(tensor, torch.Tensor) else tensor).tobytes()
+    return (tensor if isinstance(tensor, np.ndarray) else tensor.view(torch().uint8).numpy()).tobytes()
 
 
 ACCEPTED = {
-    "BOOL": [np.bool_, torch.bool],
-    "INT8": [np.int8, torch.int8],
-    "INT16": [np.int16, np.uint16, torch.int16, torch.uint16],
-    "INT32": [np.int32, torch.int32],
-    "INT64": [np.int64, np.longlong, torch.int64],
-    "UINT8": [np.uint8, torch.uint8],
-    "UINT16": [np.uint16, np.int16, torch.uint16, torch.int16],
-    "UINT32": [np.uint32, np.int32, torch.uint32, torch.int32],
-    "UINT64": [np.uint64, torch.uint64],
-    "FP16": [np.float16, torch.float16],
-    "BF16": [ml_dtypes.bfloat16, torch.bfloat16],
-    "FP32": [np.float32, torch.float32],
-    "FP8E4M3FN": [np.uint8, ml_dtypes.float8_e4m3fn, torch.uint8, torch.float8_e4m3fn],
-    "FP8E5M2": [np.uint8, ml_dtypes.float8_e5m2, torch.uint8, torch.float8_e5m2],
-    "FP8E8M0": [np.uint8, ml_dtypes.float8_e8m0fnu, torch.uint8, torch.float8_e8m0fnu],
-    "HF8": [np.uint8, torch.uint8],
+    "BOOL": [np.bool_, "torch.bool"],
+    "INT8": [np.int8, "torch.int8"],
+    "INT16": [np.int16, np.uint16, "torch.int16", "torch.uint16"],
+    "INT32": [np.int32, "torch.int32"],
+    "INT64": [np.int64, np.longlong, "torch.int64"],
+    "UINT8": [np.uint8, "torch.uint8"],
+    "UINT16": [np.uint16, np.int16, "torch.uint16", "torch.int16"],
+    "UINT32": [np.uint32, np.int32, "torch.uint32", "torch.int32"],
+    "UINT64": [np.uint64, "torch.uint64"],
+    "FP16": [np.float16, "torch.float16"],
+    "BF16": [ml_dtypes.bfloat16, "torch.bfloat16"],
+    "FP32": [np.float32, "torch.float32"],
+    "FP8E4M3FN": [np.uint8, ml_dtypes.float8_e4m3fn, "torch.uint8", "torch.float8_e4m3fn"],
+    "FP8E5M2": [np.uint8, ml_dtypes.float8_e5m2, "torch.uint8", "torch.float8_e5m2"],
+    "FP8E8M0": [np.uint8, ml_dtypes.float8_e8m0fnu, "torch.uint8", "torch.float8_e8m0fnu"],
+    "HF8": [np.uint8, "torch.uint8"],
 }
 
 
+@pytest.mark.parametrize("library", ["numpy", "torch"])
 @pytest.mark.parametrize("name", ACCEPTED)
-def test_each_dtype_takes_its_own_storage_types_and_no_others(name):
+def test_each_dtype_takes_its_own_storage_types_and_no_others(name, library):
     every = {storage for storages in ACCEPTED.values() for storage in storages} | {
         np.float64,
-        torch.float64,
+        "torch.float64",
         object,
     }
-    for storage in every:
+    for storage in [each for each in every if isinstance(each, str) == (library == "torch")]:
         source = ones(storage)
         if storage in ACCEPTED[name]:
-            target = torch.zeros_like(source) if isinstance(source, torch.Tensor) else np.zeros_like(source)
+            target = torch().zeros_like(source) if library == "torch" else np.zeros_like(source)
             copier(name)(source, target)
             assert raw_bytes(target) == raw_bytes(source)
         else:
@@ -86,7 +93,7 @@ def test_4_bit_tensors_come_as_bytes():
         ones(np.float32, 8),
         ones(np.float32, (2, 4, 1)),
         ones(np.float32, (4, 2)),
-        ones(torch.float32, (2, 5)),
+        lambda: torch().ones(2, 5),
         ones(np.float32, ()),
         [[1.0] * 4] * 2,
         1.0,
@@ -97,7 +104,7 @@ def test_4_bit_tensors_come_as_bytes():
 def test_the_kind_rank_and_dimensions_are_checked_at_every_launch(source):
     copier("FP32")(ones(np.float32), ones(np.float32))
     with pytest.raises(errors.InvalidType, match="source"):
-        copier("FP32")(source, ones(np.float32))
+        copier("FP32")(source() if callable(source) else source, ones(np.float32))
 
 
 def test_an_empty_axis_is_refused():
@@ -118,16 +125,16 @@ def test_an_empty_axis_is_refused():
         ones(np.float32)[::-1],
         np.broadcast_to(np.float32(1), (2, 4)),
         ones(np.dtype(np.float32).newbyteorder()),
-        ones(torch.float32, (4, 2)).T,
-        ones(torch.float32, (1, 4)).expand(2, 4),
-        torch.ones(2, 4, device="meta"),
-        torch.ones(2, 4).to_sparse(),
+        lambda: torch().ones(4, 2).T,
+        lambda: torch().ones(1, 4).expand(2, 4),
+        lambda: torch().ones(2, 4, device="meta"),
+        lambda: torch().ones(2, 4).to_sparse(),
     ],
     ids=range(9),
 )
 def test_memory_that_is_not_plain_rows_is_refused_by_name(source):
     with pytest.raises(errors.PyptoProError, match="source"):
-        copier("FP32")(source, ones(np.float32))
+        copier("FP32")(source() if callable(source) else source, ones(np.float32))
 
 
 def test_a_read_only_array_can_be_read_but_not_written():
@@ -149,7 +156,7 @@ def test_indirect_writes_to_a_read_only_array_are_seen(statement):
     assert frozen[0] == 1
 
 
-@pytest.mark.parametrize("wrap", [np.asarray, torch.from_numpy])
+@pytest.mark.parametrize("wrap", [np.asarray, lambda array: torch().from_numpy(array)])
 def test_views_may_start_anywhere_and_alias(wrap):
     storage = np.arange(20, dtype=np.float32)
     copier("FP32")(wrap(storage)[1:9].reshape(2, 4), wrap(storage)[11:19].reshape(2, 4))
@@ -167,16 +174,23 @@ def test_views_may_start_anywhere_and_alias(wrap):
     assert set(storage) == {16}
 
 
-def test_the_stride_of_an_axis_of_length_one_does_not_count():
-    kernel = simt_kernel("row[0, tid] = tid", row=np.zeros((1, 4), np.float32))
-    for row in (torch.zeros(4, 1).T, torch.zeros(3, 9)[:1, :4], np.zeros((3, 9), np.float32)[1:2, :4]):
-        kernel[1, 4](row)
-        assert row.tolist() == [[0, 1, 2, 3]]
+@pytest.mark.parametrize(
+    "make_row",
+    [
+        lambda: torch().zeros(4, 1).T,
+        lambda: torch().zeros(3, 9)[:1, :4],
+        lambda: np.zeros((3, 9), np.float32)[1:2, :4],
+    ],
+)
+def test_the_stride_of_an_axis_of_length_one_does_not_count(make_row):
+    row = make_row()
+    simt_kernel("row[0, tid] = tid", row=np.zeros((1, 4), np.float32))[1, 4](row)
+    assert row.tolist() == [[0, 1, 2, 3]]
 
 
 def test_a_tensor_that_requires_gradients_can_be_read():
-    target = torch.zeros(2, 4)
-    copier("FP32")(torch.nn.Parameter(torch.ones(2, 4)), target)
+    target = torch().zeros(2, 4)
+    copier("FP32")(torch().nn.Parameter(torch().ones(2, 4)), target)
     assert target.sum() == 8
 
 

@@ -7,7 +7,6 @@ import ml_dtypes
 import numba
 import numpy as np
 import pytest
-import torch
 
 import simtemu
 import simtemu.language as pl
@@ -115,6 +114,7 @@ def test_numpy_libraries_agree(values, source, target, mode, library_type):
 
 
 def test_torch_agrees():
+    torch = pytest.importorskip("torch")
     for target, kind, saturate in (
         ("FP8E4M3FN", torch.float8_e4m3fn, True),
         ("FP8E5M2", torch.float8_e5m2, False),
