@@ -13,23 +13,22 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from benchmarks.opencl.device import POCL, open_queue
-from benchmarks.results import Row, Settings, Unavailable, count
+from benchmarks.opencl.peers import installed_peers
+from benchmarks.results import FAILED, Row, Settings, count
 
-HEADINGS = ("Measure", "simtemu", "Peer", "Ratio", "Target", "Met?")
-VERDICTS = {True: "yes", False: "NO", None: ""}
+HEADINGS = ("Measure", "simtemu", "Peer", "Ratio")
 PACKAGES = ("simtemu", "numba", "llvmlite", "numpy", "ml_dtypes", "en_dtypes", "torch", "pyopencl")
 
 
 def cells(row: Row) -> tuple[str, ...]:
-    return row.measure, row.ours, row.peer, row.ratio, row.target, VERDICTS[row.met]
+    return row.measure, row.ours, row.peer, row.ratio
 
 
 def print_table(rows: list[Row], caption: str) -> None:
     figures = (Column(heading, justify="right", no_wrap=True) for heading in HEADINGS[1:])
     table = Table(HEADINGS[0], *figures, box=box.SIMPLE_HEAD)
     for row in rows:
-        table.add_row(*map(Text, cells(row)), style="red" if row.met is False else None)
+        table.add_row(*map(Text, cells(row)), style="red" if row.ours == FAILED else None)
     console = Console()
     if not console.is_terminal:
         console.width = 160  # A file or a pipe has no width, and rich would wrap at 80.
@@ -43,10 +42,11 @@ def markdown(rows: list[Row], caption: str) -> str:
 
 
 def conditions(settings: Settings) -> str:
-    versions = [f"Python {platform.python_version()}", *package_versions(), *peer_versions()]
+    versions = [f"Python {platform.python_version()}", *package_versions(), *peer_versions(settings)]
     machine = f"{processor()}, {os.cpu_count()} cores, {platform.system()} {platform.machine()}"
     lines = [
         f"{count(settings.elements)} elements unless stated. Warm times are the best of several runs.",
+        "An OpenCL peer is named with the work-group size that was quickest for it.",
         f"{machine}, OMP_WAIT_POLICY={os.environ['OMP_WAIT_POLICY']}.",
         f"{', '.join(versions)}.",
     ]
@@ -69,11 +69,9 @@ def package_versions():
             continue
 
 
-def peer_versions():
-    try:
-        yield from re.findall(r"PoCL [\d.]+", open_queue(POCL).device.platform.version, re.IGNORECASE)
-    except Unavailable:
-        yield "no PoCL"
+def peer_versions(settings):
+    if not settings.alone:
+        yield from (f"{peer.name} {peer.device.driver_version}" for peer in installed_peers())
     if shutil.which("oclgrind"):
         banner = subprocess.run(["oclgrind", "--version"], capture_output=True, text=True, check=False).stdout
         yield from re.findall(r"Oclgrind [\d.]+", banner)

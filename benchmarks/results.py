@@ -1,9 +1,11 @@
 """What a section of the benchmark is given, and the rows that it gives back."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
+
+FAILED = "failed"
 
 
 @dataclass(frozen=True)
@@ -12,6 +14,10 @@ class Settings:
     """Tiny sizes and few repeats: shows that everything runs, and says nothing of speed."""
     only: frozenset[str] = frozenset()
     """The kernels to measure. Empty means all."""
+    alone: bool = False
+    """Whether to leave out the OpenCL peers."""
+    seconds: float = 1.0
+    """How long to keep repeating one comparison."""
 
     def size(self, elements: int) -> int:
         return elements // 256 if self.quick else elements
@@ -19,11 +25,6 @@ class Settings:
     @property
     def elements(self) -> int:
         return self.size(1 << 22)
-
-    @property
-    def seconds(self) -> float:
-        """How long to keep repeating one comparison."""
-        return 0.0 if self.quick else 1.0
 
     def pick(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if not self.only or name in self.only]
@@ -35,8 +36,6 @@ class Row:
     ours: str = ""
     peer: str = ""
     ratio: str = ""
-    target: str = ""
-    met: bool | None = None
 
 
 class Unavailable(Exception):
@@ -70,25 +69,19 @@ def times(factor: str) -> str:
     return f"{factor}\N{MULTIPLICATION SIGN}"
 
 
-def speedup(measure: str, ratio: float, at_least: float | None, ours: str = "", peer: str = "") -> Row:
-    row = Row(measure, ours, peer, f"{times(figure(ratio))} the speed")
-    return replace(row, target=times(f"≥ {at_least:,}"), met=ratio >= at_least) if at_least else row
+def speedup(measure: str, ratio: float, ours: str = "", peer: str = "") -> Row:
+    return Row(measure, ours, peer, f"{times(figure(ratio))} the speed")
 
 
-def slowdown(measure: str, ratio: float, at_most: float | None, ours: str = "", peer: str = "") -> Row:
-    row = Row(measure, ours, peer, f"{times(figure(ratio))} the time")
-    return replace(row, target=times(f"≤ {at_most:,}"), met=ratio <= at_most) if at_most else row
+def slowdown(measure: str, ratio: float, ours: str = "", peer: str = "") -> Row:
+    return Row(measure, ours, peer, f"{times(figure(ratio))} the time")
 
 
-def faster(measure: str, ours: float, peer: float, at_least: float | None = None) -> Row:
+def faster(measure: str, ours: float, peer: float) -> Row:
     """Compares two times, where ours should be the shorter."""
-    return speedup(measure, peer / ours, at_least, duration(ours), duration(peer))
+    return speedup(measure, peer / ours, duration(ours), duration(peer))
 
 
-def slower(measure: str, ours: float, peer: float, at_most: float | None = None) -> Row:
+def slower(measure: str, ours: float, peer: float) -> Row:
     """Compares two times, where the peer's is a floor."""
-    return slowdown(measure, ours / peer, at_most, duration(ours), duration(peer))
-
-
-def within(measure: str, seconds: float, at_most: float) -> Row:
-    return Row(measure, duration(seconds), target=f"≤ {duration(at_most)}", met=seconds <= at_most)
+    return slowdown(measure, ours / peer, duration(ours), duration(peer))

@@ -18,18 +18,18 @@ def time_once(action: Callable[[], object]) -> float:
     return perf_counter() - start
 
 
-def best_times(*actions: Callable[[], object], seconds: float) -> list[float]:
+def best_times(*actions: Callable[[], object], seconds: float, turns: int = FEWEST_TURNS) -> list[float]:
     """Each action's best time. They take turns, so that a busy moment of the machine hits them alike.
 
+    They go on for at least `turns` turns, and until `seconds` have passed.
     A turn is two runs: the second finds the processor's caches as its own side left them.
     """
     best = [float("inf")] * len(actions)
     deadline = perf_counter() + seconds
-    turns = 0
-    while turns < FEWEST_TURNS or perf_counter() < deadline:
+    while turns > 0 or perf_counter() < deadline:
         for index, action in enumerate(actions):
             best[index] = min(best[index], *(time_once(action) for _ in range(RUNS_PER_TURN)))
-        turns += 1
+        turns -= 1
     return best
 
 

@@ -24,6 +24,8 @@ class Case:
     reference: Callable[[], tuple[np.ndarray, ...]]
     tolerance: float = 0.0
     """Largest relative difference from the reference. With 0, the bits must be the same."""
+    absolute_tolerance: float = 0.0
+    """Added to a nonzero `tolerance`, for results that cancel to nearly zero."""
 
     @cached_property
     def expected(self) -> tuple[np.ndarray, ...]:
@@ -38,7 +40,9 @@ class Case:
         """Raises AssertionError unless the outputs hold what the reference computes."""
         for output, expected in zip(self.outputs, self.expected, strict=True):
             if self.tolerance:
-                np.testing.assert_allclose(output, expected, rtol=self.tolerance, equal_nan=False)
+                np.testing.assert_allclose(
+                    output, expected, self.tolerance, self.absolute_tolerance, equal_nan=False
+                )
             else:
                 np.testing.assert_array_equal(bits(output), bits(expected), strict=True)
 

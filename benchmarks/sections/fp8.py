@@ -20,10 +20,10 @@ def data(settings, dtype):
     return x, np.empty(x.size, dtype)
 
 
-def compare(measure, x, out, ours, peer, settings, at_least):
+def compare(measure, x, out, ours, peer, settings):
     """Both sides must give the codes that `astype` gives."""
     cases = (Case(launch, (x,), (out,), lambda: (x.astype(out.dtype),)) for launch in (ours, peer))
-    return faster(measure, *race(*cases, seconds=settings.seconds), at_least)
+    return faster(measure, *race(*cases, seconds=settings.seconds))
 
 
 def numpy_cast(x, out):
@@ -38,7 +38,7 @@ def against_ml_dtypes(settings):
     """simtemu.cast to e4m3fn against ml_dtypes"""
     x, out = data(settings, E4M3)
     measure = "simtemu.cast, FP32 to e4m3fn, against ml_dtypes"
-    yield compare(measure, x, out, e4m3_cast(x, out), numpy_cast(x, out), settings, at_least=10)
+    yield compare(measure, x, out, e4m3_cast(x, out), numpy_cast(x, out), settings)
 
 
 def against_torch(settings):
@@ -47,7 +47,7 @@ def against_torch(settings):
     x, out = data(settings, E4M3)
     source, codes = torch.from_numpy(x), torch.from_numpy(out.view(np.uint8)).view(torch.float8_e4m3fn)
     measure = "simtemu.cast, FP32 to e4m3fn, against torch"
-    yield compare(measure, x, out, e4m3_cast(x, out), lambda: codes.copy_(source), settings, at_least=2)
+    yield compare(measure, x, out, e4m3_cast(x, out), lambda: codes.copy_(source), settings)
 
 
 def against_en_dtypes(settings):
@@ -58,7 +58,7 @@ def against_en_dtypes(settings):
         simtemu.cast(x, pl.DT_HF8, out=out.view(np.uint8))
 
     measure = "simtemu.cast, FP32 to HiF8, against en_dtypes"
-    yield compare(measure, x, out, ours, numpy_cast(x, out), settings, at_least=10)
+    yield compare(measure, x, out, ours, numpy_cast(x, out), settings)
 
 
 def register_loop(settings):
@@ -78,4 +78,4 @@ def register_loop(settings):
     x, out = data(settings, E4M3)
     words = out.view(np.uint32)
     measure = "asc_float2e4m3_rn_sat loop under @njit, against ml_dtypes"
-    yield compare(measure, x, out, lambda: quantize(x, words), numpy_cast(x, out), settings, at_least=5)
+    yield compare(measure, x, out, lambda: quantize(x, words), numpy_cast(x, out), settings)

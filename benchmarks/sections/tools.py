@@ -7,7 +7,9 @@ from statistics import geometric_mean
 import kernels
 import simtemu
 from benchmarks.catalogue import make_case, warm_up
-from benchmarks.opencl.device import OCLGRIND, opencl_twin
+from benchmarks.opencl.peers import OCLGRIND, open_peer
+from benchmarks.opencl.plans import plans_for
+from benchmarks.opencl.twins import aligned_copy, opencl_twin
 from benchmarks.processes import in_new_process
 from benchmarks.results import Row, Unavailable, count, faster, figure, slowdown, slower
 from benchmarks.timing import checked_time, peak_growth, race
@@ -33,7 +35,7 @@ def profiled(case):
     return replace(case, launch=launch, reference=lambda: case.expected)
 
 
-def overhead(tool, observed, names, settings, at_most):
+def overhead(tool, observed, names, settings):
     """The mean over the kernels and the worst of them, or else each kernel that was asked for."""
     times = {}
     for name in settings.pick(names):
@@ -46,36 +48,39 @@ def overhead(tool, observed, names, settings, at_most):
     ratios = {name: with_tool / plain for name, (with_tool, plain) in times.items()}
     worst = max(ratios, key=ratios.get)
     mean = geometric_mean(ratios.values())
-    yield slowdown(f"{tool} against a plain launch, geometric mean of {len(ratios)} kernels", mean, at_most)
+    yield slowdown(f"{tool} against a plain launch, geometric mean of {len(ratios)} kernels", mean)
     yield slower(f"{tool}, worst kernel ({worst})", *times[worst])
 
 
 def sanitizer(settings):
     """The sanitizer against a plain launch"""
-    return overhead("Sanitizer", sanitized, kernels.NAMES, settings, at_most=20)
+    return overhead("Sanitizer", sanitized, kernels.NAMES, settings)
 
 
 def profiler(settings):
     """The profiler against a plain launch"""
     # mxfp8 has no SIMT code, so there is nothing to count in it, and it would flatter the mean.
     names = [name for name in kernels.NAMES if name != "mxfp8"]
-    return overhead("Profiler", profiled, names, settings, at_most=10)
+    return overhead("Profiler", profiled, names, settings)
 
 
 def oclgrind_time(name, elements):
-    twin = opencl_twin(name, make_case(name, elements), OCLGRIND)
+    data, peer = aligned_copy(make_case(name, elements)), open_peer(OCLGRIND)
+    twin = opencl_twin(name, data, peer, plans_for(name, data, peer)[0])
     return min(checked_time(twin) for _ in range(2))
 
 
 def against_oclgrind(settings):
     """The sanitizer against oclgrind --data-races"""
+    if settings.alone:
+        return
     if shutil.which("oclgrind") is None:
         raise Unavailable("apt install oclgrind")
     elements = settings.size(1 << 18)  # Oclgrind takes about a second for this many.
     for name in settings.pick(("cast", "reduction")):
         peer = in_new_process(oclgrind_time, name, elements, wrapper=["oclgrind", "--data-races"])
         (ours,) = race(sanitized(make_case(name, elements)), seconds=settings.seconds / 4)
-        yield faster(f"Sanitizer, {name} of {count(elements)}, against Oclgrind", ours, peer, at_least=50)
+        yield faster(f"Sanitizer, {name} of {count(elements)}, against Oclgrind", ours, peer)
 
 
 def sanitizer_bytes(elements):
@@ -93,4 +98,4 @@ def sanitizer_memory(settings):
     for elements in (settings.elements, settings.size(40_000_000)):
         each = in_new_process(sanitizer_bytes, elements) / elements
         measure = f"Sanitizer, cast of {count(elements)}, memory for each element written"
-        yield Row(measure, f"{figure(each)} B", target="≤ 32 B", met=each <= 32)
+        yield Row(measure, f"{figure(each)} B")

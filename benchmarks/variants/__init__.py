@@ -3,10 +3,6 @@
 They are written as people often write them, which is not always how the device likes them.
 """
 
-from importlib import import_module
-
-from kernels.cases import Case
-
 HOMES = {
     "row_copy": "rows",
     "row_sum": "rows",
@@ -18,7 +14,3 @@ HOMES = {
     "gm_histogram": "irregular",
 }
 NAMES = tuple(HOMES)
-
-
-def make_case(name: str, elements: int) -> Case:
-    return getattr(import_module(f"{__name__}.{HOMES[name]}"), f"{name}_case")(elements)
