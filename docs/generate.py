@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from simtemu.ir.operations import GROUPS
+from simtemu.frontend.simt.catalogue import GROUPS
 from simtemu.ir.types import FLOATS, HALVES, INTEGERS
 
 PAGE = Path(__file__).with_name("functions.md")

@@ -5,6 +5,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from simtemu.ir.verifier import verify
+from simtemu.runtime import compilation
+
+compilation.after_each_pass.append(verify)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -12,6 +12,7 @@ import pytest
 import simtemu
 import simtemu.language as pl
 from simtemu import errors
+from simtemu.passes.pipeline import CompileOptions, run_passes
 
 MARK = "# <-"  # Ends the line that an error, a warning or a fault must point at.
 
@@ -168,3 +169,8 @@ def assert_fault(caught, kind, block, thread):
 def typed_program(launch, **arguments):
     """The IR that `launch(**arguments)` would run, where `launch` is `kernel[...]`. No code is generated."""
     return launch.func.__self__._prepare(launch.args[0], (), arguments)[0].executable.program
+
+
+def after_passes(launch, arguments, **options):
+    """The IR that would be lowered, under these `CompileOptions`."""
+    return run_passes(typed_program(launch, **arguments), CompileOptions(**options), lambda *stage: None)

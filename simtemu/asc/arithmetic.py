@@ -22,14 +22,15 @@ from simtemu.asc.calls import (
 from simtemu.asc.ctrl import read_ctrl
 from simtemu.asc.registers import MASK, TYPES, Register, is_register
 from simtemu.asc.tags import Pat
+from simtemu.codegen.code import Code
+from simtemu.codegen.float_mode import default_float_mode
+from simtemu.codegen.lanes import Lanes
 from simtemu.ir import types as t
 from simtemu.ir.types import DType
 from simtemu.ir.vector_enums import MaskPattern
-from simtemu.numerics import casts, masks, reductions, register_arithmetic, register_casts
-from simtemu.numerics.code import Code
-from simtemu.numerics.float_mode import default_float_mode
-from simtemu.numerics.lanes import Lanes
-from simtemu.numerics.masks import REGISTER_BYTES
+from simtemu.numerics import casts
+from simtemu.numerics.registers import converting, lanewise, masks, reductions
+from simtemu.numerics.registers.masks import REGISTER_BYTES
 
 _FLOATS = (t.FP16, t.FP32)
 _INTEGERS = (t.INT16, t.UINT16, t.INT32, t.UINT32, t.INT8, t.UINT8)
@@ -108,7 +109,7 @@ def _compute(
 ) -> None:
     with _ieee_mode(code, dst.dtype):
         values = [_lanes(operand, dst.dtype) for operand in operands.values()]
-        result = register_arithmetic.compute(mask.get(), read_ctrl(code), *values, operation=operation)
+        result = lanewise.compute(mask.get(), read_ctrl(code), *values, operation=operation)
         dst.set(result & 1 if dst.kind is MASK else result)  # A mask holds each flag as a byte, 0 or 1.
 
 
@@ -121,7 +122,7 @@ def _shift(
     operation: str,
 ) -> None:
     count = _lanes(shift, t.INT16)
-    dst.set(register_arithmetic.compute(mask.get(), read_ctrl(code), a.get(), count, operation=operation))
+    dst.set(lanewise.compute(mask.get(), read_ctrl(code), a.get(), count, operation=operation))
 
 
 def _compare(
@@ -134,7 +135,7 @@ def _compare(
 ) -> None:
     (b,) = other.values()
     with _ieee_mode(code, a.dtype):
-        dst.set(register_arithmetic.compare(a.get(), _lanes(b, a.dtype), mask.get(), relation=relation))
+        dst.set(lanewise.compare(a.get(), _lanes(b, a.dtype), mask.get(), relation=relation))
 
 
 def _select(
@@ -158,7 +159,7 @@ def _sum(
         if dst.dtype is not src.dtype:
             # 16-bit integers are summed in 32 bits. Widening and adding each pair leaves one 32-bit register.
             active = masks.zeroing(terms, flags)
-            even, odd = (register_casts.picked(active, code.lanes(part, t.INT64), 4) for part in (0, 1))
+            even, odd = (converting.picked(active, code.lanes(part, t.INT64), 4) for part in (0, 1))
             terms, flags = even.to(dst.dtype) + odd.to(dst.dtype), flags.like(1).broadcast(flags.width)
         dst.set(reductions.total(terms, flags, read_ctrl(code), results=results or terms.width // 2))
 

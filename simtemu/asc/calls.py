@@ -14,10 +14,10 @@ from llvmlite import ir
 
 from simtemu.asc import tags
 from simtemu.asc.registers import MASK, TYPES, Register, is_register
+from simtemu.codegen.code import POINTER, Code, Pointer
+from simtemu.codegen.lanes import Lanes
 from simtemu.ir.types import BOOL, FP32, FP64, INTEGERS, DType
-from simtemu.numerics.code import POINTER, Code, Pointer
-from simtemu.numerics.lanes import Lanes
-from simtemu.numerics.masks import BLOCK_BYTES, lane_count
+from simtemu.numerics.registers.masks import BLOCK_BYTES, lane_count
 
 
 @dataclass(frozen=True)

@@ -21,13 +21,13 @@ from simtemu.asc.calls import (
 )
 from simtemu.asc.ctrl import read_ctrl
 from simtemu.asc.registers import TYPES
+from simtemu.codegen.code import Code
+from simtemu.codegen.lanes import Lanes, concatenate, where
 from simtemu.ir import types as t
 from simtemu.ir.conversions import SMALL_FLOAT_CASTS, Modes
 from simtemu.ir.types import DType
-from simtemu.numerics import register_casts
-from simtemu.numerics.code import Code
-from simtemu.numerics.lanes import Lanes, concatenate, where
-from simtemu.numerics.masks import BLOCKS
+from simtemu.numerics.registers import converting
+from simtemu.numerics.registers.masks import BLOCKS
 
 _NAMES = {
     t.FP32: "float",
@@ -100,13 +100,11 @@ def _convert(
     ctrl = read_ctrl(code)
     with code.count(BLOCKS) as block:
         x, flags = src.block(block), mask.block(block)
-        dst.set_block(
-            block, register_casts.convert(x, flags, part, saturate, ctrl, dtype=dst.dtype, mode=mode)
-        )
+        dst.set_block(block, converting.convert(x, flags, part, saturate, ctrl, dtype=dst.dtype, mode=mode))
 
 
 def _register_calls(source: DType, dtype: DType) -> Iterator[Intrinsic]:
-    parts = register_casts.part_count(source, dtype)
+    parts = converting.part_count(source, dtype)
     dst, inputs = {"dst": register([dtype])}, {"src": register([source]), "mask": A_MASK}
     if parts == 1:
         newer = [Overload(inputs, new_register=TYPES[dtype])]
@@ -135,7 +133,7 @@ def _narrow_pair(
     code: Code, x: tuple[Lanes, Lanes], saturate: Lanes, source: DType, dtype: DType, mode: str
 ) -> Lanes:
     pair = concatenate([element(component, source) for component in x])
-    return register_casts.values(pair, saturate, read_ctrl(code), dtype=dtype, mode=mode).view(t.UINT16)
+    return converting.values(pair, saturate, read_ctrl(code), dtype=dtype, mode=mode).view(t.UINT16)
 
 
 def _narrow_pair_to_fp8(code: Code, x: tuple[Lanes, Lanes], saturate: Lanes, kind: Lanes) -> Lanes:
@@ -147,7 +145,7 @@ def _narrow_pair_to_fp8(code: Code, x: tuple[Lanes, Lanes], saturate: Lanes, kin
 
 def _widen_pair(code: Code, x: Lanes, source: DType, dtype: DType) -> Lanes:
     pair = x.to(t.UINT16).view(source)
-    return register_casts.values(pair, x.like(0), read_ctrl(code), dtype=dtype, mode="RINT")
+    return converting.values(pair, x.like(0), read_ctrl(code), dtype=dtype, mode="RINT")
 
 
 def _tag_or_integer(enumeration: type[IntEnum]) -> Parameter:

@@ -8,10 +8,10 @@ from llvmlite import binding, ir
 
 from simtemu.asc.calls import A_FLAG, AN_INTEGER, Intrinsic, Overload, tag, untyped
 from simtemu.asc.tags import asc_override_strategy, asc_saturation_mode
+from simtemu.codegen.code import Code, Pointer
+from simtemu.codegen.lanes import Lanes, llvm_type
 from simtemu.ir import control
 from simtemu.ir.types import BOOL, INT64
-from simtemu.numerics.code import Code, Pointer
-from simtemu.numerics.lanes import Lanes, llvm_type
 
 # Compiled code finds CTRL through a linker symbol. Numba would freeze a global array's value at compile time,
 # and an address baked into the code would be stale when `cache=True` loads it in another process.

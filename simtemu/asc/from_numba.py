@@ -32,10 +32,10 @@ from simtemu.asc.calls import (
 )
 from simtemu.asc.numba_registers import RegisterType, allocate, register_over
 from simtemu.asc.registers import Register
+from simtemu.codegen.code import Code
+from simtemu.codegen.lanes import Lanes
 from simtemu.ir.types import BOOL, FP32, FP64, INT64, DType, integer
-from simtemu.numerics.code import Code
-from simtemu.numerics.lanes import Lanes
-from simtemu.numerics.masks import REGISTER_BYTES
+from simtemu.numerics.registers.masks import REGISTER_BYTES
 
 
 def _declare(

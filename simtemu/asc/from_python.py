@@ -28,10 +28,10 @@ from simtemu.asc.calls import (
     RegisterOperand,
 )
 from simtemu.asc.registers import Register, is_register
+from simtemu.codegen.code import Code, Pointer
+from simtemu.codegen.lanes import Lanes, llvm_type
 from simtemu.ir.types import BOOL, FP32, FP64, INT64, UINT64, DType, integer
-from simtemu.numerics.code import Code, Pointer
-from simtemu.numerics.lanes import Lanes, llvm_type
-from simtemu.runtime import jit
+from simtemu.runtime.native import jit
 
 _SMALL_FLOATS = (ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)
 
@@ -185,7 +185,9 @@ def _compiled(
 
     native = jit.load(repr((emit.__module__, emit.__name__, options, shape)), build)
     c_types = [ctypes.c_double if dtype is FP64 else ctypes.c_int64 for dtype in word_types]
-    return ctypes.PYFUNCTYPE(ctypes.c_int64, *c_types)(native.address)
+    function = ctypes.PYFUNCTYPE(ctypes.c_int64, *c_types)(native.address)
+    vars(function)["code"] = native  # The machine code lives as long as its owner.
+    return function
 
 
 def _as_word(result: Lanes) -> Lanes:

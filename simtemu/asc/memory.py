@@ -18,11 +18,11 @@ from simtemu.asc.calls import (
     register,
 )
 from simtemu.asc.registers import TYPES, is_register
+from simtemu.codegen.code import Code, Pointer
+from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir import types as t
 from simtemu.ir.types import DType
-from simtemu.numerics import distributions, masks
-from simtemu.numerics.code import Code, Pointer
-from simtemu.numerics.lanes import Lanes, where
+from simtemu.numerics.registers import distributions, masks
 
 
 def _locate(array: ArrayOperand, offset: Lanes, alignment: int) -> tuple[Pointer, Lanes, Lanes]:

@@ -18,9 +18,9 @@ from numba.np.arrayobj import populate_array
 from simtemu.asc import registers
 from simtemu.asc.calls import untyped
 from simtemu.asc.registers import Register
+from simtemu.codegen.code import Code
 from simtemu.ir.types import INT64
-from simtemu.numerics.code import Code
-from simtemu.numerics.masks import REGISTER_BYTES, lane_count
+from simtemu.numerics.registers.masks import REGISTER_BYTES, lane_count
 
 _HEADER_BYTES = 64
 

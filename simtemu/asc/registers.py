@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from simtemu.ir import types as t
 from simtemu.ir.types import DType
-from simtemu.numerics.masks import REGISTER_BYTES
+from simtemu.numerics.registers.masks import REGISTER_BYTES
 from simtemu.runtime.arrays import numpy_dtype
 
 

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
-from enum import Flag, auto
-from functools import cached_property
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterable
+from typing import NoReturn, TypeVar
 
 from simtemu.errors import InvalidArgument, InvalidOperation, NotSupported
-from simtemu.frontend.source import Source
+from simtemu.frontend import hints
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.hints import Unit
+from simtemu.frontend.python.source import Source
+from simtemu.frontend.terms import Described, Term
 
-
-class Unit(Flag):
-    """Kinds of device code."""
-
-    OUTER = auto()
-    SIMT = auto()
-    SIMD = auto()
-    ANY = OUTER | SIMT | SIMD
+Rule = Callable[..., Term]
+"""Checks a call and emits its IR. It gets the builder, and then the call's arguments as terms."""
+_R = TypeVar("_R", bound=Rule)
 
 
 class Decorated:
@@ -55,26 +52,27 @@ class DeviceFunction(Decorated):
     def __repr__(self) -> str:
         return f"<{self.unit.name} function {self.__name__}>"
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> NoReturn:
         raise RuntimeError(
             f"`{self.__name__}` is device code: call it from a @pl.jit kernel, and launch that"
         )
 
-    def __getitem__(self, threads: Any) -> DeviceFunction:
+    def __getitem__(self, threads: object) -> DeviceFunction:
         return self
 
 
-BUILTINS: dict[str, Builtin] = {}
+class Builtin(Described):
+    """A `pl.*` or `vf.*` function. By default it has its rule's signature and docstring."""
 
-
-class Builtin:
-    """A `pl.*` function. While a kernel is compiled, its rule gets the builder and then the arguments."""
-
+    how_to_use = hints.CALL_IT
     takes_element = False
     """Whether a subscript as its first argument names an element, and does not load it."""
+    quotes_argument = False
+    """Whether its rule gets the source text of the first argument, before the arguments themselves."""
+    is_refused = False
 
     def __init__(
-        self, name: str, rule: Callable[..., Any], units: Unit, signature: inspect.Signature | None = None
+        self, name: str, rule: Rule, units: Unit, signature: inspect.Signature | None = None
     ) -> None:
         self.name = name
         self.rule = rule
@@ -82,26 +80,23 @@ class Builtin:
         self._signature = signature
         self.__name__ = name.rpartition(".")[2]
         self.__doc__ = rule.__doc__
-        BUILTINS[name] = self
 
-    @cached_property
+    @functools.cached_property
     def __signature__(self) -> inspect.Signature:
-        return self._signature or signature_of(self.rule)
+        return self._signature or signature_of(self.rule, 1 + self.quotes_argument)
 
     def __repr__(self) -> str:
         return f"{self.name}{self.__signature__}"
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> NoReturn:
         raise RuntimeError(f"{self.name}() works only inside a kernel: it is compiled, never run by Python")
 
-    def bind(self, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-        """The arguments as the signature takes them, for a function with more than one spelling."""
-        return args, kwargs
+    def describe(self) -> str:
+        return f"the function {self.name}"
 
-    def call(self, b: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        args, kwargs = self.bind(args, kwargs)
+    def call(self, b: Builder, args: list[Term], kwargs: dict[str, Term], *quoted: str) -> Term:
         bind_arguments(self.name, self.__signature__, args, kwargs)
-        return self.rule(b, *args, **kwargs)
+        return self.rule(b, *quoted, *args, **kwargs)
 
     def check_unit(self, unit: Unit) -> None:
         if unit in self.units:
@@ -117,16 +112,12 @@ class Builtin:
                 "move it into such a function, and call that from the kernel",
             )
         if unit is Unit.SIMT:
-            twin = simt_twin(self.__name__)
+            twin = hints.simt_twin(self.__name__)
             hint = f"use {twin}" if twin else "only pl.simt.* and pl.range are allowed here"
             raise NotSupported(
                 f"{self.name}() is not supported in SIMT code", _IN_SIMT_CODE.get(self.__name__, hint)
             )
         raise NotSupported(f"{self.name}() is not supported in a vector function", "call it in the kernel")
-
-
-class Refused(Builtin):
-    """A function that only fails, and so is never suggested."""
 
 
 _OUTSIDE_SIMT_CODE = {"cast": "use pl.astype(value, dtype)"}
@@ -142,13 +133,47 @@ _IN_SIMT_CODE = {
 }
 
 
-def simt_twin(name: str) -> str | None:
-    """The full name of the `pl.simt` function that is called this, if there is one."""
-    return twin if (twin := f"pl.simt.{name}") in BUILTINS else None
+class FunctionTable(list[Builtin]):
+    """The functions that one module defines. `library` joins the tables of all modules."""
+
+    def __init__(self, prefix: str = "pl", units: Unit = Unit.OUTER, kind: type[Builtin] = Builtin) -> None:
+        self._prefix, self._units, self._kind = prefix, units, kind
+
+    def add(self, *names: str, units: Unit | None = None) -> Callable[[_R], _R]:
+        """A decorator that makes a rule the function of each of these names."""
+
+        def decorate(rule: _R) -> _R:
+            for name in names:
+                self.append(self._kind(f"{self._prefix}.{name}", rule, units or self._units))
+            return rule
+
+        return decorate
+
+    def define(self, name: str, rule: Rule, doc: str) -> None:
+        """As `add`, for a rule that is made in a loop."""
+        rule.__doc__ = doc
+        self.add(name)(rule)
+
+
+def refused(name: str, reason: str) -> Builtin:
+    """A part of PyPTO Pro that is not emulated. It can be imported, and fails where it is used."""
+
+    def rule(b: Builder, /, *args: Term, **kwargs: Term) -> NoReturn:
+        raise NotSupported(f"{name} is not supported by simtemu", reason)
+
+    rule.__doc__ = f"Not emulated: {reason}."
+    function = Builtin(name, rule, Unit.ANY)
+    function.is_refused = True
+    return function
+
+
+def namespace(functions: Iterable[Builtin], prefix: str) -> dict[str, Builtin]:
+    """The functions directly under a name such as "pl.system"."""
+    return {each.__name__: each for each in functions if each.name == f"{prefix}.{each.__name__}"}
 
 
 def bind_arguments(
-    name: str, signature: inspect.Signature, args: list[Any], kwargs: dict[str, Any]
+    name: str, signature: inspect.Signature, args: list[Term], kwargs: dict[str, Term]
 ) -> inspect.BoundArguments:
     try:
         return signature.bind(*args, **kwargs)
@@ -159,27 +184,7 @@ def bind_arguments(
         raise InvalidArgument(f"{name}(): {error}", f"it is called as {name}{shown}") from None
 
 
-def signature_of(rule: Callable[..., Any]) -> inspect.Signature:
+def signature_of(rule: Rule, hidden: int = 1) -> inspect.Signature:
     """A rule's signature as a kernel calls it: without the builder."""
-    _builder, *parameters = inspect.signature(rule).parameters.values()
+    parameters = list(inspect.signature(rule).parameters.values())[hidden:]
     return inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
-
-
-def builtin(name: str, units: Unit = Unit.OUTER) -> Callable[[Callable[..., Any]], Builtin]:
-    """Make a rule the function `name`, such as "pl.load", with its signature and docstring."""
-    return lambda rule: Builtin(name, rule, units)
-
-
-def refused(name: str, reason: str) -> Builtin:
-    """A part of PyPTO Pro that is not emulated. It can be imported, and fails where it is used."""
-
-    def rule(*args: Any, **kwargs: Any) -> NoReturn:
-        raise NotSupported(f"{name} is not supported by simtemu", reason)
-
-    rule.__doc__ = f"Not emulated: {reason}."
-    return Refused(name, rule, Unit.ANY, inspect.signature(lambda *args, **kwargs: None))
-
-
-def namespace(prefix: str) -> dict[str, Builtin]:
-    """The builtins directly under a name such as "pl.system"."""
-    return {each.__name__: each for name, each in BUILTINS.items() if name.rpartition(".")[0] == prefix}

@@ -5,12 +5,32 @@ from __future__ import annotations
 import difflib
 import inspect
 from collections.abc import Iterable
-from enum import Enum
+from enum import Enum, Flag, auto
 from typing import Any
 
-from simtemu.frontend.functions import Builtin, Refused, Unit, simt_twin
+from simtemu.frontend.simt.catalogue import SIMT_FUNCTIONS
+from simtemu.ir.types import DType
 
 CALL_IT = "call it: add ()"
+
+
+class Unit(Flag):
+    """Kinds of device code."""
+
+    OUTER = auto()
+    SIMT = auto()
+    SIMD = auto()
+    ANY = OUTER | SIMT | SIMD
+
+
+def listed(dtypes: Iterable[DType]) -> str:
+    *others, last = map(str, dtypes)
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def simt_twin(name: str) -> str | None:
+    """The full name of the `pl.simt` function that is called this, if there is one."""
+    return f"pl.simt.{name}" if name in SIMT_FUNCTIONS else None
 
 
 def cast(unit: Unit) -> str:
@@ -37,9 +57,11 @@ def did_you_mean(name: str, known: Iterable[str]) -> str | None:
 
 def missing_attribute(owner: Any, spelled: str, name: str) -> str:
     """For `spelled.name`, where `owner` is a Python object."""
-    if isinstance(owner, Builtin):
-        return f"call it first: {spelled}().{name}"
-    usable = (each for each in dir(owner) if not isinstance(inspect.getattr_static(owner, each, 0), Refused))
+    usable = (
+        each
+        for each in dir(owner)
+        if not getattr(inspect.getattr_static(owner, each, 0), "is_refused", False)
+    )
     return did_you_mean(name, usable) or f"see dir({spelled})"
 
 

@@ -7,17 +7,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from simtemu.errors import PyptoProError, warn_portability
-from simtemu.frontend import boundary
-from simtemu.frontend import parameters as declared
-from simtemu.frontend.builder import Builder
-from simtemu.frontend.calls import inline, run_threads
-from simtemu.frontend.captures import Capture
-from simtemu.frontend.source import Source
-from simtemu.frontend.tensors import Pointer, Tensor, row_major
-from simtemu.frontend.terms import Const, Named, Term, as_constant, as_integer, scalar
-from simtemu.frontend.tiles import check_capacity
+from simtemu.errors import PyptoProError
+from simtemu.frontend.builder import Builder, Environment
+from simtemu.frontend.python import parameters as declared
+from simtemu.frontend.python.captures import Capture
+from simtemu.frontend.python.source import Source
+from simtemu.frontend.syntax import boundary
+from simtemu.frontend.syntax.calls import inline, run_threads
+from simtemu.frontend.terms import Const, Symbolic, as_constant, as_integer, scalar
+from simtemu.frontend.values.handles import Named
+from simtemu.frontend.values.tensors import Pointer, Tensor, row_major
 from simtemu.ir import nodes as n
+from simtemu.ir import spaces
+from simtemu.ir.program import Program
 from simtemu.ir.types import FP32, FP64, INT64, DType
 
 Annotation = declared.Tensor | declared.Ptr | declared.TilingData | DType
@@ -47,13 +49,14 @@ def check(
     constants: Mapping[str, Any],
     block: tuple[int, int, int] | None = None,
     grid_rank: int | None = None,
-) -> tuple[n.Program, list[int], list[Capture]]:
+    auto_mutex: bool = False,
+) -> tuple[Program, list[int], list[Capture]]:
     """Type a kernel, which has a `block` shape if its own body is SIMT code.
 
     It also gives the first word of each parameter, and the Python values that were compiled in.
     """
     at = source.location(source.definition)
-    b = Builder(at, constants, grid_rank)
+    b = Builder(at, Environment(constants, grid_rank))
     first_words = [0, *itertools.accumulate(each.words for each in parameters)]
     try:
         arguments = {
@@ -67,14 +70,12 @@ def check(
             run_threads(b, source, block, arguments)
         else:
             inline(b, source, arguments, boundary.nothing)
-        check_capacity(b)
+        b.core.check_capacity()
     except PyptoProError as error:
         error.location = error.location or at
         raise
-    for message, place, hint in b.warnings.values():
-        warn_portability(message, place, hint)
-    program = n.Program(source.name, at, b.prologue + b.body, b.variables, b.sizes, bytes(b.table))
-    return program, first_words, list(b.captures.values())
+    b.diagnostics.issue()
+    return b.program(source.name, auto_mutex), first_words, list(b.diagnostics.captures.values())
 
 
 def _term(b: Builder, position: int, parameter: Parameter, words: Iterator[int]) -> Any:
@@ -103,7 +104,7 @@ def _word_type(dtype: DType) -> DType:
     return FP64 if dtype is FP32 else INT64
 
 
-def _scalar(b: Builder, dtype: DType, word: int) -> Term:
+def _scalar(b: Builder, dtype: DType, word: int) -> Symbolic:
     return scalar(b.convert(n.Argument(_word_type(dtype), word), dtype))
 
 
@@ -134,5 +135,5 @@ class _HostArray(Named):
             )
         size = b.index(self.length)
         start = b.index(8 * self.first_word)
-        buffer = n.Buffer(self.name, n.Space.ARGUMENTS, _word_type(self.dtype), start, size, (size,))
-        return scalar(b.convert(b.load(buffer, b.index(position)), self.dtype))
+        buffer = n.Buffer(self.name, spaces.ARGUMENTS, _word_type(self.dtype), start, size, (size,))
+        return scalar(b.convert(b.load(buffer, b.index(position), needed=b.environment.needed), self.dtype))

@@ -1,27 +1,21 @@
-"""What an expression is while a kernel is compiled.
-
-It is a `Const`, a `Term` that holds run-time values, a tuple of such things, or else any Python object: a
-dtype, a module, a function.
-"""
+"""What an expression is while a kernel is compiled, and how rules check their arguments."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import numpy as np
 
 from simtemu.errors import InvalidShape, InvalidType, NotSupported, OutOfRange
 from simtemu.frontend import hints
-from simtemu.frontend.functions import Builtin
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, FP32, INT64, UINT64, DType
 
-if TYPE_CHECKING:
-    from simtemu.frontend.builder import Builder
+Term: TypeAlias = Any
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -43,54 +37,36 @@ class Const:
             raise OutOfRange(f"the constant {value} does not fit FP32", 'for infinity, write float("inf")')
 
 
-@dataclass(frozen=True)
-class Term:
-    """Subclasses are frozen dataclasses, and that is all that control flow needs in order to merge two.
-
-    Fields that hold an `n.Value`, or a tuple with some, become variables. The others must be equal, unless
-    they are declared with `compare=False`.
-    """
+class Described:
+    """An object of the kernel language that error messages can name."""
 
     noun: ClassVar[str] = "a value"
     how_to_use: ClassVar[str] = ""
     """The hint for one that stands where its result is wanted."""
     how_to_make: ClassVar[str] = ""
     """The hint for a number that stands where one of these is wanted."""
+
+    def describe(self) -> str:
+        return self.noun
+
+
+@dataclass(frozen=True)
+class Symbolic(Described):
+    """A term that holds run-time values.
+
+    Subclasses are frozen dataclasses, which is all that control flow needs in order to merge two. Fields that
+    hold an `n.Value`, or a tuple with some, become variables. The others must be equal, unless they are
+    declared with `compare=False`.
+    """
+
     must_be_kept: ClassVar[bool] = False
     """Whether a call that makes one may not stand alone as a statement."""
     outlives_block: ClassVar[bool] = False
     """Whether a name that is first given one in a branch or a loop still has it afterwards."""
 
-    def describe(self) -> str:
-        return self.noun
-
-    def attribute(self, b: Builder, name: str) -> Any:
-        """`term.name`. A method named `call_<name>` is a method for kernels too, and gets the builder."""
-        if hasattr(self, f"call_{name}"):
-            return Method(self, name)
-        raise InvalidShape(
-            f"{self.describe()} has no attribute `{name}`",
-            self.how_to_use or "tensors have `.shape`, and tiles have `.valid_shape`",
-        )
-
-    def subscript(self, b: Builder, index: Any) -> Any:
-        raise InvalidType(
-            f"{self.describe()} cannot be indexed", "only tensors, tiles, tile groups and tuples can"
-        )
-
-    def plus(self, b: Builder, other: Any) -> Any:
-        raise InvalidType(f"`+` needs scalars, not {self.describe()}", "index it first")
-
 
 @dataclass(frozen=True)
-class Named(Term):
-    """A term that takes the name it is bound to, for messages."""
-
-    name: str = field(compare=False)
-
-
-@dataclass(frozen=True)
-class Scalar(Term):
+class Scalar(Symbolic):
     """`dtype` decides what is accepted. `value` has the carrier: the type that the device computes in."""
 
     value: n.Value
@@ -99,55 +75,28 @@ class Scalar(Term):
     def describe(self) -> str:
         return str(self.dtype)
 
-    def attribute(self, b: Builder, name: str) -> Any:
-        raise InvalidShape(f"a scalar of {self.dtype} has no attribute `{name}`", hints.convert(b.unit))
 
-
-@dataclass(frozen=True)
-class Method(Term):
-    noun = "a method"
-    how_to_use = hints.CALL_IT
-
-    owner: Term
-    name: str
-
-
-@dataclass(frozen=True)
-class Unassigned:
-    """The target of an assignment in a branch or a loop, which at most an earlier iteration has assigned."""
-
-    variable: Callable[[Term], n.Variable]
-    """Gives the variable that holds it, from a term of its type."""
-
-
-class Description:
-    """A Python object that describes something on the device, such as a `pl.TileType`."""
-
-    def check_portability(self, b: Builder) -> None:
-        """Warn of options that make no sense. It is called where a kernel makes or first uses one."""
-
-
-class Record(tuple[Any, ...]):
+class Fields(tuple[Any, ...]):
     """A tuple with named fields, such as a dim3."""
 
     names: tuple[str, ...]
 
     @staticmethod
-    def of(**fields: Any) -> Record:
-        record = Record(fields.values())
+    def of(**fields: Any) -> Fields:
+        record = Fields(fields.values())
         record.names = tuple(fields)
         return record
 
 
-class Shape(tuple[Any, ...]):
+class ShapeTuple(tuple[Any, ...]):
     """Unlike other tuples, it takes negative indices."""
 
 
 def like(template: tuple[Any, ...], items: Any) -> tuple[Any, ...]:
     """A tuple of these items, with the template's field names if it has any."""
-    if isinstance(template, Record):
-        return Record.of(**dict(zip(template.names, items, strict=True)))
-    return Shape(items) if isinstance(template, Shape) else tuple(items)
+    if isinstance(template, Fields):
+        return Fields.of(**dict(zip(template.names, items, strict=True)))
+    return ShapeTuple(items) if isinstance(template, ShapeTuple) else tuple(items)
 
 
 Number = Const | Scalar
@@ -166,10 +115,10 @@ def lift(item: Any) -> Any:
         return Const(int(item), UINT64 if item > INT64.highest else INT64)
     if isinstance(item, float | np.floating):
         return Const(float(item), FP32)
-    if isinstance(item, list | tuple) and not isinstance(item, Shape):
+    if isinstance(item, list | tuple) and not isinstance(item, ShapeTuple):
         names = getattr(item, "_fields", None) or getattr(item, "names", None)
         return (
-            Record.of(**dict(zip(names, map(lift, item), strict=True))) if names else tuple(map(lift, item))
+            Fields.of(**dict(zip(names, map(lift, item), strict=True))) if names else tuple(map(lift, item))
         )
     return item
 
@@ -178,21 +127,21 @@ def is_static(term: Any) -> bool:
     """Whether the compiler knows all of it."""
     if isinstance(term, slice):
         term = (term.start, term.stop, term.step)
-    return all(map(is_static, term)) if isinstance(term, tuple) else not isinstance(term, Term)
+    return all(map(is_static, term)) if isinstance(term, tuple) else not isinstance(term, Symbolic)
 
 
-def lower(term: Any) -> Any:
+def as_python(term: Any) -> Any:
     """A static term as a Python object."""
     if isinstance(term, slice):
-        return slice(*lower((term.start, term.stop, term.step)))
+        return slice(*as_python((term.start, term.stop, term.step)))
     if isinstance(term, tuple):
-        return tuple(map(lower, term))
+        return tuple(map(as_python, term))
     return term.value if isinstance(term, Const) else term
 
 
 def describe(term: Any) -> str:
     match term:
-        case Term():
+        case Described():
             return term.describe()
         case Const():
             return f"the {term.dtype} constant {term.value}"
@@ -202,8 +151,6 @@ def describe(term: Any) -> str:
             return "None"
         case DType() | Enum():
             return repr(term)
-        case Builtin():
-            return f"the function {term.name}"
         case type():
             return f"the Python type {term.__name__}"
     return f"a Python {type(term).__name__}"
@@ -211,7 +158,7 @@ def describe(term: Any) -> str:
 
 def how_to_use(term: Any) -> str:
     """The hint for a term that is one step short of a value, such as a function that was not called."""
-    return hints.CALL_IT if isinstance(term, Builtin) else term.how_to_use if isinstance(term, Term) else ""
+    return term.how_to_use if isinstance(term, Described) else ""
 
 
 # Rules check their arguments with these. `role` says what the argument is for.
@@ -257,7 +204,7 @@ def as_tuple(term: Any, role: str, length: int | None = None) -> tuple[Any, ...]
     return term
 
 
-def as_instance(term: Any, kind: Any, role: str) -> Any:
+def as_instance(term: Any, kind: type[_T], role: str) -> _T:
     """An enum member, a dtype, or a term of one class."""
     if not isinstance(term, kind):
         wanted = getattr(kind, "noun", None) or ("a dtype" if kind is DType else f"a pl.{kind.__name__}")

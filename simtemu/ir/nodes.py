@@ -1,8 +1,8 @@
 """The nodes of the typed IR.
 
-A program is a tree of statements. A statement that has a result is itself a `Value`: it is computed once,
-never changes, and is used only further down in its own body or in bodies nested there. All that crosses
-from one arm or iteration to another goes through a `Variable`, which the construct that merges it lists.
+A program is a tree of statements. A statement that has a result is itself a `Value`, in SSA form: it is
+computed once, and is used only further down in its own body or in bodies nested there. A value that crosses
+from one arm or iteration to another goes through a `Variable`, which the construct that merges it declares.
 
 `break`, `continue` and `return` are one thing: they `Leave` a `Scope`. A Python loop is a scope around a
 `Loop` around the scope of one iteration, and an inlined call is a scope.
@@ -10,22 +10,29 @@ from one arm or iteration to another goes through a `Variable`, which the constr
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, Literal
+from typing import ClassVar, Literal
 
 from simtemu.errors import Location
-from simtemu.ir.types import INT64, DType
+from simtemu.ir.enums import PipeType
+from simtemu.ir.operations import Operation
+from simtemu.ir.spaces import Space
+from simtemu.ir.types import INT64, MAX_BLOCKS, UINT32, DType
+from simtemu.ir.vector_enums import MemBarMode
 
 NOWHERE = Location("", 0)
 
 
 @dataclass(eq=False, repr=False)
 class Node:
+    is_pure: ClassVar[bool] = False
+    """Whether it has no effect but its result, and cannot fault."""
+
     at: Location = field(default=NOWHERE, kw_only=True)
     number: int = field(default=-1, init=False)
-    """The node's place in `Program.nodes`. Compiled code names a node by it."""
+    """The node's index in `Program.nodes`. Compiled code names a node by it."""
 
     def operands(self) -> Iterable[Value]:
         return ()
@@ -75,6 +82,12 @@ class Position(Value):
     """A linear thread or block index, or an extent of the grid."""
 
     name: Literal["thread", "block", "grid_x", "grid_y", "grid_z"]
+    count: int = MAX_BLOCKS
+    """The threads of the block, or the most blocks that a grid can have."""
+
+
+BLOCK = Position(UINT32, "block")
+GRID = Position(UINT32, "grid_x"), Position(UINT32, "grid_y"), Position(UINT32, "grid_z")
 
 
 # Computation.
@@ -82,11 +95,13 @@ class Position(Value):
 
 @dataclass(eq=False, repr=False)
 class Apply(Value):
-    """A pure, total function: `routine(*inputs, **options)`, from `simtemu.numerics`."""
+    """`operation.routine(*inputs, **options)`, in each lane on its own. Every operation is total."""
 
-    routine: str
+    is_pure = True
+
+    operation: Operation
     inputs: tuple[Value, ...]
-    options: dict[str, Any] = field(default_factory=dict)
+    options: Mapping[str, object] = field(default_factory=dict)
     written: bool = False
     """Whether the author wrote this operation, rather than the compiler."""
 
@@ -96,9 +111,11 @@ class Apply(Value):
 
 @dataclass(eq=False, repr=False)
 class Collective(Value):
-    """A function of the whole warp: `routine(active, *inputs)`, from `simtemu.numerics.warp`."""
+    """A function of all the active lanes of a warp: `operation.routine(active, *inputs)`."""
 
-    routine: Literal["ballot", "shuffle", "reduce_add", "reduce_max", "reduce_min"]
+    is_pure = True
+
+    operation: Operation
     inputs: tuple[Value, ...]
 
     def operands(self) -> Iterable[Value]:
@@ -107,6 +124,8 @@ class Collective(Value):
 
 @dataclass(eq=False, repr=False)
 class Get(Value):
+    is_pure = True
+
     variable: Variable
 
 
@@ -122,17 +141,9 @@ class Set(Node):
 # Memory.
 
 
-class Space(Enum):
-    GM = "global memory"
-    UB = "the block's unified buffer"
-    PRIVATE = "the compiler's own bytes in each block"
-    ARGUMENTS = "the words that the host passes"
-    TABLE = "the program's constant bytes"
-
-
 @dataclass(frozen=True, eq=False)
 class Buffer:
-    """A flat run of elements: what an access may touch."""
+    """A flat run of elements: all that an access may touch."""
 
     name: str
     space: Space
@@ -142,24 +153,35 @@ class Buffer:
     size: Value
     """INT64 elements."""
     shape: tuple[Value, ...] = ()
-    """INT64 extents, for reports."""
+    """INT64 extents, for reports. A register function sees a tile as an address, with no shape."""
+    mutexes: Value | None = None
+    """For a tile, a UINT64 with a bit for each mutex that `auto_mutex` takes to use it."""
+
+
+class Effect(Enum):
+    READ = "reads"
+    WRITE = "writes"
+    ATOMIC = "updates"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Access(Node):
     """Touches `buffer[offset]`, or faults. A register touches `width` elements from there."""
 
+    effect: Effect
     buffer: Buffer
     offset: Value
     indices: tuple[Value, ...] = ()
-    """The INT64 subscripts that gave the offset, one for each axis of `buffer.shape`, or none."""
+    """For tools, the INT64 subscripts that gave the offset: one for each axis of `buffer.shape`, or none."""
 
     def operands(self) -> Iterable[Value]:
-        return self.buffer.address, self.buffer.size, self.offset
+        axes = (*self.indices, *self.buffer.shape) if self.indices else ()
+        return self.buffer.address, self.buffer.size, self.offset, *axes
 
 
 @dataclass(eq=False, repr=False)
 class Load(Access, Value):
+    effect: Effect = field(default=Effect.READ, kw_only=True)
     needed: Value | None = None
     """In an operand of `and` or `or`: whether Python would have read this. If not, an overrun gives 0."""
 
@@ -169,9 +191,10 @@ class Load(Access, Value):
 
 @dataclass(eq=False, repr=False)
 class Store(Access):
+    effect: Effect = field(default=Effect.WRITE, kw_only=True)
     value: Value
     enabled: Value | None = None
-    """For a register, a BOOL for each element: the others are neither written nor checked."""
+    """For a register, a BOOL for each element. Disabled elements are neither written nor checked."""
 
     def operands(self) -> Iterable[Value]:
         return (*super().operands(), self.value, *([self.enabled] if self.enabled else []))
@@ -179,13 +202,55 @@ class Store(Access):
 
 @dataclass(eq=False, repr=False)
 class Atomic(Access, Value):
-    """Gives the old element, and stores `numerics.atomics.UPDATES[operation](old, *inputs)`."""
+    """Gives the old element, and stores `operation.routine(old, *inputs)`."""
 
-    operation: str
+    effect: Effect = field(default=Effect.ATOMIC, kw_only=True)
+    operation: Operation
     inputs: tuple[Value, ...]
 
     def operands(self) -> Iterable[Value]:
         return (*super().operands(), *self.inputs)
+
+
+@dataclass(eq=False, repr=False)
+class Region(Access):
+    """An operand of a `TileOperation`. Element [r, c] is at `offset + r * strides[0] + c * strides[1]`."""
+
+    dtype: DType
+    """How the routine sees the elements. It is as wide as the buffer's own dtype."""
+    extent: tuple[Value, Value]
+    strides: tuple[Value, Value]
+    is_elementwise: bool = False
+    """Whether element [r, c] of an input serves only element [r, c] of the output, so both may coincide."""
+    staging: Buffer | None = None
+    """Where to copy an input first, if it turns out to overlap the output."""
+
+    def operands(self) -> Iterable[Value]:
+        return (*super().operands(), *self.extent, *self.strides)
+
+
+@dataclass(eq=False, repr=False)
+class TileOperation(Node):
+    """A transfer or a tile operation: one call of `operation.routine`, which reads all before it writes."""
+
+    operation: Operation
+    pipe: PipeType
+    order: str
+    """The routine's arguments: "r" for the next region, and "s" for the next scalar."""
+    scalars: tuple[Value, ...] = ()
+    options: Mapping[str, object] = field(default_factory=dict)
+    body: Body = field(default_factory=list)
+    """The regions. They are statements, so that a fault or a finding can name one."""
+
+    @property
+    def regions(self) -> list[Region]:
+        return [node for node in self.body if isinstance(node, Region)]
+
+    def operands(self) -> Iterable[Value]:
+        return self.scalars
+
+    def bodies(self) -> Iterable[Body]:
+        return (self.body,)
 
 
 @dataclass(eq=False, repr=False)
@@ -195,7 +260,7 @@ class Fence(Node):
 
 @dataclass(eq=False, repr=False)
 class Barrier(Node):
-    """A group lies within a warp, and lock-step has already brought its members together."""
+    """Waits for all members. A group lies within one warp, so its barrier only checks that all are active."""
 
     scope: Literal["group", "block", "grid"]
     members: Value | None = None
@@ -208,12 +273,21 @@ class Barrier(Node):
 # Control.
 
 
-@dataclass(eq=False, repr=False)
-class If(Node):
-    condition: Value
-    then: Body = field(default_factory=list)
-    otherwise: Body = field(default_factory=list)
+@dataclass(eq=False, repr=False, kw_only=True)
+class Construct(Node):
+    """A node with a body, and the variables that last as long as it runs."""
+
+    body: Body = field(default_factory=list)
     variables: list[Variable] = field(default_factory=list)
+
+    def bodies(self) -> Iterable[Body]:
+        return (self.body,)
+
+
+@dataclass(eq=False, repr=False)
+class If(Construct):
+    condition: Value
+    otherwise: Body = field(default_factory=list)
     written: bool = False
     """Whether the author wrote this test: an `if`, a conditional expression or a loop header."""
 
@@ -221,19 +295,16 @@ class If(Node):
         return (self.condition,)
 
     def bodies(self) -> Iterable[Body]:
-        return self.then, self.otherwise
+        return self.body, self.otherwise
 
 
 @dataclass(eq=False, repr=False)
-class Scope(Node):
+class Scope(Construct):
     """Lanes that leave it wait at its end for the others."""
 
     exit: Literal["break", "continue", "return"]
-    body: Body = field(default_factory=list)
-    variables: list[Variable] = field(default_factory=list)
-
-    def bodies(self) -> Iterable[Body]:
-        return (self.body,)
+    by_lane: bool = False
+    """Whether each lane runs the whole scope alone, in turn, rather than in lock-step."""
 
 
 @dataclass(eq=False, repr=False)
@@ -249,48 +320,68 @@ class Counter(Value):
     start: Value
     stop: Value
     step: Value
-    independent: bool = False
-    """A promise that iterations may run 32 at a time. Such a loop carries no variable."""
+    is_vectorized: bool = False
+    """Whether 32 iterations of one thread run at a time, as the lanes. Such a loop carries no variable."""
 
     def operands(self) -> Iterable[Value]:
         return self.start, self.stop, self.step
 
 
 @dataclass(eq=False, repr=False)
-class Loop(Node):
-    """Repeats until every lane has left. It stands last in its "break" scope."""
+class Loop(Construct):
+    """Repeats until every lane has left. It stands last in its "break" scope. Passes set its fields."""
 
-    body: Body = field(default_factory=list)
-    variables: list[Variable] = field(default_factory=list)
+    polls: bool = False
+    """Whether it may be waiting for another thread's store, and so must yield now and then."""
+    spins: bool = False
+    """Whether it polls one address again and again."""
+    turn: int = 0
+    """If not 0, the iterations after which a warp yields to the next one."""
+    is_interruptible: bool = False
+    """Whether its back edge checks for a timeout, a signal or another block's fault."""
 
     @property
     def counter(self) -> Counter | None:
         return self.body[0] if self.body and isinstance(self.body[0], Counter) else None
 
-    def bodies(self) -> Iterable[Body]:
-        return (self.body,)
-
 
 @dataclass(eq=False, repr=False)
-class Launch(Node):
-    """Runs a SIMT function on each thread of the block. All code outside a launch is one thread's."""
+class Core(Construct):
+    """The code of one core of a block. It is one thread, and may set its variables anywhere."""
+
+    kind: Literal["vector"]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Call(Construct):
+    """An inlined call that the core queues on a pipe as one operation."""
+
+    pipe: ClassVar[PipeType] = PipeType.V
 
     name: str
+    tiles: tuple[Buffer, ...] = ()
+    """The tiles among its arguments."""
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Launch(Call):
+    """Runs a SIMT function on each thread of the block."""
+
     shape: tuple[int, int, int]
-    body: Body = field(default_factory=list)
 
     @property
     def threads(self) -> int:
         return self.shape[0] * self.shape[1] * self.shape[2]
 
-    def bodies(self) -> Iterable[Body]:
-        return (self.body,)
+
+class RegisterCall(Call):
+    """Runs a register function. It has no control flow of its own, so its values remain in scope after it."""
 
 
 # Talking to the user.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Field:
     """A value within a text. The format is Python's, or C's if it begins with "%"."""
 
@@ -334,7 +425,7 @@ class Statement(Mark):
 
 @dataclass(eq=False, repr=False)
 class Assigned(Mark):
-    """The current statement gave `name`, a variable or an element as it is spelled, this value."""
+    """The current statement gave this value to `name`: a variable, or an element as the source spells it."""
 
     name: str
     value: Value
@@ -343,75 +434,52 @@ class Assigned(Mark):
         return (self.value,)
 
 
-def walk(body: Iterable[Node]) -> Iterator[Node]:
-    """Every statement, in source order."""
-    pending = [iter(body)]
-    while pending:
-        for node in pending[-1]:
-            yield node
-            if bodies := node.bodies():
-                pending.append(child for inner in bodies for child in inner)
-                break
-        else:
-            pending.pop()
+class Sync(Mark):
+    """Orders a core's pipes or caches. Pipes run in program order here, so it changes no value."""
 
 
-@dataclass(eq=False)
-class Program:
-    """What one block runs. Nothing changes it once it is made."""
+@dataclass(eq=False, repr=False)
+class Flag(Sync):
+    action: Literal["set", "wait"]
+    source: PipeType
+    target: PipeType
+    event: Value
 
-    name: str
-    at: Location
-    body: Body
-    variables: list[Variable] = field(default_factory=list)
-    """State that no construct merges: outer code may set it anywhere."""
-    sizes: dict[Space, int] = field(default_factory=dict)
-    """Bytes of UB and of PRIVATE."""
-    table: bytes = b""
-
-    def __post_init__(self) -> None:
-        self.nodes = list(walk(self.body))
-        self._sources: dict[Variable, list[Value]] = {}
-        for number, node in enumerate(self.nodes):
-            node.number = number
-            if isinstance(node, Set):
-                self._sources.setdefault(node.variable, []).append(node.value)
-
-    def inputs_of(self, value: Value) -> Iterable[Value]:
-        """What a value is made from, looking through variables."""
-        return self._sources.get(value.variable, ()) if isinstance(value, Get) else value.operands()
-
-    def origins(self, values: Iterable[Value]) -> set[Value]:
-        """These values, and all that they are computed from."""
-        found, pending = set(), list(values)
-        while pending:
-            if (value := pending.pop()) not in found:
-                found.add(value)
-                pending.extend(self.inputs_of(value))
-        return found
-
-    def parameters_behind(self, buffer: Buffer) -> set[int]:
-        """The kernel parameters whose memory a buffer in GM may be."""
-        found, seen, pending = set(), set(), [buffer.address]
-        while pending:
-            value = pending.pop()
-            if isinstance(value, Argument) and value.parameter is not None:
-                found.add(value.parameter)
-            elif value not in seen and not isinstance(value, Access):
-                seen.add(value)
-                pending.extend(self.inputs_of(value))
-        return found
-
-    def written_parameters(self) -> set[int]:
-        buffers = {node.buffer for node in self.nodes if isinstance(node, Store | Atomic)}
-        return {p for buffer in buffers if buffer.space is Space.GM for p in self.parameters_behind(buffer)}
+    def operands(self) -> Iterable[Value]:
+        return (self.event,)
 
 
-def same_value(one: Value, other: Value, depth: int = 12) -> bool:
-    """Whether two values are computed in one way from the same things."""
-    if isinstance(one, Constant) and isinstance(other, Constant):
-        return (one.dtype, one.value) == (other.dtype, other.value)
-    if one is other or not (depth and isinstance(one, Apply) and isinstance(other, Apply)):
-        return one is other
-    alike = (one.routine, one.dtype, one.options) == (other.routine, other.dtype, other.options)
-    return alike and all(same_value(a, b, depth - 1) for a, b in zip(one.inputs, other.inputs, strict=True))
+@dataclass(eq=False, repr=False)
+class Mutex(Sync):
+    action: Literal["lock", "unlock"]
+    pipe: PipeType
+    ids: Value
+    """An INT64 id that the author gave, or else a UINT64 with a bit for each id."""
+    is_automatic: bool = False
+
+    def operands(self) -> Iterable[Value]:
+        return (self.ids,)
+
+
+@dataclass(eq=False, repr=False)
+class PipeBarrier(Sync):
+    """Earlier work on the pipe, which may be ALL, finishes before its later work starts."""
+
+    pipe: PipeType
+
+
+@dataclass(eq=False, repr=False)
+class CacheFlush(Sync):
+    """`dcci`: writes back and drops the scalar cache's line that holds a GM address, or with None all."""
+
+    address: Value | None
+
+    def operands(self) -> Iterable[Value]:
+        return (self.address,) if self.address else ()
+
+
+@dataclass(eq=False, repr=False)
+class MemoryBarrier(Sync):
+    """`vf.mem_bar`: orders accesses within one call of a register function."""
+
+    mode: MemBarMode

@@ -9,10 +9,11 @@ import types as _types
 import typing as _typing
 
 from simtemu.frontend import hints as _hints
-from simtemu.frontend import outer as _outer
 from simtemu.frontend.functions import namespace as _namespace
+from simtemu.frontend.library import FUNCTIONS as _FUNCTIONS
+from simtemu.frontend.outer import refusals as _refusals
 from simtemu.frontend.outer.allocation import TileType
-from simtemu.frontend.parameters import Ptr, Scalar, Tensor, Tile
+from simtemu.frontend.python.parameters import Ptr, Scalar, Tensor, Tile
 from simtemu.ir import enums as _enums
 from simtemu.ir import types as _dtypes
 from simtemu.ir import vector_enums as _vector_enums
@@ -26,7 +27,7 @@ Input, Output = _enums.Direction
 
 def _module(name: str, doc: str) -> _types.ModuleType:
     module = _types.ModuleType(f"{__name__}.{name}", doc)
-    vars(module).update(_namespace(f"pl.{name}"))
+    vars(module).update(_namespace(_FUNCTIONS, f"pl.{name}"))
     return module
 
 
@@ -35,8 +36,8 @@ _members = {
     **_enums.TensorLayout.__members__,
     **{each.__name__: each for each in _enums.PUBLIC},
     **{name: getattr(_vector_enums, name) for name in _vector_enums.__all__},
-    **_namespace("pl"),
-    **_outer.refusals.OBJECTS,
+    **_namespace(_FUNCTIONS, "pl"),
+    **_refusals.OBJECTS,
     "system": _module("system", "Synchronisation of pipes and cores."),
     "mutex": _module("mutex", "Another spelling of the mutex calls of `pl.system`."),
 }
@@ -47,7 +48,7 @@ __all__ += ["Scalar", "inline", "jit", "pipeline", "simt", "vector_function", *_
 
 def __getattr__(name: str) -> _typing.Any:
     if name == "Vf":  # Most kernels use no register, so its rules load on first use.
-        from simtemu.frontend.vector import Vf
+        from simtemu.frontend.vector.library import Vf
 
         return Vf
     module = _sys.modules[__name__]

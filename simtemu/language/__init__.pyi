@@ -372,7 +372,7 @@ def add(out: Any, a: Any, b: Any) -> Any:
 def add_relu(out: Any, a: Any, b: Any) -> Any:
     '`out` = max(a + b, 0).'
 def add_relu_cast(out: Any, a: Any, b: Any, *, target_type: Any, mode: Any = ...) -> Any:
-    '`pl.add_relu`, and then `pl.cast`.'
+    '`out` = max(a + b, 0), converted to the dtype of `out`. By default ties go away from zero.'
 def addc(out: Any, a: Any, b: Any, c: Any) -> Any:
     '`out` = a + b + c.'
 def addptr(ptr: Any, offset: Any) -> Any:
@@ -392,7 +392,7 @@ def astype(value: Any, dtype: Any) -> Any:
 def axpy(out: Any, a: Any, s: Any) -> Any:
     '`out` = s * a + out.'
 def cast(out: Any, a: Any, *, mode: Any = ...) -> Any:
-    'Convert a tile to the dtype of `out`. By default ties go away from zero.'
+    '`out` = a, converted to the dtype of `out`. By default ties go away from zero.'
 def ceildiv(lhs: Any, rhs: Any) -> Any:
     '`(lhs + rhs - 1) // rhs`.'
 def col_argmax(*args: Any, **kwargs: Any) -> Any:
@@ -436,7 +436,7 @@ def divs(out: Any, a: Any, b: Any) -> Any:
 def dump_data(data: Any, offsets: Any = ..., shapes: Any = ..., *, workspace: Any = ..., loc: Any = ..., flag: Any = ...) -> Any:
     'Print a tensor or a tile, or the window of it that `offsets` and `shapes` give.'
 def eq(out: Any, a: Any, b: Any) -> Any:
-    'Compare `a` with `b`, into a UINT8 tile with one bit for each element.'
+    '`out` = a == b, as a UINT8 tile with one bit for each element.'
 def exp(out: Any, a: Any) -> Any:
     '`out` = exp(a).'
 def expand_add(*args: Any, **kwargs: Any) -> Any:
@@ -470,7 +470,7 @@ def gatherb(*args: Any, **kwargs: Any) -> Any:
 def gathermask(*args: Any, **kwargs: Any) -> Any:
     'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
 def ge(out: Any, a: Any, b: Any) -> Any:
-    'Compare `a` with `b`, into a UINT8 tile with one bit for each element.'
+    '`out` = a >= b, as a UINT8 tile with one bit for each element.'
 def gemv(*args: Any, **kwargs: Any) -> Any:
     'Not emulated: it emulates no cube.'
 def gemv_acc(*args: Any, **kwargs: Any) -> Any:
@@ -496,7 +496,7 @@ def get_subblock_num() -> Any:
 def getval(container: Any, offset: Any) -> Any:
     'One element of a tile or a tensor, by its flat offset.'
 def gt(out: Any, a: Any, b: Any) -> Any:
-    'Compare `a` with `b`, into a UINT8 tile with one bit for each element.'
+    '`out` = a > b, as a UINT8 tile with one bit for each element.'
 def histogram(*args: Any, **kwargs: Any) -> Any:
     'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
 def init_output(tensor: Any, *, offset: Any = ..., size: Any, value: Any = ...) -> Any:
@@ -506,7 +506,7 @@ def insert(*args: Any, **kwargs: Any) -> Any:
     'Not emulated: it emulates no cube.'
 from simtemu.language.decorators import jit as jit
 def le(out: Any, a: Any, b: Any) -> Any:
-    'Compare `a` with `b`, into a UINT8 tile with one bit for each element.'
+    '`out` = a <= b, as a UINT8 tile with one bit for each element.'
 def load(tile: Any, tensor: Any, offsets: Any, *, order: Any = ...) -> Any:
     "Fill a tile's valid shape from a tensor, starting at `offsets`. `order` names the tensor's two axes."
 def load_tile(tile: Any, tensor: Any, tile_offsets: Any, *, order: Any = ...) -> Any:
@@ -514,7 +514,7 @@ def load_tile(tile: Any, tensor: Any, tile_offsets: Any, *, order: Any = ...) ->
 def log(out: Any, a: Any) -> Any:
     '`out` = the natural logarithm of a.'
 def lt(out: Any, a: Any, b: Any) -> Any:
-    'Compare `a` with `b`, into a UINT8 tile with one bit for each element.'
+    '`out` = a < b, as a UINT8 tile with one bit for each element.'
 def make_ptr(source: Any, dtype: Any = ...) -> Any:
     'The address of a tensor, or a pointer with another dtype.'
 def make_tensor(ptr: Any, shape: Any, stride: Any = ..., dtype: Any = ...) -> Any:
@@ -537,15 +537,15 @@ def matmul_mx_acc(*args: Any, **kwargs: Any) -> Any:
     'Not emulated: it emulates no cube.'
 def max(lhs: Any, rhs: Any) -> Any:
     'The larger of two scalars.'
-def maximum(out: Any, a: Any, b: Any, dim: Any = ...) -> Any:
+def maximum(out: Any, a: Any, b: Any, *, dim: Any = ...) -> Any:
     '`out` = max(a, b).'
-def maxs(out: Any, a: Any, b: Any) -> Any:
+def maxs(out: Any, a: Any, b: Any, *, dim: Any = ...) -> Any:
     '`out` = max(a, b).'
 def min(lhs: Any, rhs: Any) -> Any:
     'The smaller of two scalars.'
-def minimum(out: Any, a: Any, b: Any, dim: Any = ...) -> Any:
+def minimum(out: Any, a: Any, b: Any, *, dim: Any = ...) -> Any:
     '`out` = min(a, b).'
-def mins(out: Any, a: Any, b: Any) -> Any:
+def mins(out: Any, a: Any, b: Any, *, dim: Any = ...) -> Any:
     '`out` = min(a, b).'
 def move(dst: Any, src: Any, offset: Any = ..., **cube: Any) -> Any:
     'Copy a tile. `offset` picks a window of a larger source.'
@@ -558,18 +558,18 @@ def mul(out: Any, a: Any, b: Any) -> Any:
 def mul_add_dst(out: Any, a: Any, b: Any) -> Any:
     '`out` = a * b + out.'
 def mul_cast(out: Any, a: Any, b: Any, *, target_type: Any, mode: Any = ...) -> Any:
-    '`pl.mul`, and then `pl.cast`.'
+    '`out` = a * b, converted to the dtype of `out`. By default ties go away from zero.'
 def muls(out: Any, a: Any, b: Any) -> Any:
     '`out` = a * b.'
 class mutex:
     @staticmethod
     def mutex_lock(*, pipe: Any, mutex_id: Any, mode: Any = ..., max_mutex_id: Any = ..., mutex_ids: Any = ...) -> Any:
-        'Take or release a mutex, 0 to 31, for a pipe.'
+        'Make a pipe wait for a mutex, 0 to 31, and take it.'
     @staticmethod
     def mutex_unlock(*, pipe: Any, mutex_id: Any, mode: Any = ..., max_mutex_id: Any = ..., mutex_ids: Any = ...) -> Any:
-        'Take or release a mutex, 0 to 31, for a pipe.'
+        "Release a mutex, once the pipe's earlier work is done."
 def ne(out: Any, a: Any, b: Any) -> Any:
-    'Compare `a` with `b`, into a UINT8 tile with one bit for each element.'
+    '`out` = a != b, as a UINT8 tile with one bit for each element.'
 def neg(out: Any, a: Any) -> Any:
     '`out` = -a.'
 def not_(out: Any, a: Any) -> Any:
@@ -646,7 +646,7 @@ def section_cube(*args: Any, **kwargs: Any) -> Any:
 def section_vector() -> Any:
     '`with pl.section_vector():` holds the code of the vector core.'
 def select(out: Any, mask: Any, a: Any, b: Any, tmp: Any = ...) -> Any:
-    '`out` = `a` where the bit of `mask` is set, and else `b`.'
+    '`out` = a where the bit of `mask` is set, and else b.'
 def set_ctrl_spr(start: Any, end: Any, value: Any) -> Any:
     'Set bits `start` to `end` of CTRL. Clearing bit 60 lets `saturate=` take effect.'
 def set_mask_count(*args: Any, **kwargs: Any) -> Any:
@@ -693,7 +693,7 @@ def sub(out: Any, a: Any, b: Any) -> Any:
 def sub_relu(out: Any, a: Any, b: Any) -> Any:
     '`out` = max(a - b, 0).'
 def sub_relu_cast(out: Any, a: Any, b: Any, *, target_type: Any, mode: Any = ...) -> Any:
-    '`pl.sub_relu`, and then `pl.cast`.'
+    '`out` = max(a - b, 0), converted to the dtype of `out`. By default ties go away from zero.'
 def subs(out: Any, a: Any, b: Any) -> Any:
     '`out` = a - b.'
 def sum(*args: Any, **kwargs: Any) -> Any:
@@ -701,7 +701,7 @@ def sum(*args: Any, **kwargs: Any) -> Any:
 class system:
     @staticmethod
     def bar_all() -> Any:
-        'Finish earlier work on a pipe, or on all of them, before later work starts.'
+        'Finish all earlier work of this core before any later work starts.'
     @staticmethod
     def bar_fix(*args: Any, **kwargs: Any) -> Any:
         'Not emulated: it emulates no cube.'
@@ -713,19 +713,19 @@ class system:
         'Not emulated: it emulates no cube.'
     @staticmethod
     def bar_mte2() -> Any:
-        'Finish earlier work on a pipe, or on all of them, before later work starts.'
+        'Finish earlier loads before later ones start.'
     @staticmethod
     def bar_mte3() -> Any:
-        'Finish earlier work on a pipe, or on all of them, before later work starts.'
+        'Finish earlier stores before later ones start.'
     @staticmethod
     def dcci(target: Any, offset: Any = ..., *, cache_line: Any = ..., dst: Any = ...) -> Any:
-        'Flush the data cache. Here memory is always coherent, so it does nothing.'
+        'Write back and drop one line of the scalar cache, or by default all. Here memory is always coherent.'
     @staticmethod
     def mutex_lock(*, pipe: Any, mutex_id: Any, mode: Any = ..., max_mutex_id: Any = ..., mutex_ids: Any = ...) -> Any:
-        'Take or release a mutex, 0 to 31, for a pipe.'
+        'Make a pipe wait for a mutex, 0 to 31, and take it.'
     @staticmethod
     def mutex_unlock(*, pipe: Any, mutex_id: Any, mode: Any = ..., max_mutex_id: Any = ..., mutex_ids: Any = ...) -> Any:
-        'Take or release a mutex, 0 to 31, for a pipe.'
+        "Release a mutex, once the pipe's earlier work is done."
     @staticmethod
     def set_cross_core(*args: Any, **kwargs: Any) -> Any:
         'Not emulated: it emulates no cube.'
@@ -737,10 +737,10 @@ class system:
         'Wait for every block of the launch.'
     @staticmethod
     def sync_dst(*, set_pipe: Any, wait_pipe: Any, event_id: Any) -> Any:
-        'Order `wait_pipe` after `set_pipe`: `sync_src` raises a flag, and `sync_dst` waits for it.'
+        'Make `wait_pipe` wait for the flag from `set_pipe`, and lower it.'
     @staticmethod
     def sync_src(*, set_pipe: Any, wait_pipe: Any, event_id: Any) -> Any:
-        'Order `wait_pipe` after `set_pipe`: `sync_src` raises a flag, and `sync_dst` waits for it.'
+        'Raise a flag for `wait_pipe`, once the earlier work of `set_pipe` is done.'
     @staticmethod
     def wait_cross_core(*args: Any, **kwargs: Any) -> Any:
         'Not emulated: it emulates no cube.'

@@ -18,8 +18,9 @@ from simtemu.errors import (
     PyptoProError,
 )
 from simtemu.frontend import hints
-from simtemu.frontend.functions import DeviceFunction, Unit
-from simtemu.frontend.source import Source, caller_location
+from simtemu.frontend.functions import DeviceFunction
+from simtemu.frontend.hints import Unit
+from simtemu.frontend.python.source import Source, caller_location
 from simtemu.ir.enums import NpuArch
 from simtemu.ir.types import MAX_THREADS
 from simtemu.runtime.kernel import Kernel
@@ -144,7 +145,12 @@ def jit(
         _check_dimensions(source, parameters)
         key = None if tiling_key is None else TilingKey(tiling_key)
         return Kernel(
-            source, max_threads, chip, key, None if datatype is None else DataTypes(datatype, parameters)
+            source,
+            max_threads,
+            chip,
+            key,
+            None if datatype is None else DataTypes(datatype, parameters),
+            auto_mutex=mode != "simt" and bool(others.get("auto_mutex", True)),
         )
 
     return _decorator(function, make)

@@ -1,7 +1,6 @@
-"""Typed IR to warp-wide machine code.
+"""IR to warp-wide LLVM, after the passes have made their decisions.
 
-First comes analysis: `spans` and `facts` find what is known of each value, `structure` indexes the tree,
-`waiting` finds where code must give way, `stride_loops` and `lane_loops` pick loops to run in another order,
-and `plan` gathers it all. Then `block` walks the statements, with `values`, `masks`, `memory`, `frames` and
-`warps` beside it, and `worker` wraps the block function in the loop that one CPU thread runs.
+`statements` walks the tree and emits into the `function`. `values`, `variables` and `masks` hold a warp's
+state, `memory` emits accesses, and `scheduling` runs the warps of a block and the blocks of a launch.
+Tools emit their own code at `events`.
 """

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Protocol
 
+from simtemu.codegen.code import Code, Pointer
+from simtemu.codegen.lanes import Lanes
 from simtemu.ir import nodes as n
+from simtemu.ir import spaces
 from simtemu.ir.types import DType
-from simtemu.numerics.code import Code, Pointer
-from simtemu.numerics.lanes import Lanes
+from simtemu.numerics.tiles.views import View
 
 
 class Place(Protocol):
@@ -38,10 +40,7 @@ class Place(Protocol):
 
     @property
     def mask(self) -> Lanes:
-        """A UINT32 with a bit for each active lane, never 0.
-
-        Outer code is lane 0, except that a tile operation spreads that one thread's elements over the lanes.
-        """
+        """A UINT32 with a bit for each active lane, never 0. Outer code is lane 0."""
 
     def lanes(self, value: n.Value, dtype: DType | None = None) -> Lanes:
         """A value: 1 wide if it is uniform, 32 if it varies, and its own width if it is a register.
@@ -49,14 +48,17 @@ class Place(Protocol):
         An integer may be asked for as another integer dtype, which is cheaper than converting it.
         """
 
-    def pattern(self, value: n.Value) -> tuple[Lanes, tuple[int, ...]] | None:
-        """An integer as lane 0's value and each lane's constant distance from it, if it has that form."""
+    def affine(self, value: n.Value) -> tuple[Lanes, tuple[int, ...]] | None:
+        """An integer as lane 0's value and each lane's constant distance from it, if it is affine."""
 
     def bounds(self, value: n.Value) -> tuple[int, int]:
         """The lowest and highest that an integer can be in an active lane."""
 
-    def space(self, space: n.Space) -> Pointer:
-        """The start of this block's UB."""
+    def space(self, space: spaces.Space) -> Pointer:
+        """The start of this block's copy of a space."""
+
+    def view(self, region: n.Region) -> View:
+        """An operand of a tile operation, in memory."""
 
     def tool_state(self, observer: Observer) -> Pointer:
         """The memory that the observer's tool passed to this launch. All blocks share it."""
@@ -113,6 +115,15 @@ class Observer:
 
         `inside()` emits a test, and gives the bits of the active lanes that are in range.
         """
+
+    def before_tile_operation(self, place: Place, node: n.TileOperation) -> None:
+        """Its regions have passed their bounds checks, and the old bytes are still there."""
+
+    def on_tile_operation(self, place: Place, node: n.TileOperation) -> None:
+        pass
+
+    def on_sync(self, place: Place, node: n.Sync) -> None:
+        pass
 
     def on_fence(self, place: Place, node: n.Fence) -> None:
         pass

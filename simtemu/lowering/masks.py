@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 from llvmlite import ir
 
+from simtemu.codegen.code import Cell, Code
+from simtemu.codegen.lanes import Lanes, Operand
 from simtemu.ir import nodes as n
 from simtemu.ir.types import UINT32
-from simtemu.numerics.code import Cell, Code
-from simtemu.numerics.lanes import Lanes, Operand
 
 
 class Mask:
@@ -65,7 +65,7 @@ class Mask:
         """The lanes that have left a scope, if they may leave it at different times."""
         return self._waiting[scope].get() if isinstance(scope, n.Scope) and scope in self._waiting else None
 
-    def rejoin(self, lanes: Lanes, some_left: bool) -> None:
+    def reconverge(self, lanes: Lanes, some_left: bool) -> None:
         """Go on with these lanes. If all have left for an outer scope, skip to where others wait."""
         self.set(lanes)
         if some_left:

@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
+from simtemu.codegen.code import Pointer, lowest_bit
 from simtemu.ir import nodes as n
 from simtemu.ir.types import INT64
-from simtemu.lowering.frames import word
-from simtemu.lowering.layout import DETAIL_WORDS, Launch
-from simtemu.lowering.place import Place
-from simtemu.numerics.code import Pointer, lowest_bit
+from simtemu.lowering.function import BlockFunction
+from simtemu.lowering.records import DETAIL_WORDS, LaunchRecord
 
 
-def emit_print(place: Place, node: n.Print) -> None:
-    code = place.code
-    fields = [place.lanes(value) for value in node.operands()]
-    with code.each_bit(place.mask) as lane:
+def emit_print(function: BlockFunction, node: n.Print) -> None:
+    code = function.code
+    fields = [function.lanes(value) for value in node.operands()]
+    with code.each_bit(function.mask) as lane:
         record = [
             code.lanes(node.number, INT64),
-            place.block,
+            function.block,
             *(each[lane].bits.to(INT64) for each in fields),
         ]
-        at = word(place.record, Launch.OUTPUT_USED).update_shared("add", code.lanes(len(record), INT64))
-        with code.when(at + len(record) <= place.launch_word(Launch.OUTPUT_SIZE)):
-            output = Pointer.at(place.launch_word(Launch.OUTPUT)).element(at, INT64)
+        at = function.record[LaunchRecord.output_used].update_shared("add", code.lanes(len(record), INT64))
+        with code.when(at + len(record) <= function.launch_word(LaunchRecord.output_size)):
+            output = Pointer.at(function.launch_word(LaunchRecord.output)).element(at, INT64)
             for index, item in enumerate(record):
-                word(output, index).store(item)
+                output.element(index, INT64).store(item)
 
 
-def emit_fault(place: Place, node: n.Fault) -> None:
+def emit_fault(function: BlockFunction, node: n.Fault) -> None:
     for index, value in enumerate(list(node.operands())[:DETAIL_WORDS]):
-        word(place.details, index).store(place.lanes(value)[lowest_bit(place.mask)].bits.to(INT64))
-    place.fault(node, place.mask)
+        function.details.element(index, INT64).store(
+            function.lanes(value)[lowest_bit(function.mask)].bits.to(INT64)
+        )
+    function.fault(node, function.mask)

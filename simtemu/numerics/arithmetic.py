@@ -8,9 +8,9 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
+from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir.types import FP16, FP64, HALVES, DType
 from simtemu.numerics.formats import FORMATS
-from simtemu.numerics.lanes import Lanes, where
 from simtemu.numerics.rounding import narrow, widen
 
 Binary = Callable[[Lanes, Lanes], Lanes]
@@ -38,8 +38,14 @@ equal, not_equal = map(_comparison, (operator.eq, operator.ne))
 less, less_equal, greater, greater_equal = map(
     _comparison, (operator.lt, operator.le, operator.gt, operator.ge)
 )
-bit_and, bit_or, bit_xor, invert = operator.and_, operator.or_, operator.xor, operator.invert
 select = where
+
+
+def tree(x: Lanes, combine: Binary, results: int = 1) -> Lanes:
+    """Combine neighbouring lanes, then neighbouring results. The order decides how a float sum rounds."""
+    while x.width > results:
+        x = combine(x.shuffle(range(0, x.width, 2)), x.shuffle(range(1, x.width, 2)))
+    return x
 
 
 def negate(x: Lanes) -> Lanes:
@@ -50,10 +56,6 @@ def absolute(x: Lanes) -> Lanes:
     if x.dtype in HALVES:
         return (x.bits & (FORMATS[x.dtype].sign - 1)).view(x.dtype)
     return x if x.dtype.kind == "unsigned" else abs(x)
-
-
-magnitude = absolute
-"""`pl.simt.abs`. Unlike the builtin it is defined for the lowest integer, so tools must tell them apart."""
 
 
 def shift_left(x: Lanes, count: Lanes) -> Lanes:

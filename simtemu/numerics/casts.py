@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir import control
 from simtemu.ir import types as t
 from simtemu.ir.types import DType
 from simtemu.numerics import odd_formats
 from simtemu.numerics.formats import FORMATS
-from simtemu.numerics.lanes import Lanes, where
 from simtemu.numerics.rounding import Flag, narrow, whole, widen
 
 

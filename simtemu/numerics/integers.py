@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir.types import INT32, UINT32, UINT64, integer
-from simtemu.numerics.lanes import Lanes, where
 
 
 def popcount(x: Lanes) -> Lanes:

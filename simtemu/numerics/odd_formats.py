@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir.types import BF16, FP8E8M0, FP16, FP32, HF8, INT32, UINT8, UINT16
-from simtemu.numerics.lanes import Lanes, where
 from simtemu.numerics.rounding import Flag, widen
 
 _LARGEST, _INF, _NAN = 0x6E, 0x6F, 0x80

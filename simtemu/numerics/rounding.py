@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from llvmlite import ir
 
+from simtemu.codegen import target
+from simtemu.codegen.lanes import Lanes, llvm_type, where
 from simtemu.ir.types import BF16, FP16, FP32, INT32, UINT32, DType, integer
-from simtemu.numerics import target
 from simtemu.numerics.formats import FORMATS, FloatFormat
-from simtemu.numerics.lanes import Lanes, llvm_type, where
 
 Flag = Lanes | bool
 

@@ -5,9 +5,11 @@
 
 from __future__ import annotations
 
+from simtemu.codegen import target
+from simtemu.codegen.code import Code
+from simtemu.codegen.lanes import Lanes, concatenate, where
 from simtemu.ir.types import BOOL, INT32, UINT32, WARP_SIZE
-from simtemu.numerics import arithmetic, target
-from simtemu.numerics.lanes import Lanes, concatenate, where
+from simtemu.numerics import arithmetic
 
 
 def ballot(active: Lanes, predicate: Lanes) -> Lanes:
@@ -20,7 +22,7 @@ def shuffle(active: Lanes, value: Lanes, source: Lanes) -> Lanes:
     source = source.to(INT32) & (WARP_SIZE - 1)
     if value.dtype.bits <= 32 and target.has("avx2"):
         return _permute_avx2(offered.to(INT32), source).to(offered.dtype).view(value.dtype)
-    table, result = active.code.spill(offered), offered
+    table, result = Code.of(active).spill(offered), offered
     for lane in range(WARP_SIZE):
         result = result.with_lane(lane, table.element(source[lane], offered.dtype).load(offered.dtype))
     return result.view(value.dtype)
@@ -58,11 +60,7 @@ def reduce_min(active: Lanes, value: Lanes) -> Lanes:
 
 
 def _tree(active: Lanes, value: Lanes, combine: arithmetic.Binary, neutral_bits: int) -> Lanes:
-    """Combine neighbours, then neighbouring results. The order decides how a float sum rounds."""
-    value = where(active.view(BOOL), value.bits, neutral_bits).view(value.dtype)
-    while value.width > 1:
-        value = combine(value.shuffle(range(0, value.width, 2)), value.shuffle(range(1, value.width, 2)))
-    return value
+    return arithmetic.tree(where(active.view(BOOL), value.bits, neutral_bits).view(value.dtype), combine)
 
 
 def nth_set_bit(mask: Lanes, rank: Lanes) -> Lanes:

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from simtemu.errors import InvalidShape, InvalidType, InvalidVal
-from simtemu.frontend import parameters as declared
 from simtemu.frontend.kernel import Parameter
-from simtemu.frontend.source import Source
+from simtemu.frontend.python import parameters as declared
+from simtemu.frontend.python.source import Source
 from simtemu.ir.enums import Extent
 from simtemu.ir.types import BOOL, FP32, INT64, DType
 from simtemu.runtime.arrays import STORAGE, address_of, is_torch_tensor, storage_name

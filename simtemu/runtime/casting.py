@@ -17,17 +17,19 @@ from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from simtemu.codegen.code import Code
+from simtemu.codegen.lanes import Lanes
 from simtemu.errors import InvalidShape, InvalidType, InvalidVal, NotSupported
 from simtemu.frontend import hints
-from simtemu.frontend.builder import Builder
+from simtemu.frontend.emitter import Emitter
 from simtemu.ir import nodes as n
+from simtemu.ir import spaces
 from simtemu.ir import types as t
 from simtemu.ir.conversions import SCALAR_CASTS, SMALL_FLOAT_CASTS, advice, mode_name
 from simtemu.ir.enums import RoundMode, VFRoundMode
 from simtemu.ir.types import DType
 from simtemu.numerics import casts
-from simtemu.numerics.code import Code
-from simtemu.numerics.lanes import Lanes
+from simtemu.numerics import operations as ops
 from simtemu.runtime.arrays import STORAGE, is_torch_tensor, numpy_dtype, storage_name
 from simtemu.runtime.launcher import Executable
 
@@ -152,21 +154,23 @@ def _writable(out: Any, shape: tuple[int, ...], dtype: DType) -> NDArray[np.gene
 @cache
 def _converter(source: DType, dtype: DType, mode: str, saturate: bool) -> Executable:
     """A kernel in which each block converts its share of the elements."""
-    b = Builder(n.NOWHERE, {}, None)
+    b = Emitter(n.NOWHERE)
     values, results, size, share = (n.Argument(t.INT64, word) for word in range(4))
-    first = b.multiply(b.index(n.Position(t.UINT32, "block")), share)
-    count = b.compute("minimum", share, b.compute("subtract", size, first))
-    whole_warps = b.compute("bit_and", count, -t.WARP_SIZE)  # The lowering then sees that no lane is masked.
+    first = b.multiply(b.index(n.BLOCK), share)
+    count = b.compute(ops.MINIMUM, share, b.subtract(size, first))
+    whole_warps = b.compute(
+        ops.BIT_AND, count, -t.WARP_SIZE
+    )  # The lowering then sees that no lane is masked.
     for start, length in (
         (first, whole_warps),
-        (b.add(first, whole_warps), b.compute("modulo", count, t.WARP_SIZE)),
+        (b.add(first, whole_warps), b.compute(ops.MODULO, count, t.WARP_SIZE)),
     ):
-        with b.repeat(length, independent=length is whole_warps) as index:
+        with b.repeat(length, vectorized=length is whole_warps) as index:
             offset = b.add(start, index)
-            value = b.load(n.Buffer("array", n.Space.GM, source, values, size), offset)
-            result = b.apply("casts.scalar_cast", dtype, value, dtype_=dtype, mode=mode, saturate=saturate)
-            b.store(n.Buffer("out", n.Space.GM, dtype, results, size), offset, result)
-    return Executable(n.Program("simtemu.cast", n.NOWHERE, b.body, sizes=b.sizes), {})
+            value = b.load(n.Buffer("array", spaces.GM, source, values, size), offset)
+            result = b.apply(casts.scalar_cast, dtype, value, dtype=dtype, mode=mode, saturate=saturate)
+            b.store(n.Buffer("out", spaces.GM, dtype, results, size), offset, result)
+    return Executable(b.program("simtemu.cast"), {})
 
 
 def scalar_cast(

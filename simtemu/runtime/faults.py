@@ -7,8 +7,10 @@ from itertools import groupby
 
 from simtemu.errors import KernelFault, describe
 from simtemu.ir import nodes as n
+from simtemu.ir.program import Program
 from simtemu.ir.types import WARP_SIZE, warps_of
-from simtemu.lowering.layout import DETAIL_WORDS, STOP, Launch, WarpState
+from simtemu.lowering.records import DETAIL_WORDS, STOP, LaunchRecord, WarpState
+from simtemu.passes.analyses.structure import structure
 from simtemu.runtime.output import formatted
 
 _TIMEOUT_HINT = "if it is only slow, raise simtemu.options(timeout=...)"
@@ -18,18 +20,20 @@ _BARRIER_HINT = (
 )
 
 
-def explain(program: n.Program, record: array[int], timeout: float | None) -> Exception:
-    if not record[Launch.FAULTED]:
-        if record[Launch.LIMIT] != STOP:
+def explain(program: Program, record: array[int], timeout: float | None) -> Exception:
+    if not record[LaunchRecord.faulted]:
+        if record[LaunchRecord.limit] != STOP:
             return MemoryError(f"no memory for a block of `{program.name}`")
-        block = record[Launch.FINISHED]
-        message = f"`{program.name}` had finished {block} of {record[Launch.BLOCKS]} blocks after {timeout} s"
+        block = record[LaunchRecord.finished]
+        message = (
+            f"`{program.name}` had finished {block} of {record[LaunchRecord.blocks]} blocks after {timeout} s"
+        )
         return KernelFault("timeout", message, program.at, block, None, _TIMEOUT_HINT)
 
     node, block, thread = _place(program, record)
-    details = record[Launch.FAULT_DETAILS : Launch.FAULT_DETAILS + DETAIL_WORDS]
+    details = record[LaunchRecord.fault_details : LaunchRecord.fault_details + DETAIL_WORDS]
     who, hint = _who(block, thread), None
-    if record[Launch.FAULT_NODE] < 0 and (word := record[Launch.STARVING]):
+    if record[LaunchRecord.fault_node] < 0 and (word := record[LaunchRecord.starving]):
         node, block, thread = program.nodes[word >> 32], word >> 16 & 0xFFFF, word & 0xFFFF
         kind, hint = "timeout", _LOCK_HINT
         message = (
@@ -37,7 +41,7 @@ def explain(program: n.Program, record: array[int], timeout: float | None) -> Ex
             "its warp had left the loop and were waiting for it. If one of them holds the lock, it can never "
             "release it: a warp runs in lock-step, so the device would hang too"
         )
-    elif record[Launch.FAULT_NODE] < 0:
+    elif record[LaunchRecord.fault_node] < 0:
         kind, message = "timeout", f"{who} was still {_activity(node)} after {timeout} s"
         hint = _TIMEOUT_HINT
     elif isinstance(node, n.Launch):
@@ -58,7 +62,7 @@ def explain(program: n.Program, record: array[int], timeout: float | None) -> Ex
             "every member must reach it together: move it out of the branch, or partition inside the branch"
         )
     else:
-        waiting, block, thread = block, ~record[Launch.FIRST_FINISHED], None if thread is None else 0
+        waiting, block, thread = block, ~record[LaunchRecord.first_finished], None if thread is None else 0
         kind, message = (
             "barrier-divergence",
             f"block {block} does not reach this barrier, where block {waiting} waits",
@@ -67,17 +71,17 @@ def explain(program: n.Program, record: array[int], timeout: float | None) -> Ex
     return KernelFault(kind, message, node.at, block, thread, hint)
 
 
-def interruption(program: n.Program, record: array[int]) -> str:
-    if record[Launch.FAULTED] and record[Launch.FAULT_NODE] < 0:
+def interruption(program: Program, record: array[int]) -> str:
+    if record[LaunchRecord.faulted] and record[LaunchRecord.fault_node] < 0:
         node, block, thread = _place(program, record)
         return describe(f"{_who(block, thread)} was {_activity(node)}", node.at)
     return describe(f"`{program.name}` was running", program.at)
 
 
-def _place(program: n.Program, record: array[int]) -> tuple[n.Node, int, int | None]:
-    node = program.nodes[max(record[Launch.FAULT_NODE], ~record[Launch.FAULT_NODE])]
-    in_simt = any(node in n.walk(each.body) for each in program.nodes if isinstance(each, n.Launch))
-    return node, record[Launch.FAULT_BLOCK], record[Launch.FAULT_THREAD] if in_simt else None
+def _place(program: Program, record: array[int]) -> tuple[n.Node, int, int | None]:
+    node = program.nodes[max(record[LaunchRecord.fault_node], ~record[LaunchRecord.fault_node])]
+    in_simt = structure(program).launch_of(node)
+    return node, record[LaunchRecord.fault_block], record[LaunchRecord.fault_thread] if in_simt else None
 
 
 def _who(block: int, thread: int | None) -> str:
@@ -90,7 +94,7 @@ def _activity(node: n.Node) -> str:
 
 def _overrun(node: n.Access, offset: int, size: int) -> str:
     buffer = node.buffer
-    verb = {n.Load: "reads", n.Store: "writes", n.Atomic: "updates"}[type(node)]
+    verb = node.effect.value
     if len(buffer.shape) == 1:
         return f"{verb} {buffer.name}[{offset}], but `{buffer.name}` has {size} elements"
     extents = [str(length.value) if isinstance(length, n.Constant) else "?" for length in buffer.shape]
@@ -108,7 +112,7 @@ def _overrun_hint(node: n.Access, size: int) -> str:
     return "guard the access with an `if`; on the device it would touch other memory without a word"
 
 
-def _barrier_divergence(program: n.Program, launch: n.Launch, block: int, details: array[int]) -> KernelFault:
+def _barrier_divergence(program: Program, launch: n.Launch, block: int, details: array[int]) -> KernelFault:
     warps = [(word & 0xFFFFFFFF, word >> 32) for word in details[: warps_of(launch.threads)]]
     waiting = WarpState.AT_BARRIER | WarpState.AT_GRID_BARRIER
     first = next(state // WarpState.NODE for state, _ in warps if state & waiting)

@@ -22,16 +22,18 @@ from simtemu.errors import (
     PyptoProError,
     RuntimeFailure,
 )
-from simtemu.frontend.captures import Capture, warn_of_changes
 from simtemu.frontend.functions import Decorated
 from simtemu.frontend.kernel import Parameter, check
-from simtemu.frontend.source import Source, caller_location
+from simtemu.frontend.python.captures import Capture, warn_of_changes
+from simtemu.frontend.python.source import Source, caller_location
 from simtemu.ir import nodes as n
 from simtemu.ir.enums import NpuArch
 from simtemu.ir.types import MAX_BLOCKS
-from simtemu.runtime import jit, options
+from simtemu.passes.analyses.addresses import written_parameters
+from simtemu.runtime import options
 from simtemu.runtime.binding import Binder, MemoryBinder, TilingBinder, binder_for
 from simtemu.runtime.launcher import Executable
+from simtemu.runtime.native import jit
 from simtemu.runtime.specialization import DataTypes, TilingKey
 
 Dim3 = tuple[int, int, int]
@@ -62,12 +64,14 @@ class Kernel(Decorated):
         arch: NpuArch,
         tiling_key: TilingKey | None,
         datatype: DataTypes | None,
+        auto_mutex: bool,
     ) -> None:
         super().__init__(source)
         self._source = source
         self._max_threads = max_threads
         """Set if the kernel's own body is SIMT code."""
         self._arch = arch
+        self._auto_mutex = auto_mutex
         self._selectors = [each for each in (tiling_key, datatype) if each]
         self._datatype = datatype
         self._signature = self.__signature__
@@ -226,12 +230,13 @@ class Kernel(Decorated):
                 dict(bracket.constants),
                 bracket.block,
                 rank if bracket.block else None,
+                self._auto_mutex,
             )
         memories = [index for index, binder in enumerate(binders) if isinstance(binder, MemoryBinder)]
         executable = Executable(program, {index: first_words[index] for index in memories})
         meets = any(isinstance(node, n.Barrier) and node.scope == "grid" for node in program.nodes)
         return _Compiled(
-            executable, sorted(program.written_parameters()), meets or not bracket.block, captures
+            executable, sorted(written_parameters(program)), meets or not bracket.block, captures
         )
 
 

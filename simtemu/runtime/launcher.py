@@ -6,121 +6,103 @@ import sys
 from array import array
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cached_property
-from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
 
 from simtemu.ir import nodes as n
-from simtemu.ir.printer import show
-from simtemu.lowering.layout import NO_LIMIT, Launch, Needs
-from simtemu.runtime import faults, interrupts, jit, options, output, threads
+from simtemu.ir.program import Program
+from simtemu.lowering.records import LaunchRecord
+from simtemu.passes.pipeline import CompileOptions
+from simtemu.runtime import faults, options, output
+from simtemu.runtime.compilation import Compilation
+from simtemu.runtime.native import interrupts, threads
 from simtemu.runtime.tooling import Memory, Run, Tool
 
-_RUNS_PER_WORKER = 32
+_BATCHES_PER_WORKER = 32
 _BRIEF = 1 << 20
 """Operations, summed over threads, that take less time than waking another worker does."""
-# Plain ints, because looking up enum members would be a fifth of a small launch.
-_GRID = slice(int(Launch.BLOCKS), Launch.RUN + 1)
-_FINISHED, _FAULTED, _EXCEPTION = int(Launch.FINISHED), int(Launch.FAULTED), int(Launch.EXCEPTION)
-
-
-class Variant(NamedTuple):
-    """A program as it is compiled for some tools."""
-
-    record: array[int]
-    """The part of the launch record that is the same each time."""
-    worker: threads.Worker
-    apart: list[tuple[int, int]]
-    """Pairs of address words whose memory must not overlap."""
+# Looked up once, since doing so at each launch would be a fifth of a small one.
+_GRID = slice(LaunchRecord.blocks, LaunchRecord.batch + 1)
+_FINISHED, _FAULTED, _EXCEPTION = LaunchRecord.finished, LaunchRecord.faulted, LaunchRecord.exception
 
 
 class Executable:
-    def __init__(self, program: n.Program, addresses: dict[int, int]) -> None:
+    """A program, and its machine code for each set of options that it has been launched with."""
+
+    def __init__(self, program: Program, addresses: dict[int, int]) -> None:
         self.program = program
         self.addresses = addresses
         """For each tensor or pointer parameter, the word with its address. Its size follows."""
-        self.prints = any(isinstance(node, n.Print) for node in program.nodes)
-        self.loops = any(isinstance(node, n.Loop) for node in program.nodes)
-        threads_per_block = sum(node.threads for node in program.nodes if isinstance(node, n.Launch))
-        self._few_blocks = 1 if self.loops else _BRIEF // (len(program.nodes) * max(threads_per_block, 32))
-        self._variants: dict[Any, Variant] = {}
+        self._prints = bool(program.all_of(n.Print))
+        self._loops = any(isinstance(node, n.Loop | n.TileOperation) for node in program.nodes)
+        threads_per_block = sum(node.threads for node in program.all_of(n.Launch))
+        self._few_blocks = 1 if self._loops else _BRIEF // (len(program.nodes) * max(threads_per_block, 32))
+        self._compilations: dict[tuple[object, ...], Compilation] = {}
 
-    @cached_property
-    def _text(self) -> str:
-        return show(self.program)
-
-    def variant(self, tools: Sequence[Tool], overlapping: bool, optimize: bool = True) -> Variant:
-        key = (overlapping, optimize, *[tool.key for tool in tools]) if tools else (overlapping, optimize)
-        if key not in self._variants:
-            observers = [tool.observer(self.program) for tool in tools]
-
-            def build(name: str) -> tuple[Any, Any]:
-                from simtemu.lowering.block import lower  # Not needed when the cache has the code.
-
-                return lower(self.program, name, observers, overlapping, optimize)
-
-            with jit.compiling():
-                native = jit.load(f"{key} {[observer.key for observer in observers]}\n{self._text}", build)
-            needs = Needs(*native.notes)
-            record = array("q", [0] * Launch.ARGUMENTS)
-            record[Launch.FUNCTION], record[Launch.CONTEXT_SIZE] = native.address, needs.context_size
-            record[Launch.LIMIT] = NO_LIMIT
-            apart = [(self.addresses[a], self.addresses[b]) for a, b in needs.apart]
-            self._variants[key] = Variant(record, threads.worker_at(jit.shared(needs.worker)), apart)
-        return self._variants[key]
+    def compilation(
+        self, tools: Sequence[Tool], optimize: bool, arguments_alias: bool = False
+    ) -> Compilation:
+        key = (optimize, tuple([tool.key for tool in tools]) if tools else (), arguments_alias)
+        if key not in self._compilations:
+            self._compilations[key] = Compilation(self.program, CompileOptions(*key), tools)
+        return self._compilations[key]
 
     def launch(self, grid: tuple[int, int, int], words: list[int], observed: bool = True) -> None:
         settings = options.current()
         tools = (*options.everywhere, *settings.tools) if observed else ()
-        variant = self.variant(tools, False, settings.optimize)
-        for a, b in variant.apart:
+        compiled = self.compilation(tools, settings.optimize)
+        for one, other in compiled.no_alias:
+            a, b = self.addresses[one], self.addresses[other]
             if words[a] < words[b] + words[b + 1] and words[b] < words[a] + words[a + 1]:
-                variant = self.variant(tools, True, settings.optimize)
+                compiled = self.compilation(tools, settings.optimize, arguments_alias=True)
                 break
 
         blocks = grid[0] * grid[1] * grid[2]
         workers = 1
         if blocks > (1 if settings.workers else self._few_blocks):
             workers = min(settings.workers or blocks, blocks, numba.config.NUMBA_NUM_THREADS)
-        record = variant.record[:]
+        record = compiled.record[:]
         record.fromlist(words)
-        record[_GRID] = array("q", (blocks, *grid, blocks // (workers * _RUNS_PER_WORKER) or 1))
-        may_take_long = self.loops or blocks > 1
-        if tools or self.prints or settings.schedule_seed is not None:
-            if any(tool.needs_one_worker(self.program) for tool in tools):
+        record[_GRID] = array("q", (blocks, *grid, blocks // (workers * _BATCHES_PER_WORKER) or 1))
+        may_take_long = self._loops or blocks > 1
+        if tools or self._prints or settings.schedule_seed is not None:
+            if any(tool.needs_one_worker(compiled.program) for tool in tools):
                 workers = 1
             with ExitStack() as stack:
-                self._equip(stack, record, Run(self.program, blocks, workers, self._memories(words)), tools)
-                threads.run(variant.worker, record, workers, may_take_long, settings.timeout)
+                self._equip(
+                    stack, record, Run(compiled.program, blocks, workers, self._memories(words)), tools
+                )
+                threads.run(compiled.worker, record, workers, may_take_long, settings.timeout)
         else:
-            threads.run(variant.worker, record, workers, may_take_long, settings.timeout)
+            threads.run(compiled.worker, record, workers, may_take_long, settings.timeout)
 
         if may_take_long and record[_EXCEPTION]:
-            raise _located(interrupts.take_exception(record), faults.interruption(self.program, record))
+            raise _located(interrupts.take_exception(record), faults.interruption(compiled.program, record))
         if record[_FAULTED] or record[_FINISHED] < blocks:
-            raise faults.explain(self.program, record, settings.timeout)
+            raise faults.explain(compiled.program, record, settings.timeout)
 
     def _memories(self, words: list[int]) -> list[Memory]:
         return [Memory(index, words[at], words[at + 1]) for index, at in self.addresses.items()]
 
     def _equip(self, stack: ExitStack, record: array[int], run: Run, tools: Sequence[Tool]) -> None:
-        """Give the launch all that a plain one does without. It lasts until the stack closes."""
+        """Give the launch its tools' state, its schedule and its output buffer, until the stack closes."""
         settings = options.current()
 
-        def lend(field: Launch, words: np.ndarray[Any, Any]) -> None:
+        def lend(field: int, words: NDArray[np.int64]) -> None:
             record[field] = words.ctypes.data
-            stack.callback(words.__len__)  # Keeps it alive.
+            stack.callback(words.__len__)  # Keeps the array alive.
 
         if tools:
-            lend(Launch.TOOLS, np.array([stack.enter_context(tool.watch(run)) for tool in tools], np.int64))
+            states = [stack.enter_context(tool.watch(run)) for tool in tools]
+            lend(LaunchRecord.tools, np.array(states, np.int64))
         if settings.schedule_seed is not None:
             generator = np.random.default_rng(settings.schedule_seed % (1 << 64))
-            record[Launch.SEED] = int(generator.integers(1, 1 << 62))
-            lend(Launch.ORDER, generator.permutation(run.blocks).astype(np.int64))
-        if self.prints:
-            stack.enter_context(output.collected(self.program, record))
+            record[LaunchRecord.seed] = int(generator.integers(1, 1 << 62))
+            lend(LaunchRecord.order, generator.permutation(run.blocks).astype(np.int64))
+        if self._prints:
+            stack.enter_context(output.collected(run.program, record))
 
 
 def _located(error: BaseException, where: str) -> BaseException:

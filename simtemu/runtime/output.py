@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from simtemu.ir import nodes as n
+from simtemu.ir.program import Program
 from simtemu.ir.types import BOOL, DType
-from simtemu.lowering.layout import Launch
+from simtemu.lowering.records import LaunchRecord
 from simtemu.runtime.arrays import numpy_dtype
 
 MAX_WORDS = 1 << 21
@@ -44,14 +45,16 @@ def formatted(text: n.Text, words: Iterable[int]) -> str:
 
 
 @contextmanager
-def collected(program: n.Program, record: array[int]) -> Iterator[None]:
+def collected(program: Program, record: array[int]) -> Iterator[None]:
     """Give a launch its buffer, and then write what it printed, in block order."""
     buffer = np.zeros(MAX_WORDS, np.int64)
-    record[Launch.OUTPUT], record[Launch.OUTPUT_SIZE] = buffer.ctypes.data, MAX_WORDS
+    record[LaunchRecord.output], record[LaunchRecord.output_size] = buffer.ctypes.data, MAX_WORDS
     yield
-    words, messages, at = buffer[: record[Launch.OUTPUT_USED]].tolist(), [], 0
+    words, messages, at = buffer[: record[LaunchRecord.output_used]].tolist(), [], 0
     # Whether a block above a faulting one ran at all is up to the schedule.
-    last_block = record[Launch.FAULT_BLOCK] if record[Launch.FAULTED] else record[Launch.BLOCKS]
+    last_block = (
+        record[LaunchRecord.fault_block] if record[LaunchRecord.faulted] else record[LaunchRecord.blocks]
+    )
     while at < len(words) and isinstance(node := program.nodes[words[at]], n.Print):
         end = at + 2 + len(list(node.operands()))
         if words[at + 1] <= last_block:
@@ -59,7 +62,7 @@ def collected(program: n.Program, record: array[int]) -> Iterator[None]:
         at = end
     messages.sort(key=itemgetter(0))
     sys.stdout.write("".join(text for _, text in messages))
-    if record[Launch.OUTPUT_USED] > MAX_WORDS:
+    if record[LaunchRecord.output_used] > MAX_WORDS:
         sys.stdout.write(
             f"\n[simtemu: output cut after {len(messages):,} messages; print from fewer threads]\n"
         )

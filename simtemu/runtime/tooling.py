@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from simtemu.ir.nodes import Program
+from simtemu.ir.program import Program
 
 if TYPE_CHECKING:
     from simtemu.lowering.events import Observer

@@ -14,10 +14,11 @@ from coverage import Coverage, CoverageException
 from coverage.files import abs_file, relative_filename
 from coverage.python import PythonFileReporter
 
+from simtemu.codegen.lanes import Lanes
 from simtemu.ir import nodes as n
+from simtemu.ir.program import Program
 from simtemu.ir.types import UINT8
 from simtemu.lowering.events import Observer, Place
-from simtemu.numerics.lanes import Lanes
 from simtemu.runtime.options import using_everywhere
 from simtemu.runtime.tooling import Run, Tool
 
@@ -55,7 +56,7 @@ class _Flagging(Observer):
 class _Record:
     """One program's flags, over all its launches. It does not keep the program alive."""
 
-    def __init__(self, program: n.Program) -> None:
+    def __init__(self, program: Program) -> None:
         self.flags = np.zeros(len(program.nodes), np.uint8)
         self._statements = [(node.number, node.at) for node in program.nodes if isinstance(node, n.Statement)]
         # A statement's own test has the statement's place; that of a conditional expression does not.
@@ -94,9 +95,9 @@ class _Recorder(Tool):
 
     def __init__(self) -> None:
         self.records: list[_Record] = []
-        self._by_program: WeakKeyDictionary[n.Program, _Record] = WeakKeyDictionary()
+        self._by_program: WeakKeyDictionary[Program, _Record] = WeakKeyDictionary()
 
-    def observer(self, program: n.Program) -> Observer:
+    def observer(self, program: Program) -> Observer:
         return _Flagging()
 
     def watch(self, run: Run) -> contextlib.AbstractContextManager[int]:

@@ -10,12 +10,13 @@ from numbers import Integral
 
 import numpy as np
 
+from simtemu.codegen.code import Pointer
+from simtemu.codegen.lanes import Lanes, where
 from simtemu.errors import InvalidType, InvalidVal, Location, printable
 from simtemu.ir import nodes as n
+from simtemu.ir.program import Program
 from simtemu.ir.types import INT64, UINT32, UINT64, WARP_SIZE
 from simtemu.lowering.events import Observer, Place
-from simtemu.numerics.code import Pointer
-from simtemu.numerics.lanes import Lanes, where
 from simtemu.runtime.arrays import numpy_dtype
 from simtemu.runtime.options import using
 from simtemu.runtime.tooling import Run, Tool
@@ -121,7 +122,7 @@ class _Tracer(Tool):
     def __init__(self, result: Trace) -> None:
         self._trace = result
 
-    def observer(self, program: n.Program) -> Observer:
+    def observer(self, program: Program) -> Observer:
         return _Logging()
 
     @contextmanager
@@ -137,7 +138,7 @@ class _Tracer(Tool):
         self._trace._add(run, _entries(marks), truncated)
 
 
-def _marks_per_step(program: n.Program) -> int:
+def _marks_per_step(program: Program) -> int:
     """Enough for the step itself, its assignments, and the parameters of a function that it begins."""
     targets = {(node.at, node.name) for node in program.nodes if isinstance(node, n.Assigned)}
     return 1 + 2 * max(Counter(at for at, _ in targets).values(), default=0)

@@ -5,15 +5,18 @@ from random import Random
 import pytest
 
 import simtemu.language as pl
-from simtemu.lowering import facts, lane_loops, masks, memory
-from simtemu.runtime import jit
+from simtemu.lowering import masks
+from simtemu.lowering.memory import accesses
+from simtemu.passes import lane_loops
+from simtemu.passes.analyses import facts
+from simtemu.runtime.native import jit
 from tests.fuzz.case import disagreement
 from tests.fuzz.generator.kernels import generate
 from tests.fuzz.shrink import shrink
 
 
 def indices_never_wrap_within_a_warp(patch):
-    patch.setattr(facts.Facts, "is_exact", property(lambda self: self.offsets is not None))
+    patch.setattr(facts.Facts, "never_wraps", property(lambda self: self.offsets is not None))
 
 
 def every_long_is_held_in_32_bits(patch):
@@ -35,21 +38,23 @@ def lanes_that_leave_early_are_forgotten(patch):
 
 
 def contiguous_stores_ignore_the_mask(patch):
-    patch.setattr(memory, "_store_some", lambda access, value, enabled: access.first().store(value))
+    patch.setattr(accesses, "_store_some", lambda access, value, enabled: access.first().store(value))
 
 
 def bounds_checks_miss_the_last_lane(patch):
-    in_range = memory.Access.in_range
-    patch.setattr(memory.Access, "in_range", lambda self, low, high: in_range(self, low, max(low, high - 1)))
+    in_range = accesses.AccessEmitter.in_range
+    patch.setattr(
+        accesses.AccessEmitter, "in_range", lambda self, low, high: in_range(self, low, max(low, high - 1))
+    )
 
 
 def arguments_never_alias(patch):
-    independence = lane_loops.LaneLoops._independence
+    independence = lane_loops._independence
 
-    def trusting(self, *arguments):
-        return None if independence(self, *arguments) is None else set()
+    def trusting(*arguments):
+        return None if independence(*arguments) is None else set()
 
-    patch.setattr(lane_loops.LaneLoops, "_independence", trusting)
+    patch.setattr(lane_loops, "_independence", trusting)
 
 
 def plant(bug, patch):

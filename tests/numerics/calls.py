@@ -4,22 +4,22 @@ import itertools
 
 import numpy as np
 
-from simtemu.ir.operations import OPERATIONS
+from simtemu.frontend.simt.catalogue import SIMT_FUNCTIONS
 from tests.support import STORAGE, bits_of, run
 
 _TYPE_NAMES = {np.dtype(storage): name for name, storage in STORAGE.items()}
 
 
 def arity(name):
-    return len(OPERATIONS[name].parameters.partition(", *")[0].split(","))
+    return len(SIMT_FUNCTIONS[name].parameters.partition(", *")[0].split(","))
 
 
 def accepts(name, type_name):
-    return type_name in [dtype.name for dtype in OPERATIONS[name].dtypes]
+    return type_name in [dtype.name for dtype in SIMT_FUNCTIONS[name].dtypes]
 
 
 def _result_type(name, operands):
-    operation = OPERATIONS[name]
+    operation = SIMT_FUNCTIONS[name]
     parameters = operation.parameters.split(", ")
     main = next(
         x for x, parameter in zip(operands, parameters, strict=False) if parameter not in operation.fixed

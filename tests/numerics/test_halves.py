@@ -5,7 +5,7 @@ import operator
 import numpy as np
 import pytest
 
-from simtemu.ir.operations import OPERATIONS
+from simtemu.frontend.simt.catalogue import SIMT_FUNCTIONS
 from tests.numerics.calls import accepts, arity, assert_same, call_all
 from tests.oracles import functions as oracle
 from tests.support import bits_of, from_bits
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:invalid value encountered")
 @pytest.mark.parametrize("type_name", ["FP16", "BF16"])
 def test_every_unary_function_on_every_operand(type_name):
     x = from_bits(np.arange(1 << 16), type_name)
-    names = [name for name in OPERATIONS if accepts(name, type_name) and arity(name) == 1]
+    names = [name for name in SIMT_FUNCTIONS if accepts(name, type_name) and arity(name) == 1]
     results = call_all({name: [x] for name in names if not name.startswith("warp_")})
     assert len(results) >= 20
     for name, actual in results.items():

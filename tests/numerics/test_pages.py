@@ -4,7 +4,7 @@ import re
 import runpy
 from pathlib import Path
 
-from simtemu.ir.operations import GROUPS
+from simtemu.frontend.simt.catalogue import GROUPS
 from tests.oracles.functions import ELEMENTARY, SPECIAL
 
 DOCS = Path(__file__).parents[2] / "docs"

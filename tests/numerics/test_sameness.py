@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from simtemu.ir.operations import OPERATIONS
+from simtemu.frontend.simt.catalogue import SIMT_FUNCTIONS
 from tests.numerics.calls import accepts, arity, assert_same, call_all
 from tests.support import STORAGE, run
 
@@ -26,12 +26,14 @@ def seeded_calls(names, type_name):
         parameters = operation.parameters.split(", ")
         return [operation.fixed[p][0].name if p in operation.fixed else type_name for p in parameters]
 
-    return {name: [operand(kind) for kind in kinds(OPERATIONS[name])] for name in names}
+    return {name: [operand(kind) for kind in kinds(SIMT_FUNCTIONS[name])] for name in names}
 
 
 @pytest.mark.parametrize("type_name", ["FP32", "BF16", "UINT32", "INT64"])
 def test_shared_operands(type_name):
-    names = [name for name, operation in OPERATIONS.items() if operation.routine and accepts(name, type_name)]
+    names = [
+        name for name, operation in SIMT_FUNCTIONS.items() if operation.routine and accepts(name, type_name)
+    ]
     calls = seeded_calls(names, type_name)
     varying = call_all(calls)
     several = {name: operands for name, operands in calls.items() if arity(name) > 1}

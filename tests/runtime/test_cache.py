@@ -1,14 +1,16 @@
 """The compile cache never serves stale or damaged code, and never stands in the way."""
 
+import gc
 import os
 import shutil
+import weakref
 
 import numpy as np
 import pytest
 
 import simtemu
-from simtemu.lowering import block
-from simtemu.runtime import cache, jit
+from simtemu.lowering import statements
+from simtemu.runtime.native import cache, jit
 from tests import support
 from tests.compat.processes import ROOT
 from tests.runtime.processes import finish, run, start
@@ -32,8 +34,8 @@ def kernel(out: pl.Tensor[[32], pl.DT_FP32]):
 def launch(tmp_path, monkeypatch):
     """Launches a kernel as a new process would. It gives the result, and whether it had to compile."""
     monkeypatch.setenv("SIMTEMU_CACHE_DIR", str(tmp_path / "cache"))
-    lowered, lower = [], block.lower
-    monkeypatch.setattr(block, "lower", lambda *args: lowered.append(1) or lower(*args))
+    lowered, lower = [], statements.lower
+    monkeypatch.setattr(statements, "lower", lambda *args: lowered.append(1) or lower(*args))
 
     def launch(scale=2.0, operator="+"):
         monkeypatch.setattr(jit, "_loaded", {})
@@ -123,8 +125,13 @@ def test_processes_may_fill_one_cache_at_once(tmp_path):
     assert all(entry.name.count(".") == 1 for entry in folder.iterdir()), "a draft was left behind"
 
 
-def test_kernels_still_run_if_numba_hides_its_engine(monkeypatch):
-    monkeypatch.setattr(jit, "_internals", lambda codegen: None)
+def test_machine_code_is_freed_with_its_kernel():
     out = np.zeros(32, np.int64)
-    support.run("out[31 - tid * 3 % 32] = tid * 3 % 32 + 77", out=out)
-    assert out.tolist() == [108 - index for index in range(32)]
+    kernel = support.simt_kernel("out[tid] = tid * 7717", out=out)
+    before = set(jit._loaded)
+    kernel[1, 32](out)
+    (key,) = set(jit._loaded) - before - {jit._key(symbol) for symbol in jit._shared}
+    engine = weakref.ref(jit._loaded[key].engine)
+    del kernel
+    gc.collect()
+    assert engine() is None

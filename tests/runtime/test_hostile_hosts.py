@@ -334,7 +334,7 @@ def test_a_missing_c_function_is_an_error_and_windows_has_its_own_bessel_names(t
     body = """
         import types
         from llvmlite import binding
-        from simtemu.numerics import bessel
+        from simtemu.numerics.math import bessel
         bessel.sys = types.SimpleNamespace(platform="win32")
 
         @pl.jit(mode="simt", max_threads=1)

@@ -4,13 +4,19 @@ import numpy as np
 import pytest
 
 import simtemu
+from simtemu.ir import nodes
 from simtemu.ir.printer import show
-from simtemu.lowering.plan import Plan
 from tests import support
 
 COPY = "for c in pl.range(70):\n    out[tid, c] = x[tid, c] + c  # <-"
 RAGGED_SUM = "total = 0\nfor c in pl.range(tid):\n    total += x[tid, c]  # <-\nout[tid, 0] = total"
 WALK = "c, total = 0, 0\nwhile c < tid:\n    total += x[tid, c]\n    c += 1\nout[tid, 1] = total + c"
+
+
+def lane_loops(program):
+    """For each loop that runs lane by lane, whether it is vectorised."""
+    loops = [scope.body[-1] for scope in program.all_of(nodes.Scope) if scope.by_lane]
+    return [bool(loop.counter and loop.counter.is_vectorized) for loop in loops]
 
 
 def matrices():
@@ -32,9 +38,8 @@ def matrices():
 )
 def test_which_loops_are_chosen(body, spread):
     arguments = matrices()
-    program = support.typed_program(support.simt_kernel(body, **arguments)[1, 40], **arguments)
-    plan = Plan(program, observed=False, arguments_overlap=False)
-    assert list(plan.analysis.lane_loops.values()) == spread, show(program)
+    program = support.after_passes(support.simt_kernel(body, **arguments)[1, 40], arguments)
+    assert lane_loops(program) == spread, show(program)
 
 
 def test_results_of_both_forms():
@@ -84,8 +89,9 @@ def test_rows_that_overlap_by_one_element_stay_in_lock_step(pitch, length, step,
     out = np.zeros(40 * 200, np.int64)
     body = f"for c in pl.range(0, {length}, {step}):\n    out[tid * {pitch} + c] = tid * 1000 + c"
     launch = support.simt_kernel(body, out=out)[1, 32]
-    plan = Plan(support.typed_program(launch, out=out), False, False, optimize)
-    assert bool(plan.analysis.lane_loops) == (chosen and optimize)
+    assert bool(lane_loops(support.after_passes(launch, {"out": out}, optimize=optimize))) == (
+        chosen and optimize
+    )
     with simtemu.options(optimize=optimize):
         launch(out)
     assert (out == lock_step(pitch, length, step)).all()

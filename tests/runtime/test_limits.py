@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from simtemu import errors
-from simtemu.lowering.block import lower
+from simtemu.lowering.statements import lower
 from simtemu.runtime import output
 from tests import support
 from tests.runtime.processes import run
@@ -88,7 +88,7 @@ def test_output_is_cut_and_says_so(capsys, monkeypatch):
 def test_each_gather_calls_the_one_general_path():
     """A copy at each access would make a kernel with many of them slow to compile."""
     x = np.zeros(32, np.int32)
-    program = support.typed_program(support.simt_kernel("x[tid] = x[x[tid]]\n" * 100, x=x)[1, 32], x=x)
+    program = support.after_passes(support.simt_kernel("x[tid] = x[x[tid]]\n" * 100, x=x)[1, 32], {"x": x})
     module, _ = lower(program, "kernel")
     calls = [line for line in str(module).splitlines() if " call " in line and "scattered" in line]
     assert len(calls) == 100

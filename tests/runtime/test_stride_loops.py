@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import simtemu
+from simtemu.ir import nodes
 from simtemu.ir.printer import show
-from simtemu.lowering.plan import Plan
 from tests import support
 
 SIZE = 5100
@@ -38,9 +38,9 @@ def vectors():
 )
 def test_which_loops_are_chosen(body, turns, observed):
     arguments = vectors()
-    program = support.typed_program(support.simt_kernel(PLACES + body, **arguments)[1, 256], **arguments)
-    plan = Plan(program, observed, arguments_overlap=False)
-    assert list(plan.waiting.turns.values()) == turns, show(program)
+    launch = support.simt_kernel(PLACES + body, **arguments)[1, 256]
+    program = support.after_passes(launch, arguments, tools=("a tool",) * observed)
+    assert [loop.turn for loop in program.all_of(nodes.Loop) if loop.turn] == turns, show(program)
 
 
 @pytest.mark.parametrize("seed", [None, 1])

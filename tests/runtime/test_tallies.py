@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import simtemu
-from simtemu.lowering.plan import Plan
 from tests import support
 
 COUNT = "pl.simt.atomic_add(bins, [x[pl.simt.block_idx().x * 40 + tid]], 3)"
@@ -23,8 +22,8 @@ COUNT = "pl.simt.atomic_add(bins, [x[pl.simt.block_idx().x * 40 + tid]], 3)"
 )
 def test_which_counters_are_private(body, private):
     arguments = {"x": np.zeros(40, np.int32), "bins": np.zeros(7, np.int32)}
-    program = support.typed_program(support.simt_kernel(body, **arguments)[1, 40], **arguments)
-    assert bool(Plan(program, observed=False, arguments_overlap=False).tallies) == private
+    program = support.after_passes(support.simt_kernel(body, **arguments)[1, 40], arguments)
+    assert bool(program.reductions) == private
 
 
 @pytest.mark.parametrize("workers", [1, 2])

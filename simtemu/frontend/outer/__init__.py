@@ -1,14 +1,1 @@
-"""The `pl.*` functions of outer kernels. Importing this package makes the builtins."""
-
-from simtemu.frontend.outer import (
-    allocation,
-    cores,
-    elementwise,
-    numbers,
-    pointers,
-    refusals,
-    squeezed,
-    transfers,
-)
-
-__all__ = ["allocation", "cores", "elementwise", "numbers", "pointers", "refusals", "squeezed", "transfers"]
+"""The rules of the `pl.*` functions of outer kernels: tiles, transfers, tile operations and sync calls."""

@@ -1,4 +1,4 @@
-"""Making tiles and groups of tiles. Tiles may overlap, since all are views of one unified buffer."""
+"""Making tiles and groups of tiles. Tiles may overlap, since they are only views of a space's bytes."""
 
 from __future__ import annotations
 
@@ -16,27 +16,30 @@ from simtemu.errors import (
     OutOfRange,
 )
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.functions import Unit, builtin
-from simtemu.frontend.merging import choose
+from simtemu.frontend.core import MUTEXES
+from simtemu.frontend.functions import FunctionTable
+from simtemu.frontend.hints import Unit
 from simtemu.frontend.terms import (
     Const,
-    Description,
-    Named,
     as_constant,
     as_instance,
     as_integer,
+    as_python,
     as_tuple,
     describe,
     is_static,
-    lower,
 )
-from simtemu.frontend.tiles import Tile, claim
+from simtemu.frontend.values.handles import Description, Named
+from simtemu.frontend.values.merging import choose
+from simtemu.frontend.values.tiles import Tile
 from simtemu.ir import nodes as n
+from simtemu.ir import spaces
 from simtemu.ir.enums import MemorySpace, TensorLayout, TilePad
 from simtemu.ir.types import INT64, UINT32, UINT64, DType
+from simtemu.numerics import operations as ops
 
-ALIGNMENT = 32
-_MUTEXES = 32
+FUNCTIONS = FunctionTable()
+
 _DEEPEST = 1024
 
 
@@ -83,9 +86,8 @@ class TileType(Description):
         vars(self).update(shape=tuple(self.shape), valid_shape=tuple(valid), layout=layout, pad=pad)
 
     def check_portability(self, b: Builder) -> None:
-        if (TileType, id(self)) in b.notes:
+        if not b.diagnostics.is_new(self):
             return
-        b.notes[TileType, id(self)] = self
         for keyword, allowed in (("fractal", (32, 512, 1024)), ("compact", (0, 1, 2))):
             value = getattr(self, keyword)
             if value is not None and not (isinstance(value, int) and value in allowed):
@@ -103,11 +105,15 @@ def _are_ints(pair: Any) -> bool:
     return isinstance(pair, list | tuple) and len(pair) == 2 and all(type(each) is int for each in pair)
 
 
-def _view(b: Builder, kind: TileType, address: n.Value) -> Tile:
-    if kind.target_memory is not MemorySpace.Vec:
+def _space(kind: TileType) -> spaces.Space:
+    if kind.target_memory not in spaces.TILE_SPACES:
         raise NotSupported(
             f"tiles in {kind.target_memory.name} are not supported by simtemu", "it emulates no cube"
         )
+    return spaces.TILE_SPACES[kind.target_memory]
+
+
+def _view(b: Builder, kind: TileType, space: spaces.Space, address: n.Value, mutexes: n.Value) -> Tile:
     if kind.layout not in (TensorLayout.ND, TensorLayout.DN):
         raise NotSupported(
             f"the tile layout {describe(kind.layout)} is not supported by simtemu", "use ND or DN"
@@ -120,7 +126,7 @@ def _view(b: Builder, kind: TileType, address: n.Value) -> Tile:
     tile = Tile(
         "tile",
         kind.dtype,
-        n.Space.UB,
+        space,
         address,
         rows * columns,
         kind.shape,
@@ -128,6 +134,7 @@ def _view(b: Builder, kind: TileType, address: n.Value) -> Tile:
         kind.layout,
         kind.pad,
         valid_at,
+        mutexes,
     )
     tile.set_valid_shape(
         b,
@@ -136,20 +143,28 @@ def _view(b: Builder, kind: TileType, address: n.Value) -> Tile:
     return tile
 
 
-def _tile_at(b: Builder, kind: TileType, start: int, size: int = 0) -> Tile:
-    if start % ALIGNMENT:
-        raise InvalidVal(f"a tile's address must be a multiple of {ALIGNMENT}, not {start}", "round it up")
-    tile = _view(b, kind, b.index(start))
-    claim(b, start + max(kind.span, size))
+def _tile_at(b: Builder, kind: TileType, start: int, ids: frozenset[int] | None, size: int = 0) -> Tile:
+    space = _space(kind)
+    if start % space.alignment:
+        raise InvalidVal(
+            f"a tile's address must be a multiple of {space.alignment}, not {start}", "round it up"
+        )
+    mutexes = 0 if ids == frozenset() else b.core.mutexes_of(space, start, start + kind.span, ids)
+    tile = _view(b, kind, space, b.index(start), n.Constant(UINT64, mutexes))
+    b.core.claim(space, start + max(kind.span, size))
     return tile
 
 
-@builtin("pl.make_tile")
+@FUNCTIONS.add("make_tile")
 def _make_tile(b: Builder, tile_type: Any, *, addr: Any, size: Any = None) -> Tile:
     """A tile at byte `addr` of the unified buffer, a multiple of 32."""
     kind = as_instance(tile_type, TileType, "the first argument of pl.make_tile()")
     return _tile_at(
-        b, kind, as_constant(addr, "`addr`", 0), 0 if size is None else as_constant(size, "`size`", 0)
+        b,
+        kind,
+        as_constant(addr, "`addr`", 0),
+        frozenset(),
+        0 if size is None else as_constant(size, "`size`", 0),
     )
 
 
@@ -170,7 +185,7 @@ class TileGroup(Named):
     def _moved(self, b: Builder, distance: int) -> n.Value:
         if b.unit is not Unit.OUTER:
             raise NotSupported("only the kernel itself can use a group's cursor", "pass the tile instead")
-        return b.compute("modulo", b.add(b.get(self.cursor), distance), len(self.slots))
+        return b.compute(ops.MODULO, b.add(b.get(self.cursor), distance), len(self.slots))
 
     def call_current(self, b: Builder) -> Tile:
         return self._slot(b, self._moved(b, 0))
@@ -190,12 +205,13 @@ class TileGroup(Named):
                 self.slots[as_constant(number, "the slot", 0, depth - 1)], name=self.name
             )
         position = b.index(number)
-        outside = b.compute("greater_equal", b.convert(position, UINT64), depth)
+        outside = b.compute(ops.GREATER_EQUAL, b.convert(position, UINT64), depth)
         b.fault_if(outside, "out-of-bounds", "takes slot ", position, f" of `{self.name}`, which has {depth}")
         return self._slot(b, position)
 
 
-def _depth(mutex_ids: Any, depth: Any) -> int:
+def _slot_ids(mutex_ids: Any, depth: Any) -> list[frozenset[int] | None]:
+    """The mutex ids of each slot, or None where the compiler picks them."""
     stated = None if depth is None else as_constant(depth, "`depth`", 1, _DEEPEST)
     if mutex_ids is None or mutex_ids in ("auto", ()):
         if stated is None:
@@ -203,10 +219,10 @@ def _depth(mutex_ids: Any, depth: Any) -> int:
                 "pl.make_tile_group() needs `depth` unless `mutex_ids` lists the slots",
                 "add depth=1 for a single tile",
             )
-        return stated
+        return [None if mutex_ids == "auto" else frozenset()] * stated
     slots = [ids if isinstance(ids, tuple) else (ids,) for ids in as_tuple(mutex_ids, "`mutex_ids`")]
     for ids in slots:
-        numbers = {as_constant(each, "a mutex id", 0, _MUTEXES - 1) for each in ids}
+        numbers = {as_constant(each, "a mutex id", 0, MUTEXES - 1) for each in ids}
         if not len(numbers) == len(ids) == len(slots[0]):
             raise InvalidVal(
                 "each slot needs the same number of mutex ids, all different",
@@ -216,7 +232,7 @@ def _depth(mutex_ids: Any, depth: Any) -> int:
         raise InvalidVal(
             f"`depth` is {stated}, but `mutex_ids` lists {len(slots)} slots", "leave `depth` out"
         )
-    return len(slots)
+    return [frozenset(as_python(ids)) for ids in slots]
 
 
 def _are_ids(ids: Any) -> bool:
@@ -225,21 +241,7 @@ def _are_ids(ids: Any) -> bool:
     )
 
 
-def _check_nesting(b: Builder, slots: list[tuple[int, int]]) -> None:
-    """Automatic mutexes can follow tiles that are equal, nested or apart, and no others."""
-    earlier: dict[tuple[int, int], int] = b.notes.setdefault(_check_nesting, {})
-    for slot in slots:
-        for other, line in earlier.items():
-            (start, end), (next_start, next_end) = sorted((slot, other))
-            if start < next_start < end < next_end:
-                message = (
-                    f"bytes {slot[0]}:{slot[1]} partly overlap bytes {other[0]}:{other[1]}, from line {line}"
-                )
-                raise InvalidVal(message, 'with mutex_ids="auto", tiles are equal, nested or apart')
-        earlier[slot] = b.at.line
-
-
-@builtin("pl.make_tile_group")
+@FUNCTIONS.add("make_tile_group")
 def _make_tile_group(
     b: Builder,
     *,
@@ -254,18 +256,20 @@ def _make_tile_group(
 
     `addrs` is the first slot's address, or a list with one for each.
     """
-    kind, count = as_instance(type, TileType, "`type`"), _depth(mutex_ids, depth)
+    kind, slot_ids = as_instance(type, TileType, "`type`"), _slot_ids(mutex_ids, depth)
+    count = len(slot_ids)
     for keyword, ids in (("fwd_ids", fwd_ids), ("bwd_ids", bwd_ids)):
         if ids is not None and not _are_ids(ids):
-            b.warn(f"`{keyword}` must be integers, not {lower(ids)!r}", "they are ids of cross-core flags")
+            b.warn(
+                f"`{keyword}` must be integers, not {as_python(ids)!r}", "they are ids of cross-core flags"
+            )
     if isinstance(addrs, tuple):
         starts = [as_constant(each, "an address", 0) for each in as_tuple(addrs, "`addrs`", count)]
     else:
         starts = [as_constant(addrs, "`addrs`", 0) + slot * kind.span for slot in range(count)]
-    if mutex_ids == "auto":
-        _check_nesting(b, [(start, start + kind.span) for start in starts])
+    slots = tuple(_tile_at(b, kind, start, ids) for start, ids in zip(starts, slot_ids, strict=True))
     last = n.Constant(INT64, count - 1)
-    group = TileGroup("group", tuple(_tile_at(b, kind, start) for start in starts), b.state("cursor", last))
+    group = TileGroup("group", slots, b.state("cursor", last))
     b.set(group.cursor, last)
     return group
 
@@ -279,7 +283,7 @@ def _tiles(term: Any, role: str) -> tuple[Tile, ...]:
     return term.slots if isinstance(term, TileGroup) else (term,)
 
 
-@builtin("pl.set_validshape")
+@FUNCTIONS.add("set_validshape")
 def _set_validshape(b: Builder, tile: Any, shape: Any) -> None:
     """Set the top-left part that transfers and operations use, for a tile or for every slot of a group."""
     tiles = _tiles(tile, "the first argument of pl.set_validshape()")
@@ -291,7 +295,7 @@ def _set_validshape(b: Builder, tile: Any, shape: Any) -> None:
         if isinstance(number, Const) and isinstance(limit, int):
             as_constant(number, f"the valid length of axis {axis}", 1, limit)
         length = b.index(number)
-        outside = b.compute("greater", b.convert(length, UINT64), b.convert(b.index(limit), UINT64))
+        outside = b.compute(ops.GREATER, b.convert(length, UINT64), b.convert(b.index(limit), UINT64))
         text = (
             f"sets the valid length of axis {axis} of `{tile.name}` to ",
             length,
@@ -303,7 +307,7 @@ def _set_validshape(b: Builder, tile: Any, shape: Any) -> None:
         each.set_valid_shape(b, *lengths)
 
 
-@builtin("pl.reinterpret")
+@FUNCTIONS.add("reinterpret")
 def _reinterpret(
     b: Builder, tile: Any, dtype: Any = None, shape: Any = None, layout: Any = None
 ) -> Tile | TileGroup:
@@ -323,7 +327,7 @@ def _reinterpret(
             "a tile's shape must be known at compile time", "use pl.set_validshape for a run-time size"
         )
     kind = TileType(
-        old.shape if shape is None else lower(shape),
+        old.shape if shape is None else as_python(shape),
         dtype or old.dtype,
         layout=layout or old.layout,
         pad=old.pad,
@@ -332,5 +336,5 @@ def _reinterpret(
         raise OutOfRange(
             f"the new tile takes {kind.span} bytes, and `{tile.name}` has {span}", "make the shape smaller"
         )
-    views = tuple(_view(b, kind, each.address) for each in tiles)
+    views = tuple(_view(b, kind, each.space, each.address, each.mutexes) for each in tiles)
     return dataclasses.replace(tile, slots=views) if isinstance(tile, TileGroup) else views[0]

@@ -1,23 +1,22 @@
-"""The core that runs an outer kernel: its number, its pipes and its CTRL register.
-
-Pipes run in program order, so the calls that order them only have their arguments checked.
-"""
+"""The core that runs an outer kernel: its number, and its special registers."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from simtemu.errors import InvalidVal, NotSupported, OutOfRange
+from simtemu.errors import OutOfRange
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.functions import Builtin, Unit, builtin
-from simtemu.frontend.scalars import truth
-from simtemu.frontend.simt.context import BLOCK, GRID
-from simtemu.frontend.statements import Section
-from simtemu.frontend.terms import Const, Scalar, as_constant, as_instance, as_integer, as_number, scalar
+from simtemu.frontend.functions import FunctionTable
+from simtemu.frontend.terms import Scalar, as_constant, as_instance, as_number, scalar
+from simtemu.frontend.values.handles import Section
+from simtemu.frontend.values.scalars import truth
 from simtemu.ir import control
 from simtemu.ir import nodes as n
-from simtemu.ir.enums import PipeType, SaturationFlagMode, SyncCoreType
+from simtemu.ir.enums import SaturationFlagMode
 from simtemu.ir.types import INT64, UINT64
+from simtemu.numerics import operations as ops
+
+FUNCTIONS = FunctionTable()
 
 _WRITABLE_BITS = {*range(6, 11), 45, 48, 50, 53, 59, 60}
 # Each flag's bit, and the value of that bit that enables it.
@@ -29,88 +28,40 @@ _FLAGS = {
 }
 
 
-@builtin("pl.section_vector")
+@FUNCTIONS.add("section_vector")
 def _section_vector(b: Builder) -> Section:
     """`with pl.section_vector():` holds the code of the vector core."""
     return Section()
 
 
-@builtin("pl.get_block_idx")
+@FUNCTIONS.add("get_block_idx")
 def _get_block_idx(b: Builder) -> Scalar:
     """The number of this block's core."""
-    return scalar(b.index(BLOCK))
+    return scalar(b.index(n.BLOCK))
 
 
-@builtin("pl.get_block_num")
+@FUNCTIONS.add("get_block_num")
 def _get_block_num(b: Builder) -> Scalar:
     """The number of blocks in the launch."""
-    return scalar(b.index(GRID[0]))
+    return scalar(b.index(n.GRID[0]))
 
 
-@builtin("pl.get_subblock_idx")
+@FUNCTIONS.add("get_subblock_idx")
 def _get_subblock_idx(b: Builder) -> Scalar:
     """0, in a kernel with no cube section."""
     return scalar(b.index(0))
 
 
-@builtin("pl.get_subblock_num")
+@FUNCTIONS.add("get_subblock_num")
 def _get_subblock_num(b: Builder) -> Scalar:
     """1, in a kernel with no cube section."""
     return scalar(b.index(1))
 
 
-def _check_id(term: Any, role: str, highest: int) -> None:
-    if isinstance(as_integer(term, role), Const):
-        as_constant(term, role, 0, highest)
-
-
-def _flag(b: Builder, *, set_pipe: Any, wait_pipe: Any, event_id: Any) -> None:
-    """Order `wait_pipe` after `set_pipe`: `sync_src` raises a flag, and `sync_dst` waits for it."""
-    pipes = {as_instance(set_pipe, PipeType, "`set_pipe`"), as_instance(wait_pipe, PipeType, "`wait_pipe`")}
-    if len(pipes) == 1 or PipeType.ALL in pipes:
-        raise InvalidVal(
-            "a flag goes between two different pipes, and neither can be ALL",
-            "to order all pipes, use pl.system.bar_all()",
-        )
-    _check_id(event_id, "`event_id`", 15)
-
-
-def _mutex(
-    b: Builder, *, pipe: Any, mutex_id: Any, mode: Any = None, max_mutex_id: Any = None, mutex_ids: Any = None
-) -> None:
-    """Take or release a mutex, 0 to 31, for a pipe."""
-    as_instance(pipe, PipeType, "`pipe`")
-    _check_id(mutex_id, "`mutex_id`", 31)
-
-
-def _pipe_barrier(b: Builder) -> None:
-    """Finish earlier work on a pipe, or on all of them, before later work starts."""
-
-
-for _name in ("sync_src", "sync_dst"):
-    Builtin(f"pl.system.{_name}", _flag, Unit.OUTER)
-for _name in ("mutex_lock", "mutex_unlock"):
-    Builtin(f"pl.system.{_name}", _mutex, Unit.OUTER)
-    Builtin(f"pl.mutex.{_name}", _mutex, Unit.OUTER)
-for _name in ("bar_mte2", "bar_mte3", "bar_all"):
-    Builtin(f"pl.system.{_name}", _pipe_barrier, Unit.OUTER)
-
-
-@builtin("pl.system.sync_all")
-def _sync_all(
-    b: Builder, workspaces: Any = None, *, core_type: Any = SyncCoreType.MIX, mode: Any = None
-) -> None:
-    """Wait for every block of the launch."""
-    if as_instance(core_type, SyncCoreType, "`core_type`") is SyncCoreType.AIC_ONLY:
-        raise NotSupported(
-            "a barrier of the cube cores (AIC_ONLY) is not supported by simtemu", "it emulates no cube"
-        )
-    b.emit(n.Barrier("grid"))
-
-
-@builtin("pl.system.dcci")
-def _dcci(b: Builder, target: Any, offset: Any = None, *, cache_line: Any = None, dst: Any = None) -> None:
-    """Flush the data cache. Here memory is always coherent, so it does nothing."""
+@FUNCTIONS.add("get_spr")
+def _get_spr(b: Builder) -> Scalar:
+    """The number of bytes that `vf.squeeze` has kept since `vf.clear_spr`."""
+    return scalar(b.add(*map(b.get, b.core.squeezed)))
 
 
 def _bits(start: Any, end: Any, writing: bool) -> tuple[int, int]:
@@ -125,31 +76,31 @@ def _bits(start: Any, end: Any, writing: bool) -> tuple[int, int]:
 
 
 def _write(b: Builder, mask: int, bits: n.Value) -> None:
-    kept = b.compute("bit_and", b.ctrl(), UINT64.wrap(~mask))
-    b.set_ctrl(b.compute("bit_or", kept, b.compute("bit_and", bits, mask)))
+    kept = b.compute(ops.BIT_AND, b.ctrl(), UINT64.wrap(~mask))
+    b.set(b.core.ctrl, b.compute(ops.BIT_OR, kept, b.compute(ops.BIT_AND, bits, mask)))
 
 
-@builtin("pl.get_ctrl_spr")
+@FUNCTIONS.add("get_ctrl_spr")
 def _get_ctrl_spr(b: Builder, start: Any, end: Any) -> Scalar:
     """Bits `start` to `end` of CTRL, both included."""
     first, mask = _bits(start, end, writing=False)
-    return scalar(b.convert(b.compute("shift_right", b.compute("bit_and", b.ctrl(), mask), first), INT64))
+    return scalar(b.convert(b.compute(ops.SHIFT_RIGHT, b.compute(ops.BIT_AND, b.ctrl(), mask), first), INT64))
 
 
-@builtin("pl.set_ctrl_spr")
+@FUNCTIONS.add("set_ctrl_spr")
 def _set_ctrl_spr(b: Builder, start: Any, end: Any, value: Any) -> None:
     """Set bits `start` to `end` of CTRL. Clearing bit 60 lets `saturate=` take effect."""
     first, mask = _bits(start, end, writing=True)
-    _write(b, mask, b.compute("shift_left", b.value(as_number(value, "the value"), UINT64), first))
+    _write(b, mask, b.compute(ops.SHIFT_LEFT, b.value(as_number(value, "the value"), UINT64), first))
 
 
-@builtin("pl.reset_ctrl_spr")
+@FUNCTIONS.add("reset_ctrl_spr")
 def _reset_ctrl_spr(b: Builder, start: Any, end: Any) -> None:
     """Give bits of CTRL their documented default. That is 0 for bit 48, which turns saturation on."""
     _write(b, _bits(start, end, writing=True)[1], n.Constant(UINT64, control.RESET))
 
 
-@builtin("pl.set_saturation_flag")
+@FUNCTIONS.add("set_saturation_flag")
 def _set_saturation_flag(b: Builder, *, mode: Any, enable: Any) -> None:
     """Switch one kind of saturation on or off."""
     bit, enabled = _FLAGS[as_instance(mode, SaturationFlagMode, "`mode`")]
@@ -157,8 +108,8 @@ def _set_saturation_flag(b: Builder, *, mode: Any, enable: Any) -> None:
     _write(b, 1 << bit, b.select(b.value(truth(b, enable)), on, off))
 
 
-@builtin("pl.get_saturation_flag")
+@FUNCTIONS.add("get_saturation_flag")
 def _get_saturation_flag(b: Builder, *, mode: Any) -> Scalar:
     """Whether one kind of saturation is on."""
     bit, enabled = _FLAGS[as_instance(mode, SaturationFlagMode, "`mode`")]
-    return scalar(b.compute("equal", b.compute("bit_and", b.ctrl(), 1 << bit), enabled << bit))
+    return scalar(b.compute(ops.EQUAL, b.compute(ops.BIT_AND, b.ctrl(), 1 << bit), enabled << bit))

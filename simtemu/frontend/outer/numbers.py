@@ -6,13 +6,13 @@ import ast
 from typing import Any
 
 from simtemu.errors import InvalidType
-from simtemu.frontend import scalars
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.functions import Unit, builtin
+from simtemu.frontend.functions import FunctionTable
+from simtemu.frontend.hints import Unit
 from simtemu.frontend.terms import (
     Const,
+    Fields,
     Number,
-    Record,
     as_computable,
     as_instance,
     as_integer,
@@ -21,24 +21,27 @@ from simtemu.frontend.terms import (
     lift,
     scalar,
 )
+from simtemu.frontend.values import scalars
 from simtemu.ir.types import BOOL, FP32, DType
+
+FUNCTIONS = FunctionTable()
 
 _NOT_SIMT = Unit.OUTER | Unit.SIMD
 
 
-@builtin("pl.min", _NOT_SIMT)
+@FUNCTIONS.add("min", units=_NOT_SIMT)
 def _min(b: Builder, lhs: Any, rhs: Any) -> Number:
     """The smaller of two scalars."""
     return scalars.binary(b, scalars.MIN, lhs, rhs)
 
 
-@builtin("pl.max", _NOT_SIMT)
+@FUNCTIONS.add("max", units=_NOT_SIMT)
 def _max(b: Builder, lhs: Any, rhs: Any) -> Number:
     """The larger of two scalars."""
     return scalars.binary(b, scalars.MAX, lhs, rhs)
 
 
-@builtin("pl.ceildiv", _NOT_SIMT)
+@FUNCTIONS.add("ceildiv", units=_NOT_SIMT)
 def _ceildiv(b: Builder, lhs: Any, rhs: Any) -> Number:
     """`(lhs + rhs - 1) // rhs`."""
     result = as_integer(lhs, "the dividend")
@@ -47,7 +50,7 @@ def _ceildiv(b: Builder, lhs: Any, rhs: Any) -> Number:
     return result
 
 
-@builtin("pl.const", _NOT_SIMT)
+@FUNCTIONS.add("const", units=_NOT_SIMT)
 def _const(b: Builder, value: Any, dtype: Any) -> Number:
     """A constant of the given dtype."""
     as_computable(as_instance(dtype, DType, "the second argument of pl.const()"), "a constant")
@@ -59,7 +62,7 @@ def _const(b: Builder, value: Any, dtype: Any) -> Number:
     return Const((float if dtype is FP32 else bool if dtype is BOOL else int)(value.value), dtype)
 
 
-@builtin("pl.astype", _NOT_SIMT)
+@FUNCTIONS.add("astype", units=_NOT_SIMT)
 def _astype(b: Builder, value: Any, dtype: Any) -> Number:
     """A scalar converted as C would convert it."""
     number = as_number(value, "the value of pl.astype()")
@@ -68,7 +71,7 @@ def _astype(b: Builder, value: Any, dtype: Any) -> Number:
     return scalar(b.value(number, dtype))
 
 
-@builtin("pl.constexpr", Unit.ANY)
+@FUNCTIONS.add("constexpr", units=Unit.ANY)
 def _constexpr(b: Builder, value: Any) -> Any:
     """Its argument, which must be known at compile time."""
     if not is_static(value):
@@ -79,7 +82,7 @@ def _constexpr(b: Builder, value: Any) -> Any:
     return value
 
 
-@builtin("pl.make_tuple")
-def _make_tuple(b: Builder, /, **fields: Any) -> Record:
+@FUNCTIONS.add("make_tuple")
+def _make_tuple(b: Builder, /, **fields: Any) -> Fields:
     """A tuple with named fields."""
-    return Record.of(**fields)
+    return Fields.of(**fields)

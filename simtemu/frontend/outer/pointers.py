@@ -5,12 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from simtemu.errors import InvalidShape, InvalidType
-from simtemu.frontend.builder import Builder, Integer
-from simtemu.frontend.functions import builtin
-from simtemu.frontend.tensors import Pointer, Tensor, row_major
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.emitter import Integer
+from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.terms import Const, as_instance, as_integer, as_tuple, describe
+from simtemu.frontend.values.tensors import Pointer, Tensor, row_major
 from simtemu.ir import nodes as n
 from simtemu.ir.types import DType
+from simtemu.numerics import operations as ops
+
+FUNCTIONS = FunctionTable()
 
 
 def _pointer(term: Any, dtype: Any, role: str) -> Pointer:
@@ -23,13 +27,13 @@ def _pointer(term: Any, dtype: Any, role: str) -> Pointer:
     return Pointer(term.name, chosen, term.address, term.owned)
 
 
-@builtin("pl.make_ptr")
+@FUNCTIONS.add("make_ptr")
 def _make_ptr(b: Builder, source: Any, dtype: Any = None) -> Pointer:
     """The address of a tensor, or a pointer with another dtype."""
     return _pointer(source, dtype, "pl.make_ptr()")
 
 
-@builtin("pl.addptr")
+@FUNCTIONS.add("addptr")
 def _addptr(b: Builder, ptr: Any, offset: Any) -> Pointer:
     """A pointer advanced by `offset` elements."""
     pointer: Pointer = as_instance(ptr, Pointer, "the first argument of pl.addptr()")
@@ -45,7 +49,7 @@ def _lengths(b: Builder, term: Any, role: str, lowest: int, count: int | None = 
     return tuple(int(each.value) if isinstance(each, Const) else b.index(each) for each in numbers)
 
 
-@builtin("pl.make_tensor")
+@FUNCTIONS.add("make_tensor")
 def _make_tensor(b: Builder, ptr: Any, shape: Any, stride: Any = None, dtype: Any = None) -> Tensor:
     """A view of a pointer or a tensor. Strides count elements, and are row-major by default."""
     pointer, lengths = _pointer(ptr, dtype, "pl.make_tensor()"), _lengths(b, shape, "`shape`", 1)
@@ -54,22 +58,22 @@ def _make_tensor(b: Builder, ptr: Any, shape: Any, stride: Any = None, dtype: An
         strides, span = _lengths(b, stride, "`stride`", 0, len(lengths)), b.index(1)
         for length, step in zip(lengths, strides, strict=True):
             span = b.add(span, b.multiply(b.add(length, -1), step))
-        size = b.compute("maximum", size, span)  # Subscripts reach the former, and transfers the latter.
-    size = b.compute("maximum", b.compute("minimum", size, room(b, pointer)), 0)
+        size = b.compute(ops.MAXIMUM, size, span)  # Subscripts reach the former, and transfers the latter.
+    size = b.compute(ops.MAXIMUM, b.compute(ops.MINIMUM, size, room(b, pointer)), 0)
     return Tensor.at(b, pointer, size, lengths, strides)
 
 
 def room(b: Builder, view: Pointer | Tensor) -> n.Value:
     """Elements from a view's address to the end of the host's argument, or 0 if it starts outside."""
     first, end = view.owned
-    size = b.compute("subtract", end, view.address)
+    size = b.subtract(end, view.address)
     elements = (
-        b.multiply(size, 2) if view.dtype.bits == 4 else b.compute("floor_divide", size, view.dtype.size)
+        b.multiply(size, 2) if view.dtype.bits == 4 else b.compute(ops.FLOOR_DIVIDE, size, view.dtype.size)
     )
-    return b.select(b.compute("greater_equal", view.address, first), b.compute("maximum", elements, 0), 0)
+    return b.select(b.compute(ops.GREATER_EQUAL, view.address, first), b.compute(ops.MAXIMUM, elements, 0), 0)
 
 
-@builtin("pl.set_stride")
+@FUNCTIONS.add("set_stride")
 def _set_stride(b: Builder, tensor: Any, stride: Any) -> None:
     """Set the steps between a tile's rows and columns in later transfers. Their start does not move."""
     overrides = as_instance(tensor, Tensor, "the first argument of pl.set_stride()").transfer_strides

@@ -24,9 +24,7 @@ _REFUSED = {
     "use plain variables, or pl.make_tuple": "struct struct_array",
     "it does not model the device's time": "get_cycle",
 }
-for _reason, _names in _REFUSED.items():
-    for _name in _names.split():
-        refused(f"pl.{_name}", _reason)
+FUNCTIONS = [refused(f"pl.{name}", reason) for reason, names in _REFUSED.items() for name in names.split()]
 
 
 class _Refused:

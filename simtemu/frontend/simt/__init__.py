@@ -1,7 +1,1 @@
-"""The `pl.simt` functions. Importing this package makes a builtin of each row of the table of operations."""
-
-from simtemu.frontend.simt import atomics, context, conversions, groups, table, warps
-
-__all__ = ["atomics", "context", "conversions", "groups", "warps"]
-
-table.register()
+"""The rules of the `pl.simt` functions. `catalogue` has a row for each, and `table` checks a call."""

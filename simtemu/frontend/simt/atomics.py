@@ -6,16 +6,33 @@ from typing import Any
 
 from simtemu.errors import InvalidType, InvalidVal
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.simt.table import check_dtype, mistyped, rule
-from simtemu.frontend.tensors import Array, Element
+from simtemu.frontend.simt.catalogue import SimtFunction
+from simtemu.frontend.simt.table import check_dtype, mistyped, simt_table
 from simtemu.frontend.terms import Const, Scalar, as_instance, as_number, as_tuple, scalar
+from simtemu.frontend.values.tensors import Array, Element
 from simtemu.ir import nodes as n
-from simtemu.ir.operations import OPERATIONS, Operation
 from simtemu.ir.types import HALVES
+from simtemu.numerics import atomics
+from simtemu.numerics import operations as ops
+
+FUNCTIONS = simt_table()
+_UPDATES = {
+    "atomic_add": ops.ADD,
+    "atomic_sub": ops.SUBTRACT,
+    "atomic_max": ops.MAXIMUM,
+    "atomic_min": ops.MINIMUM,
+    "atomic_and": ops.BIT_AND,
+    "atomic_or": ops.BIT_OR,
+    "atomic_xor": ops.BIT_XOR,
+    "atomic_exch": atomics.EXCHANGE,
+    "atomic_cas": atomics.COMPARE_AND_SWAP,
+    "atomic_inc": atomics.INCREMENT,
+    "atomic_dec": atomics.DECREMENT,
+}
 
 
-@rule(*(name for name, operation in OPERATIONS.items() if operation.tile_dtypes))
-def _atomic(b: Builder, operation: Operation, target: Any, offset: Any, *operands: Any) -> Scalar | None:
+@FUNCTIONS.add(*_UPDATES)
+def _atomic(b: Builder, operation: SimtFunction, target: Any, offset: Any, *operands: Any) -> Scalar | None:
     called = f"pl.simt.{operation.name}"
     if offset is not None:
         array = as_instance(target, Array, f"the target of {called}()")
@@ -24,7 +41,7 @@ def _atomic(b: Builder, operation: Operation, target: Any, offset: Any, *operand
         hint = f"write {called}(array, [i, j], ...) or {called}(array[i, j], ...)"
         raise InvalidVal(f"with no offset, the target of {called}() must be written as a subscript", hint)
     buffer, dtype = target.buffer, target.buffer.dtype
-    if buffer.space is n.Space.UB:
+    if buffer.space.is_on_chip:
         check_dtype(operation, dtype, operation.tile_dtypes, " in a tile")
     check_dtype(operation, dtype, operation.dtypes)
 
@@ -39,7 +56,7 @@ def _atomic(b: Builder, operation: Operation, target: Any, offset: Any, *operand
         if isinstance(number, Scalar) and number.dtype is not dtype:
             raise mistyped(operation, name, number, (dtype,))
         inputs.append(b.value(number, dtype))
-    kind = operation.name.removeprefix("atomic_")
+    kind = _UPDATES[operation.name]
     old = b.emit(
         n.Atomic(dtype, kind, tuple(inputs), buffer=buffer, offset=target.offset, indices=target.indices)
     )

@@ -2,89 +2,103 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 from simtemu.errors import InvalidType, InvalidVal
-from simtemu.frontend.builder import Builder, Integer
-from simtemu.frontend.simt.table import rule
-from simtemu.frontend.terms import Const, Record, Scalar, describe, scalar
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.emitter import Integer
+from simtemu.frontend.simt.catalogue import SimtFunction
+from simtemu.frontend.simt.table import simt_table
+from simtemu.frontend.terms import Const, Fields, Scalar, describe, scalar
 from simtemu.ir import nodes as n
-from simtemu.ir.operations import Operation
 from simtemu.ir.types import INT32, UINT32, WARP_SIZE
+from simtemu.numerics import operations as ops
 
-THREAD = n.Position(UINT32, "thread")
-BLOCK = n.Position(UINT32, "block")
-GRID = n.Position(UINT32, "grid_x"), n.Position(UINT32, "grid_y"), n.Position(UINT32, "grid_z")
+FUNCTIONS = simt_table()
 
 
-def _dim3(values: list[Integer], padding: int) -> Record:
+def launch_of(b: Builder) -> n.Launch:
+    assert b.environment.launch, "SIMT functions are checked to be in SIMT code"
+    return b.environment.launch
+
+
+def thread(b: Builder) -> n.Value:
+    return _thread_among(launch_of(b).threads)
+
+
+@cache
+def _thread_among(threads: int) -> n.Value:
+    return n.Position(UINT32, "thread", threads)
+
+
+def _dim3(values: list[Integer], padding: int) -> Fields:
     padded = [*values, padding, padding][:3]
     x, y, z = (scalar(n.Constant(UINT32, each) if isinstance(each, int) else each) for each in padded)
-    return Record.of(x=x, y=y, z=z)
+    return Fields.of(x=x, y=y, z=z)
 
 
-def _unravel(b: Builder, linear: n.Value, extents: list[Integer]) -> Record:
+def _unravel(b: Builder, linear: n.Value, extents: list[Integer]) -> Fields:
     """The coordinates of a linear index, x running fastest."""
     while extents[1:] and extents[-1] == 1:
         extents = extents[:-1]
     coordinates: list[Integer] = []
     for extent in extents[:-1]:
-        coordinates.append(b.compute("modulo", linear, extent))
-        linear = b.compute("floor_divide", linear, extent)
+        coordinates.append(b.compute(ops.MODULO, linear, extent))
+        linear = b.compute(ops.FLOOR_DIVIDE, linear, extent)
     return _dim3([*coordinates, linear], 0)
 
 
 def block_shape(b: Builder) -> list[Integer]:
-    assert b.launch, "SIMT functions are checked to be in SIMT code"
-    return list(b.launch.shape)
+    return list(launch_of(b).shape)
 
 
 def grid_shape(b: Builder) -> list[Integer]:
-    return list(GRID[: b.grid_rank or 1])
+    return list(n.GRID[: b.environment.grid_rank or 1])
 
 
-@rule("thread_idx")
-def thread_idx(b: Builder, _: Operation | None = None) -> Record:
-    return _unravel(b, THREAD, block_shape(b))
+@FUNCTIONS.add("thread_idx")
+def thread_idx(b: Builder, _: SimtFunction | None = None) -> Fields:
+    return _unravel(b, thread(b), block_shape(b))
 
 
-@rule("block_dim")
-def block_dim(b: Builder, _: Operation | None = None) -> Record:
+@FUNCTIONS.add("block_dim")
+def block_dim(b: Builder, _: SimtFunction | None = None) -> Fields:
     return _dim3(block_shape(b), 1)
 
 
-@rule("block_idx")
-def block_idx(b: Builder, _: Operation | None = None) -> Record:
-    return _unravel(b, BLOCK, grid_shape(b))
+@FUNCTIONS.add("block_idx")
+def block_idx(b: Builder, _: SimtFunction | None = None) -> Fields:
+    return _unravel(b, n.BLOCK, grid_shape(b))
 
 
-@rule("grid_dim")
-def grid_dim(b: Builder, _: Operation | None = None) -> Record:
+@FUNCTIONS.add("grid_dim")
+def grid_dim(b: Builder, _: SimtFunction | None = None) -> Fields:
     return _dim3(grid_shape(b), 1)
 
 
-@rule("linear_thread_idx")
-def _linear_thread_idx(b: Builder, _: Operation) -> Scalar:
-    return scalar(THREAD)
+@FUNCTIONS.add("linear_thread_idx")
+def _linear_thread_idx(b: Builder, _: SimtFunction) -> Scalar:
+    return scalar(thread(b))
 
 
-@rule("warp_size")
-def _warp_size(b: Builder, _: Operation) -> Scalar:
+@FUNCTIONS.add("warp_size")
+def _warp_size(b: Builder, _: SimtFunction) -> Scalar:
     return scalar(n.Constant(INT32, WARP_SIZE))
 
 
-@rule("syncthreads")
-def _syncthreads(b: Builder, _: Operation) -> None:
+@FUNCTIONS.add("syncthreads")
+def _syncthreads(b: Builder, _: SimtFunction) -> None:
     b.emit(n.Barrier("block"))
 
 
-@rule("threadfence", "threadfence_block")
-def _fence(b: Builder, operation: Operation) -> None:
+@FUNCTIONS.add("threadfence", "threadfence_block")
+def _fence(b: Builder, operation: SimtFunction) -> None:
     b.emit(n.Fence("grid" if operation.name == "threadfence" else "block"))
 
 
-@rule("nop")
-def _nop(b: Builder, _: Operation, cycles: Any) -> None:
+@FUNCTIONS.add("nop")
+def _nop(b: Builder, _: SimtFunction, cycles: Any) -> None:
     if not (isinstance(cycles, Const) and cycles.dtype.is_integer):
         raise InvalidType(
             f"pl.simt.nop() takes an integer known at compile time, not {describe(cycles)}", "write a literal"

@@ -6,16 +6,19 @@ from typing import Any
 
 from simtemu.errors import InvalidType, NotSupported
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.simt.table import operand, rule
+from simtemu.frontend.simt.catalogue import SimtFunction
+from simtemu.frontend.simt.table import operand, simt_table
 from simtemu.frontend.terms import Scalar, as_instance, as_number, describe, scalar
 from simtemu.ir.conversions import SCALAR_CASTS, advice, mode_name
 from simtemu.ir.enums import RoundMode
-from simtemu.ir.operations import Operation
 from simtemu.ir.types import FP32, INT64, DType
+from simtemu.numerics import operations as ops
+
+FUNCTIONS = simt_table()
 
 
-@rule("cast")
-def _cast(b: Builder, _: Operation, value: Any, dtype: Any, mode: Any) -> Scalar:
+@FUNCTIONS.add("cast")
+def _cast(b: Builder, _: SimtFunction, value: Any, dtype: Any, mode: Any) -> Scalar:
     number = as_number(value, "the value of pl.simt.cast()")
     as_instance(dtype, DType, "the second argument of pl.simt.cast()")
     name = mode_name(as_instance(mode, RoundMode, "`mode`"))
@@ -24,13 +27,11 @@ def _cast(b: Builder, _: Operation, value: Any, dtype: Any, mode: Any) -> Scalar
             f"pl.simt.cast() does not support {number.dtype} to {dtype} with {mode.name}",
             advice(number.dtype, dtype, SCALAR_CASTS),
         )
-    return scalar(
-        b.apply("casts.cast", dtype, b.value(number), b.ctrl(), written=True, dtype_=dtype, mode=name)
-    )
+    return scalar(b.apply(ops.CAST, dtype, b.value(number), b.ctrl(), written=True, dtype=dtype, mode=name))
 
 
-@rule("bitcast")
-def _bitcast(b: Builder, operation: Operation, value: Any, dtype: Any) -> Scalar:
+@FUNCTIONS.add("bitcast")
+def _bitcast(b: Builder, operation: SimtFunction, value: Any, dtype: Any) -> Scalar:
     number = as_number(value, "the value of pl.simt.bitcast()")
     as_instance(dtype, DType, "the second argument of pl.simt.bitcast()")
     message = f"pl.simt.bitcast() does not support {number.dtype} to {dtype}"
@@ -40,15 +41,15 @@ def _bitcast(b: Builder, operation: Operation, value: Any, dtype: Any) -> Scalar
         raise NotSupported(
             message, "it goes between a float and an integer; between integers, use pl.simt.cast"
         )
-    return scalar(b.apply("casts.bitcast", dtype, b.value(number), written=True, dtype_=dtype))
+    return scalar(b.apply(ops.BITCAST, dtype, b.value(number), written=True, dtype=dtype))
 
 
-@rule("rint", "round")
-def _whole(b: Builder, operation: Operation, value: Any, dtype: Any) -> Scalar:
+@FUNCTIONS.add("rint", "round")
+def _whole(b: Builder, operation: SimtFunction, value: Any, dtype: Any) -> Scalar:
     x, mode = operand(b, operation, value), operation.name.upper()
     if dtype is None or dtype is x.dtype:
-        return scalar(b.apply("casts.to_whole", x.dtype, x, written=True, mode=mode))
+        return scalar(b.apply(ops.TO_WHOLE, x.dtype, x, written=True, mode=mode))
     if dtype is not INT64 or x.dtype is not FP32:
         message = f"pl.simt.{operation.name}() does not support {x.dtype} with dtype={describe(dtype)}"
         raise NotSupported(message, "only FP32 can change type, to pl.DT_INT64")
-    return scalar(b.apply("casts.convert", INT64, x, written=True, dtype_=INT64, mode=mode))
+    return scalar(b.apply(ops.CONVERT, INT64, x, written=True, dtype=INT64, mode=mode))

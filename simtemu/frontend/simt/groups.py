@@ -8,15 +8,21 @@ from typing import Any
 from simtemu.errors import InvalidOperation, InvalidType, InvalidVal, NotSupported
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.simt import context, warps
-from simtemu.frontend.simt.table import operand, rule
-from simtemu.frontend.terms import Const, Record, Scalar, Term, as_integer, as_number, describe, scalar
+from simtemu.frontend.simt.catalogue import SIMT_FUNCTIONS, SimtFunction
+from simtemu.frontend.simt.table import operand, simt_table
+from simtemu.frontend.terms import Const, Fields, Scalar, as_integer, as_number, describe, scalar
+from simtemu.frontend.values.handles import Handle
 from simtemu.ir import nodes as n
-from simtemu.ir.operations import OPERATIONS, Operation
+from simtemu.ir.operations import operation_of
 from simtemu.ir.types import ALL_LANES, BOOL, INT32, UINT32, UINT64
+from simtemu.numerics import operations as ops
+from simtemu.numerics import warp
+
+FUNCTIONS = simt_table()
 
 
 @dataclass(frozen=True)
-class Group(Term):
+class Group(Handle):
     def describe(self) -> str:
         return f"a {type(self).__name__}"
 
@@ -27,11 +33,6 @@ class Group(Term):
         return super().attribute(b, name)
 
 
-def _threads(b: Builder) -> int:
-    assert b.launch, "groups exist only in SIMT code"
-    return b.launch.threads
-
-
 @dataclass(frozen=True)
 class ThreadBlock(Group):
     """All the threads of a block."""
@@ -40,18 +41,18 @@ class ThreadBlock(Group):
         b.emit(n.Barrier("block"))
 
     def call_thread_rank(self, b: Builder) -> Scalar:
-        return scalar(context.THREAD)
+        return scalar(context.thread(b))
 
     def call_size(self, b: Builder) -> Scalar:
-        return scalar(n.Constant(UINT32, _threads(b)))
+        return scalar(n.Constant(UINT32, context.launch_of(b).threads))
 
-    def call_thread_index(self, b: Builder) -> Record:
+    def call_thread_index(self, b: Builder) -> Fields:
         return context.thread_idx(b)
 
-    def call_group_index(self, b: Builder) -> Record:
+    def call_group_index(self, b: Builder) -> Fields:
         return context.block_idx(b)
 
-    def call_group_dim(self, b: Builder) -> Record:
+    def call_group_dim(self, b: Builder) -> Fields:
         return context.block_dim(b)
 
 
@@ -66,23 +67,23 @@ class GridGroup(Group):
         b.emit(n.Barrier("grid"))
 
     def call_block_rank(self, b: Builder) -> Scalar:
-        return scalar(b.convert(context.BLOCK, UINT64))
+        return scalar(b.convert(n.BLOCK, UINT64))
 
     def call_thread_rank(self, b: Builder) -> Scalar:
-        first = b.multiply(self.call_block_rank(b).value, _threads(b))
-        return scalar(b.add(first, b.convert(context.THREAD, UINT64)))
+        first = b.multiply(self.call_block_rank(b).value, context.launch_of(b).threads)
+        return scalar(b.add(first, b.convert(context.thread(b), UINT64)))
 
     def call_num_blocks(self, b: Builder) -> Scalar:
-        x, y, z = context.GRID
+        x, y, z = n.GRID
         return scalar(b.convert(b.multiply(b.multiply(x, y), z), UINT64))
 
     def call_size(self, b: Builder) -> Scalar:
-        return scalar(b.multiply(self.call_num_blocks(b).value, _threads(b)))
+        return scalar(b.multiply(self.call_num_blocks(b).value, context.launch_of(b).threads))
 
-    def call_block_index(self, b: Builder) -> Record:
+    def call_block_index(self, b: Builder) -> Fields:
         return context.block_idx(b)
 
-    def call_group_dim(self, b: Builder) -> Record:
+    def call_group_dim(self, b: Builder) -> Fields:
         return context.grid_dim(b)
 
 
@@ -97,17 +98,17 @@ class WarpGroup(Group):
     meta_size: n.Value
 
     def lane_of(self, b: Builder, rank: n.Value) -> n.Value:
-        return b.apply("warp.nth_set_bit", UINT32, self.members, rank)
+        return b.apply(warp.nth_set_bit, UINT32, self.members, rank)
 
     def by_rank(self, b: Builder, votes: n.Value) -> n.Value:
-        return b.apply("warp.squeeze_bits", UINT32, votes, self.members)
+        return b.apply(warp.squeeze_bits, UINT32, votes, self.members)
 
     def votes(self, b: Builder, predicate: Any) -> n.Value:
-        flag = operand(b, OPERATIONS["binary_partition"], predicate)
-        return b.compute("bit_and", warps.ballot(b, flag), self.members)
+        flag = operand(b, SIMT_FUNCTIONS["binary_partition"], predicate)
+        return b.compute(ops.BIT_AND, warps.ballot(b, flag), self.members)
 
     def read(self, b: Builder, value: Any, rank: n.Value) -> Scalar:
-        return warps.shuffle(b, operand(b, OPERATIONS["warp_shfl"], value), self.lane_of(b, rank))
+        return warps.shuffle(b, operand(b, SIMT_FUNCTIONS["warp_shfl"], value), self.lane_of(b, rank))
 
     def call_sync(self, b: Builder) -> None:
         b.emit(n.Barrier("group", self.members))
@@ -125,26 +126,26 @@ class WarpGroup(Group):
         return scalar(self.meta_size)
 
     def call_shfl(self, b: Builder, value: Any, src_rank: Any, /) -> Scalar:
-        return self.read(b, value, b.compute("modulo", _unsigned(b, src_rank, "a rank"), self.size))
+        return self.read(b, value, b.compute(ops.MODULO, _unsigned(b, src_rank, "a rank"), self.size))
 
     def call_shfl_up(self, b: Builder, value: Any, delta: Any, /) -> Scalar:
         step = _unsigned(b, delta, "a delta")
-        inside = b.compute("less_equal", step, self.rank)
-        return self.read(b, value, b.select(inside, b.compute("subtract", self.rank, step), self.rank))
+        inside = b.compute(ops.LESS_EQUAL, step, self.rank)
+        return self.read(b, value, b.select(inside, b.subtract(self.rank, step), self.rank))
 
     def call_shfl_down(self, b: Builder, value: Any, delta: Any, /) -> Scalar:
         step = _unsigned(b, delta, "a delta")
-        inside = b.compute("less", step, b.compute("subtract", self.size, self.rank))
+        inside = b.compute(ops.LESS, step, b.subtract(self.size, self.rank))
         return self.read(b, value, b.select(inside, b.add(self.rank, step), self.rank))
 
     def call_ballot(self, b: Builder, predicate: Any, /) -> Scalar:
         return scalar(self.by_rank(b, self.votes(b, predicate)))
 
     def call_any(self, b: Builder, predicate: Any, /) -> Scalar:
-        return scalar(b.convert(b.compute("not_equal", self.votes(b, predicate), 0), INT32))
+        return scalar(b.convert(b.compute(ops.NOT_EQUAL, self.votes(b, predicate), 0), INT32))
 
     def call_all(self, b: Builder, predicate: Any, /) -> Scalar:
-        return scalar(b.convert(b.compute("equal", self.votes(b, predicate), self.members), INT32))
+        return scalar(b.convert(b.compute(ops.EQUAL, self.votes(b, predicate), self.members), INT32))
 
 
 @dataclass(frozen=True)
@@ -157,17 +158,17 @@ class ThreadBlockTile(WarpGroup):
     """An aligned run of lanes."""
 
     def first_lane(self, b: Builder) -> n.Value:
-        return b.compute("subtract", warps.lane(b), self.rank)
+        return b.subtract(warps.lane(b), self.rank)
 
     def lane_of(self, b: Builder, rank: n.Value) -> n.Value:
         return b.add(self.first_lane(b), rank)
 
     def by_rank(self, b: Builder, votes: n.Value) -> n.Value:
-        return b.compute("shift_right", votes, self.first_lane(b))
+        return b.compute(ops.SHIFT_RIGHT, votes, self.first_lane(b))
 
     def call_shfl_xor(self, b: Builder, value: Any, lane_mask: Any, /) -> Scalar:
         source = warps.source_lane(b, "xor", _unsigned(b, lane_mask, "a lane mask"), self.size)
-        return warps.shuffle(b, operand(b, OPERATIONS["warp_shfl"], value), source)
+        return warps.shuffle(b, operand(b, SIMT_FUNCTIONS["warp_shfl"], value), source)
 
 
 def _unsigned(b: Builder, term: Any, role: str) -> n.Value:
@@ -175,45 +176,45 @@ def _unsigned(b: Builder, term: Any, role: str) -> n.Value:
 
 
 def _coalesced(b: Builder, members: n.Value, meta_rank: n.Value, meta_size: n.Value) -> CoalescedGroup:
-    rank = b.apply("warp.count_bits", UINT32, b.compute("bit_and", members, warps.lanes_below(b)))
-    return CoalescedGroup(members, rank, b.apply("warp.count_bits", UINT32, members), meta_rank, meta_size)
+    rank = b.apply(warp.count_bits, UINT32, b.compute(ops.BIT_AND, members, warps.lanes_below(b)))
+    return CoalescedGroup(members, rank, b.apply(warp.count_bits, UINT32, members), meta_rank, meta_size)
 
 
-@rule("this_thread_block")
-def _this_thread_block(b: Builder, _: Operation) -> ThreadBlock:
+@FUNCTIONS.add("this_thread_block")
+def _this_thread_block(b: Builder, _: SimtFunction) -> ThreadBlock:
     return ThreadBlock()
 
 
-@rule("this_grid")
-def _this_grid(b: Builder, _: Operation) -> GridGroup:
-    if b.grid_rank is None:
+@FUNCTIONS.add("this_grid")
+def _this_grid(b: Builder, _: SimtFunction) -> GridGroup:
+    if b.environment.grid_rank is None:
         hint = "under an outer kernel, use pl.system.sync_all() between two launches"
         raise InvalidOperation('pl.simt.this_grid() needs a @pl.jit(mode="simt") kernel', hint)
     return GridGroup()
 
 
-@rule("coalesced_threads")
-def _coalesced_threads(b: Builder, _: Operation) -> CoalescedGroup:
+@FUNCTIONS.add("coalesced_threads")
+def _coalesced_threads(b: Builder, _: SimtFunction) -> CoalescedGroup:
     return _coalesced(b, warps.ballot(b), n.Constant(UINT32, 0), n.Constant(UINT32, 1))
 
 
-@rule("binary_partition")
-def _binary_partition(b: Builder, _: Operation, group: Any, predicate: Any) -> CoalescedGroup:
+@FUNCTIONS.add("binary_partition")
+def _binary_partition(b: Builder, _: SimtFunction, group: Any, predicate: Any) -> CoalescedGroup:
     if not isinstance(group, WarpGroup):
         raise InvalidType(
             f"binary_partition() splits a ThreadBlockTile or a CoalescedGroup, not {describe(group)}",
             "start from pl.simt.coalesced_threads() or pl.simt.tiled_partition()",
         )
     yes = group.votes(b, predicate)
-    no = b.compute("bit_xor", group.members, yes)
+    no = b.compute(ops.BIT_XOR, group.members, yes)
     side = b.convert(b.value(as_number(predicate, "the predicate")), BOOL)
-    split = b.compute("bit_and", b.convert(yes, BOOL), b.convert(no, BOOL))
-    meta_rank = b.convert(b.compute("bit_and", split, side), UINT32)
+    split = b.compute(ops.BIT_AND, b.convert(yes, BOOL), b.convert(no, BOOL))
+    meta_rank = b.convert(b.compute(ops.BIT_AND, split, side), UINT32)
     return _coalesced(b, b.select(side, yes, no), meta_rank, b.add(b.convert(split, UINT32), 1))
 
 
-@rule("tiled_partition")
-def _tiled_partition(b: Builder, _: Operation, parent: Any, size: Any) -> ThreadBlockTile:
+@FUNCTIONS.add("tiled_partition")
+def _tiled_partition(b: Builder, _: SimtFunction, parent: Any, size: Any) -> ThreadBlockTile:
     if not isinstance(parent, ThreadBlock | ThreadBlockTile):
         raise InvalidType(
             f"tiled_partition() splits a ThreadBlock or a ThreadBlockTile, not {describe(parent)}",
@@ -228,17 +229,17 @@ def _tiled_partition(b: Builder, _: Operation, parent: Any, size: Any) -> Thread
     width = _unsigned(b, number, "")
     if isinstance(number, Scalar):
         warps.check_width(b, b.value(number), "the partition size")
-        widest = b.emit(n.Collective(UINT32, "reduce_max", (width,)))
+        widest = b.emit(n.Collective(UINT32, operation_of(warp.reduce_max), (width,)))
         if isinstance(parent, ThreadBlock):
             differing = "gives the partition size ", width, ", but another thread gives ", widest
-            b.fault_if(b.compute("not_equal", width, widest), "invalid-operand", *differing)
+            b.fault_if(b.compute(ops.NOT_EQUAL, width, widest), "invalid-operand", *differing)
     parent_rank, parent_size = parent.call_thread_rank(b).value, parent.call_size(b).value
     text = "partitions ", parent_size, " threads into groups of ", width
-    uneven = b.convert(b.compute("modulo", parent_size, width), BOOL)
+    uneven = b.convert(b.compute(ops.MODULO, parent_size, width), BOOL)
     b.fault_if(uneven, "invalid-operand", *text, hint="the size must divide the parent group's")
 
-    rank = b.compute("bit_and", context.THREAD, b.compute("subtract", width, 1))
-    run = b.compute("shift_right", ALL_LANES, b.compute("subtract", 32, width))
-    members = b.compute("shift_left", run, b.compute("subtract", warps.lane(b), rank))
-    meta = (b.compute("floor_divide", whole, width) for whole in (parent_rank, parent_size))
+    rank = b.compute(ops.BIT_AND, context.thread(b), b.subtract(width, 1))
+    run = b.compute(ops.SHIFT_RIGHT, ALL_LANES, b.subtract(32, width))
+    members = b.compute(ops.SHIFT_LEFT, run, b.subtract(warps.lane(b), rank))
+    meta = (b.compute(ops.FLOOR_DIVIDE, whole, width) for whole in (parent_rank, parent_size))
     return ThreadBlockTile(members, rank, width, *meta)

@@ -3,72 +3,75 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, TypeVar
+from inspect import Parameter
+from typing import Any
 
 from simtemu.errors import InvalidType, NotSupported
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.functions import Builtin, Unit
+from simtemu.frontend.functions import Builtin, FunctionTable, Rule, bind_arguments
+from simtemu.frontend.hints import Unit, listed
+from simtemu.frontend.simt.catalogue import DEFAULTS, SIMT_FUNCTIONS, SimtFunction
 from simtemu.frontend.terms import Const, Number, Scalar, as_number, describe, lift, scalar
 from simtemu.ir import nodes as n
-from simtemu.ir.enums import RoundMode
-from simtemu.ir.operations import OPERATIONS, Operation
+from simtemu.ir.operations import Operation
 from simtemu.ir.types import DType
-
-R = TypeVar("R", bound=Callable[..., Any])
-_RULES: dict[str, Callable[..., Any]] = {}
-
-
-def rule(*names: str) -> Callable[[R], R]:
-    """The rule for rows that have no routine. It gets the builder, the row and the arguments."""
-
-    def record(function: R) -> R:
-        _RULES.update(dict.fromkeys(names, function))
-        return function
-
-    return record
 
 
 @cache
 def _signature(parameters: str) -> inspect.Signature:
-    return inspect.signature(eval(f"lambda {parameters}: None", {"RoundMode": RoundMode}))
+    listed = [each for each in parameters.split(", ") if each]
+    kind = Parameter.POSITIONAL_ONLY if "/" in listed else Parameter.POSITIONAL_OR_KEYWORD
+    parsed: list[Parameter] = []
+    for name, _, default in (each.partition("=") for each in listed):
+        if name == "*":
+            kind = Parameter.KEYWORD_ONLY  # type: ignore[assignment]
+        elif name != "/":
+            parsed.append(Parameter(name, kind, default=DEFAULTS[default] if default else Parameter.empty))
+    return inspect.Signature(parsed)
 
 
-class _Function(Builtin):
-    def __init__(self, operation: Operation) -> None:
-        super().__init__(f"pl.simt.{operation.name}", self._check, Unit.SIMT)
-        self.operation = operation
-        self.takes_element = bool(operation.tile_dtypes)
-        self.__doc__ = operation.doc
+class SimtBuiltin(Builtin):
+    """A function with a row in the catalogue. Its rule gets the builder, the row, and every argument."""
+
+    def __init__(self, name: str, rule: Rule, units: Unit) -> None:
+        super().__init__(name, rule, units)
+        self.row = SIMT_FUNCTIONS[self.__name__]
+        self.takes_element = bool(self.row.tile_dtypes)
+        self.__doc__ = self.row.doc
 
     @property
     def __signature__(self) -> inspect.Signature:
-        return _signature(self.operation.parameters)
+        return _signature(self.row.parameters)
 
-    def bind(self, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-        # The older atomics have no `offset`.
-        if self.takes_element and "offset" not in kwargs:
-            older = len(args) + len(kwargs) == len(self.__signature__.parameters) - 1
-            if older:
-                return ([args[0], None, *args[1:]], kwargs) if args else (args, {**kwargs, "offset": None})
-        return args, kwargs
-
-    def _check(self, b: Builder, *args: Any, **kwargs: Any) -> Any:
-        bound = self.__signature__.bind(*args, **kwargs)
+    def call(self, b: Builder, args: list[Any], kwargs: dict[str, Any], *quoted: str) -> Any:
+        is_one_short = len(args) + len(kwargs) == len(self.__signature__.parameters) - 1
+        if self.takes_element and is_one_short and "offset" not in kwargs:  # The older atomics have none.
+            args, kwargs = (
+                ([args[0], None, *args[1:]], kwargs) if args else (args, {**kwargs, "offset": None})
+            )
+        bound = bind_arguments(self.name, self.__signature__, args, kwargs)
         bound.apply_defaults()
-        arguments = {name: lift(term) for name, term in bound.arguments.items()}
-        if self.operation.routine:
-            return _pure(b, self.operation, arguments)
-        return _RULES[self.operation.name](b, self.operation, *arguments.values())
+        return self.rule(b, self.row, *map(lift, bound.arguments.values()))
 
 
-def register() -> None:
-    for operation in OPERATIONS.values():
-        _Function(operation)
+def simt_table() -> FunctionTable:
+    return FunctionTable("pl.simt", Unit.SIMT, SimtBuiltin)
 
 
-def _pure(b: Builder, operation: Operation, arguments: Mapping[str, Any]) -> Scalar:
+@cache
+def _operation(name: str) -> Operation:
+    routine = SIMT_FUNCTIONS[name].routine
+    assert routine, "only rows with a routine are computed by one"
+    return routine if isinstance(routine, Operation) else Operation(f"simt.{name}", routine)
+
+
+FUNCTIONS = simt_table()
+
+
+@FUNCTIONS.add(*(name for name, row in SIMT_FUNCTIONS.items() if row.routine))
+def _pure(b: Builder, operation: SimtFunction, *operands: Any) -> Scalar:
+    arguments = dict(zip(_signature(operation.parameters).parameters, operands, strict=True))
     numbers = {
         name: as_number(term, f"`{name}` of pl.simt.{operation.name}()") for name, term in arguments.items()
     }
@@ -89,7 +92,7 @@ def _pure(b: Builder, operation: Operation, arguments: Mapping[str, Any]) -> Sca
         inputs.append(b.value(number, number.dtype if number.dtype in allowed else allowed[0]))
     result = operation.result
     result = result if isinstance(result, DType) else dtype if isinstance(result, str) else result[dtype]
-    return scalar(b.apply(operation.routine, result, *inputs, written=True))
+    return scalar(b.apply(_operation(operation.name), result, *inputs, written=True))
 
 
 def _fits(number: Number, dtype: DType) -> bool:
@@ -98,12 +101,7 @@ def _fits(number: Number, dtype: DType) -> bool:
     return dtype.is_float or (number.dtype.is_integer and dtype.holds(int(number.value)))
 
 
-def listed(dtypes: tuple[DType, ...]) -> str:
-    *others, last = map(str, dtypes)
-    return f"{', '.join(others)} or {last}" if others else last
-
-
-def check_dtype(operation: Operation, dtype: DType, allowed: tuple[DType, ...], where: str = "") -> None:
+def check_dtype(operation: SimtFunction, dtype: DType, allowed: tuple[DType, ...], where: str = "") -> None:
     if dtype not in allowed:
         wrong_family = all(each.is_float != dtype.is_float for each in allowed)
         raise (InvalidType if wrong_family else NotSupported)(
@@ -111,14 +109,14 @@ def check_dtype(operation: Operation, dtype: DType, allowed: tuple[DType, ...], 
         )
 
 
-def mistyped(operation: Operation, name: str, number: Number, allowed: tuple[DType, ...]) -> InvalidType:
+def mistyped(operation: SimtFunction, name: str, number: Number, allowed: tuple[DType, ...]) -> InvalidType:
     return InvalidType(
         f"pl.simt.{operation.name}() needs {listed(allowed)} for `{name}`, not {describe(number)}",
         "operands are not promoted: use pl.simt.cast",
     )
 
 
-def operand(b: Builder, operation: Operation, term: Any) -> n.Value:
+def operand(b: Builder, operation: SimtFunction, term: Any) -> n.Value:
     """The one operand of a function, checked and cut to its own type."""
     number = as_number(term, f"the operand of pl.simt.{operation.name}()")
     check_dtype(operation, number.dtype, operation.dtypes)

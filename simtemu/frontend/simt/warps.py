@@ -6,80 +6,92 @@ from typing import Any
 
 from simtemu.errors import InvalidArgument, InvalidType, OutOfRange
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.simt.context import THREAD
-from simtemu.frontend.simt.table import check_dtype, mistyped, operand, rule
+from simtemu.frontend.simt.catalogue import SimtFunction
+from simtemu.frontend.simt.context import thread
+from simtemu.frontend.simt.table import check_dtype, mistyped, operand, simt_table
 from simtemu.frontend.terms import Const, Scalar, as_number, describe, scalar
 from simtemu.ir import nodes as n
-from simtemu.ir.operations import Operation
+from simtemu.ir.operations import operation_of
 from simtemu.ir.types import ALL_LANES, BOOL, INT32, UINT32, WARP_SIZE
+from simtemu.numerics import operations as ops
+from simtemu.numerics import warp
 
+FUNCTIONS = simt_table()
+
+_REDUCTIONS = {
+    "warp_reduce_add": warp.reduce_add,
+    "warp_reduce_max": warp.reduce_max,
+    "warp_reduce_min": warp.reduce_min,
+}
 WIDTHS = (1, 2, 4, 8, 16, 32)
 
 
 def lane(b: Builder) -> n.Value:
-    return b.compute("bit_and", THREAD, WARP_SIZE - 1)
+    return b.compute(ops.BIT_AND, thread(b), WARP_SIZE - 1)
 
 
 def lanes_below(b: Builder) -> n.Value:
-    return b.compute("subtract", b.compute("shift_left", 1, lane(b)), 1)
+    return b.subtract(b.compute(ops.SHIFT_LEFT, 1, lane(b)), 1)
 
 
 def ballot(b: Builder, predicate: n.Value | None = None) -> n.Value:
     """The bits of the active lanes for which the predicate, if there is one, is not zero."""
     votes = b.convert(predicate, BOOL) if predicate else n.Constant(BOOL, True)
-    return b.emit(n.Collective(UINT32, "ballot", (votes,)))
+    return b.emit(n.Collective(UINT32, ops.BALLOT, (votes,)))
 
 
 def shuffle(b: Builder, value: n.Value, source: n.Value) -> Scalar:
-    return scalar(b.emit(n.Collective(value.dtype, "shuffle", (value, source))))
+    return scalar(b.emit(n.Collective(value.dtype, ops.SHUFFLE, (value, source))))
 
 
 def check_width(b: Builder, width: n.Value, role: str) -> None:
     """Fault unless an integer is a power of two up to 32."""
     wide = b.index(width)
-    uneven = b.compute("not_equal", b.compute("bit_and", wide, b.add(wide, -1)), 0)
-    outside = b.compute("bit_or", b.compute("less", wide, 1), b.compute("greater", wide, WARP_SIZE))
+    uneven = b.compute(ops.NOT_EQUAL, b.compute(ops.BIT_AND, wide, b.add(wide, -1)), 0)
+    outside = b.compute(ops.BIT_OR, b.compute(ops.LESS, wide, 1), b.compute(ops.GREATER, wide, WARP_SIZE))
     text = f"gives {role} ", width, ", which is not 1, 2, 4, 8, 16 or 32"
-    b.fault_if(b.compute("bit_or", uneven, outside), "invalid-operand", *text)
+    b.fault_if(b.compute(ops.BIT_OR, uneven, outside), "invalid-operand", *text)
 
 
 def source_lane(b: Builder, kind: str, control: n.Value, width: n.Value) -> n.Value:
     """The lane that a shuffle reads, within segments of `width` lanes. All are UINT32."""
     own = lane(b)
-    last_rank = b.compute("subtract", width, 1)
-    rank = b.compute("bit_and", own, last_rank)
-    first = b.compute("subtract", own, rank)
+    last_rank = b.subtract(width, 1)
+    rank = b.compute(ops.BIT_AND, own, last_rank)
+    first = b.subtract(own, rank)
     if kind == "up":
-        return b.select(b.compute("less_equal", control, rank), b.compute("subtract", own, control), own)
+        return b.select(b.compute(ops.LESS_EQUAL, control, rank), b.subtract(own, control), own)
     if kind == "down":
-        room = b.compute("subtract", last_rank, rank)
-        return b.select(b.compute("less_equal", control, room), b.add(own, control), own)
+        room = b.subtract(last_rank, rank)
+        return b.select(b.compute(ops.LESS_EQUAL, control, room), b.add(own, control), own)
     if kind == "xor":
-        partner = b.compute("bit_xor", own, control)
-        return b.select(b.compute("less_equal", partner, b.add(first, last_rank)), partner, own)
-    return b.add(first, b.compute("bit_and", control, last_rank))
+        partner = b.compute(ops.BIT_XOR, own, control)
+        return b.select(b.compute(ops.LESS_EQUAL, partner, b.add(first, last_rank)), partner, own)
+    return b.add(first, b.compute(ops.BIT_AND, control, last_rank))
 
 
-@rule("lane_id")
-def _lane_id(b: Builder, _: Operation) -> Scalar:
+@FUNCTIONS.add("lane_id")
+def _lane_id(b: Builder, _: SimtFunction) -> Scalar:
     return scalar(b.convert(lane(b), INT32))
 
 
-@rule("lanemask_eq", "lanemask_lt", "lanemask_le", "lanemask_gt", "lanemask_ge")
-def _lanemask(b: Builder, operation: Operation) -> Scalar:
+@FUNCTIONS.add("lanemask_eq", "lanemask_lt", "lanemask_le", "lanemask_gt", "lanemask_ge")
+def _lanemask(b: Builder, operation: SimtFunction) -> Scalar:
     relation = operation.name[-2:]
-    own, below = b.compute("shift_left", 1, lane(b)), lanes_below(b)
-    mask = own if relation == "eq" else below if relation in ("lt", "ge") else b.compute("bit_or", below, own)
-    return scalar(b.convert(b.compute("bit_xor", mask, ALL_LANES) if relation[0] == "g" else mask, INT32))
+    own, below = b.compute(ops.SHIFT_LEFT, 1, lane(b)), lanes_below(b)
+    mask = (
+        own if relation == "eq" else below if relation in ("lt", "ge") else b.compute(ops.BIT_OR, below, own)
+    )
+    return scalar(b.convert(b.compute(ops.BIT_XOR, mask, ALL_LANES) if relation[0] == "g" else mask, INT32))
 
 
-@rule("warp_active_mask")
-def _active_mask(b: Builder, _: Operation) -> Scalar:
+@FUNCTIONS.add("warp_active_mask")
+def _active_mask(b: Builder, _: SimtFunction) -> Scalar:
     return scalar(ballot(b))
 
 
-@rule("warp_ballot", "warp_any", "warp_all")
-def _vote(b: Builder, operation: Operation, predicate: Any) -> Scalar:
+@FUNCTIONS.add("warp_ballot", "warp_any", "warp_all")
+def _vote(b: Builder, operation: SimtFunction, predicate: Any) -> Scalar:
     number = as_number(predicate, f"the predicate of pl.simt.{operation.name}()")
     if isinstance(number, Const) and number.dtype.is_integer:
         number = Const(number.value, INT32)
@@ -88,15 +100,15 @@ def _vote(b: Builder, operation: Operation, predicate: Any) -> Scalar:
     if operation.name == "warp_ballot":
         return scalar(votes)
     passed = (
-        b.compute("not_equal", votes, 0)
+        b.compute(ops.NOT_EQUAL, votes, 0)
         if operation.name == "warp_any"
-        else b.compute("equal", votes, ballot(b))
+        else b.compute(ops.EQUAL, votes, ballot(b))
     )
     return scalar(b.convert(passed, INT32))
 
 
-@rule("warp_shfl", "warp_shfl_up", "warp_shfl_down", "warp_shfl_xor")
-def _shuffle(b: Builder, operation: Operation, value: Any, control: Any, width: Any) -> Scalar:
+@FUNCTIONS.add("warp_shfl", "warp_shfl_up", "warp_shfl_down", "warp_shfl_xor")
+def _shuffle(b: Builder, operation: SimtFunction, value: Any, control: Any, width: Any) -> Scalar:
     x, kind = operand(b, operation, value), operation.name.rpartition("_")[2]
     control_name, _ = operation.fixed
     for name, term in ((control_name, control), ("width", width)):
@@ -123,8 +135,7 @@ def _shuffle(b: Builder, operation: Operation, value: Any, control: Any, width: 
     return shuffle(b, x, source_lane(b, kind, b.value(control, UINT32), b.value(width, UINT32)))
 
 
-@rule("warp_reduce_add", "warp_reduce_max", "warp_reduce_min")
-def _reduce(b: Builder, operation: Operation, value: Any) -> Scalar:
+@FUNCTIONS.add(*_REDUCTIONS)
+def _reduce(b: Builder, operation: SimtFunction, value: Any) -> Scalar:
     x = operand(b, operation, value)
-    routine: Any = operation.name.removeprefix("warp_")
-    return scalar(b.emit(n.Collective(x.dtype, routine, (x,))))
+    return scalar(b.emit(n.Collective(x.dtype, operation_of(_REDUCTIONS[operation.name]), (x,))))

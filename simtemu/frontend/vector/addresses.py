@@ -2,44 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 from simtemu.errors import InvalidArgument, InvalidType
-from simtemu.frontend.builder import Builder, Integer
-from simtemu.frontend.tensors import Tensor
-from simtemu.frontend.terms import Scalar, Term, as_integer, as_tuple, describe
-from simtemu.frontend.tiles import UB_SIZE, Tile, TileAddress, byte_count
-from simtemu.frontend.vector.operands import as_lane_type, vf
+from simtemu.frontend.builder import Builder, RegisterFrame
+from simtemu.frontend.emitter import Integer
+from simtemu.frontend.terms import Scalar, as_integer, as_tuple, describe
+from simtemu.frontend.values.handles import Handle
+from simtemu.frontend.values.tensors import Tensor
+from simtemu.frontend.values.tiles import Tile, TileAddress, byte_count
+from simtemu.frontend.vector.operands import as_lane_type, register_table
 from simtemu.ir import nodes as n
 from simtemu.ir.enums import TensorLayout
+from simtemu.ir.program import expression_key
 from simtemu.ir.types import BOOL, INT64, UINT8, DType, integer
+from simtemu.numerics import operations as ops
+
+FUNCTIONS = register_table()
 
 _MAX_LOOPS = 4
 
 
 @dataclass(frozen=True)
-class AddressRegister(Term):
+class AddressRegister(Handle):
     noun = "an address register"
 
     offset: n.Value
 
 
 @dataclass(frozen=True)
-class Place:
+class TileByte:
     """A byte of UB, by its distance from the start of a tile."""
 
     tile: Tile
     distance: n.Value
 
     @staticmethod
-    def of(b: Builder, term: Any, name: str) -> Place:
+    def of(b: Builder, term: Any, name: str) -> TileByte:
         """The place of `tile` or `tile + n`."""
         if isinstance(term, Tile):
-            return Place(term, b.index(0))
+            return TileByte(term, b.index(0))
         if isinstance(term, TileAddress):
-            return Place(term.tile, b.multiply(term.offset, term.tile.dtype.size))
+            return TileByte(term.tile, b.multiply(term.offset, term.tile.dtype.size))
         is_tensor = isinstance(term, Tensor)
         hint = (
             "registers cannot reach GM: pl.load it into a tile first" if is_tensor else "the tile comes first"
@@ -65,25 +70,25 @@ class Place:
             elements = b.index(0 if offset is None else as_integer(offset, "an offset"))
         return b.multiply(elements, tile.dtype.size)
 
-    def plus(self, b: Builder, distance: Integer) -> Place:
-        return Place(self.tile, b.add(self.distance, distance))
+    def plus(self, b: Builder, distance: Integer) -> TileByte:
+        return TileByte(self.tile, b.add(self.distance, distance))
 
-    def moved(self, b: Builder, distance: n.Value, post_update: bool) -> Place:
-        """So many bytes on. With `post_update`, the cursor of this place, which then moves by so many."""
+    def moved(self, b: Builder, distance: n.Value, post_update: bool) -> TileByte:
+        """The byte `distance` further on. With `post_update`, give the cursor and then advance it instead."""
         if not post_update:
             return self.plus(b, distance)
         origin, progress = _cursor(b, self)
         # In a loop, one expression such as `tile + 64 * i` gives other places, and each starts afresh.
         start = b.add(self.tile.address, self.distance)
-        done = b.select(b.compute("equal", b.get(origin), start), b.get(progress), 0)
+        done = b.select(b.compute(ops.EQUAL, b.get(origin), start), b.get(progress), 0)
         b.set(origin, start)
         b.set(progress, b.add(done, distance))
         return self.plus(b, done)
 
     def load(self, b: Builder, size: int, count: int, alignment: int) -> n.Value:
         """`count` unsigned units of `size` bytes. They may lie past the tile, up to the end of UB."""
-        b.sizes[n.Space.UB] = UB_SIZE
-        buffer, offset = self._units(b, b.compute("subtract", UB_SIZE, self.tile.address), size, alignment)
+        end = b.sizes[self.tile.space] = self.tile.space.size
+        buffer, offset = self._units(b, b.subtract(end, self.tile.address), size, alignment)
         return b.emit(n.Load(buffer.dtype, buffer=buffer, offset=offset, width=count))
 
     def store(self, b: Builder, units: n.Value, alignment: int, enabled: n.Value | None = None) -> None:
@@ -97,7 +102,7 @@ class Place:
         target = b.add(address, self.distance)
         if alignment > 1 and not (isinstance(target, n.Constant) and target.value % alignment == 0):
             b.fault_if(
-                b.compute("not_equal", b.compute("bit_and", target, alignment - 1), 0),
+                b.compute(ops.NOT_EQUAL, b.compute(ops.BIT_AND, target, alignment - 1), 0),
                 "invalid-operand",
                 "makes a misaligned register access at byte ",
                 self.distance,
@@ -105,41 +110,28 @@ class Place:
                 hint="vf.load and vf.store take any element's address",
             )
         if tile.is_slice:  # It may start in the middle of a unit.
-            skipped = b.compute("bit_and", self.distance, size - 1)
-            address, room = b.add(address, skipped), b.compute("subtract", room, skipped)
-        count, offset = (_divided(b, distance, size) for distance in (room, self.distance))
-        return n.Buffer(tile.name, n.Space.UB, integer(8 * size), address, count), offset
+            skipped = b.compute(ops.BIT_AND, self.distance, size - 1)
+            address, room = b.add(address, skipped), b.subtract(room, skipped)
+        count, offset = (
+            b.compute(ops.FLOOR_DIVIDE, distance, size) if size > 1 else distance
+            for distance in (room, self.distance)
+        )
+        return n.Buffer(tile.name, tile.space, integer(8 * size), address, count), offset
 
 
-def _divided(b: Builder, distance: n.Value, size: int) -> n.Value:
-    if isinstance(distance, n.Constant):
-        return b.index(int(distance.value) // size)
-    return b.compute("floor_divide", distance, size) if size > 1 else distance
+def frame_of(b: Builder) -> RegisterFrame:
+    assert b.environment.registers, "`vf` functions are checked to be in a register function"
+    return b.environment.registers
 
 
-def _outermost_call(b: Builder) -> n.Scope:
-    scope = b.vector_caller[-1]
-    assert isinstance(scope, n.Scope)
-    return scope
-
-
-def _cursor(b: Builder, place: Place) -> tuple[n.Variable, n.Variable]:
+def _cursor(b: Builder, place: TileByte) -> tuple[n.Variable, n.Variable]:
     """Where the cursor of this expression started in the current call, and how far it has gone."""
-    call = _outermost_call(b)
-    key = (_cursor, call, _structure(place.tile.address), _structure(place.distance))
-    if key not in b.notes:
+    frame, key = frame_of(b), (expression_key(place.tile.address), expression_key(place.distance))
+    if key not in frame.cursors:
         zero = n.Constant(INT64, 0)
-        b.notes[key] = origin, progress = b.state("origin", zero), b.state("progress", zero)
-        call.body.insert(0, n.Set(progress, zero, at=b.at))
-    origin, progress = b.notes[key]
-    return origin, progress
-
-
-def _structure(value: n.Value, depth: int = 8) -> Hashable:
-    """Equal for two values that are computed alike."""
-    if isinstance(value, n.Apply) and depth:
-        return value.routine, *(_structure(operand, depth - 1) for operand in value.inputs)
-    return value.value if isinstance(value, n.Constant) else value
+        _, progress = frame.cursors[key] = b.state("origin", zero), b.state("progress", zero)
+        frame.call.body.insert(0, n.Set(progress, zero, at=b.at))
+    return frame.cursors[key]
 
 
 def _counters_around(body: n.Body, inner: n.Body) -> list[n.Counter] | None:
@@ -152,20 +144,20 @@ def _counters_around(body: n.Body, inner: n.Body) -> list[n.Counter] | None:
     return None
 
 
-@vf("create_addr_reg")
+@FUNCTIONS.add("create_addr_reg")
 def _create_addr_reg(b: Builder, *strides: Any, dtype: Any = None) -> AddressRegister:
     """The offset that is each loop's iteration number times its stride, outermost loop first.
 
     The older spelling passes the indices too: `(index0, stride0, index1, stride1, ...)`.
     """
     values = [b.index(as_integer(each, "an argument of vf.create_addr_reg()")) for each in strides]
-    counters = _counters_around(_outermost_call(b).body, b.body) or []
+    counters = _counters_around(frame_of(b).call.body, b.body) or []
     has_index = any(isinstance(each, Scalar) and isinstance(each.value, n.Counter) for each in strides)
     if has_index or len(values) > len(counters):
         indices, steps = values[::2], values[1::2]
     else:
         loops = counters[len(counters) - len(values) :]
-        indices = [b.compute("floor_divide", b.compute("subtract", i, i.start), i.step) for i in loops]
+        indices = [b.compute(ops.FLOOR_DIVIDE, b.subtract(i, i.start), i.step) for i in loops]
         steps = values
     if not 1 <= len(indices) == len(steps) <= _MAX_LOOPS:
         hint = "or else give an index and a stride for each"

@@ -8,7 +8,7 @@ from simtemu.errors import InvalidArgument, InvalidVal
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.terms import as_instance, as_integer
 from simtemu.frontend.vector import indexed
-from simtemu.frontend.vector.addresses import Place
+from simtemu.frontend.vector.addresses import TileByte
 from simtemu.frontend.vector.operands import (
     Mask,
     Register,
@@ -16,15 +16,17 @@ from simtemu.frontend.vector.operands import (
     as_flag,
     as_mask,
     as_register,
+    register_table,
     vector,
-    vf,
     viewed,
 )
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, UINT8, DType, integer
 from simtemu.ir.vector_enums import DataCopyMode, LoadDist, MemBarMode, StoreDist
-from simtemu.numerics import distributions
-from simtemu.numerics.masks import BLOCK_BYTES, REGISTER_BYTES
+from simtemu.numerics.registers import distributions, masks, rearranging
+from simtemu.numerics.registers.masks import BLOCK_BYTES, REGISTER_BYTES
+
+FUNCTIONS = register_table()
 
 _MASK_BYTES = {"NORM": 32, "US": 16, "DS": 64, "PACK": 16}
 
@@ -45,7 +47,7 @@ def _mask_bytes(dist: LoadDist | StoreDist) -> int:
 
 
 def _strided(
-    b: Builder, place: Place, block_stride: Any, repeat_stride: Any, post_update: bool
+    b: Builder, place: TileByte, block_stride: Any, repeat_stride: Any, post_update: bool
 ) -> indexed.Blocks:
     """The place of each block of a register."""
 
@@ -57,7 +59,7 @@ def _strided(
     return lambda block: start.plus(b, b.multiply(block, stride))
 
 
-@vf("load_align")
+@FUNCTIONS.add("load_align")
 def _load_align(
     b: Builder,
     tile: Any,
@@ -75,7 +77,7 @@ def _load_align(
     With `post_update`, the load is at a cursor, which then moves on by `offset`.
     A load of strided blocks takes a mask in the place of `offset`.
     """
-    place, post_update = Place.of(b, tile, "load_align"), as_flag(post_update, "`post_update`")
+    place, post_update = TileByte.of(b, tile, "load_align"), as_flag(post_update, "`post_update`")
     dtype, dist = place.lane_type(dtype), as_instance(dist, LoadDist, "`dist`")
     if indexed.by_blocks(data_copy_mode):
         mask = as_mask(offset, "the second argument of a load of blocks")
@@ -83,10 +85,10 @@ def _load_align(
             b, _strided(b, place, block_stride, repeat_stride, post_update), mask, dtype
         )
     place = place.moved(b, place.bytes_in(b, offset), post_update)
-    if isinstance(b.target, Mask):
+    if isinstance(b.environment.target, Mask):
         count = _mask_bytes(dist)
-        flags = vector(b, "masks.from_bits", UINT8, place.load(b, 1, count, min(count, BLOCK_BYTES)))
-        return Mask(flags, b.target.size)
+        flags = vector(b, masks.from_bits, UINT8, place.load(b, 1, count, min(count, BLOCK_BYTES)))
+        return Mask(flags, b.environment.target.size)
 
     kind, size = _split(dist, dtype)
     memory = place.load(
@@ -94,14 +96,14 @@ def _load_align(
     )
     registers = tuple(
         Register(
-            vector(b, "distributions.spread", dtype, memory, kind=kind, size=size, dtype_=dtype, phase=phase)
+            vector(b, distributions.spread, dtype, memory, kind=kind, size=size, dtype=dtype, phase=phase)
         )
         for phase in range(2 if kind == "DINTLV" else 1)
     )
     return registers if kind == "DINTLV" else registers[0]
 
 
-@vf("store_align")
+@FUNCTIONS.add("store_align")
 def _store_align(
     b: Builder,
     tile: Any,
@@ -120,7 +122,7 @@ def _store_align(
     Other forms: `(tile, a, b, preg, offset)` for INTLV, `(tile, mask, offset)` for a mask, and
     `(tile, src, preg, block_stride, repeat_stride)` for strided blocks.
     """
-    place, post_update = Place.of(b, tile, "store_align"), as_flag(post_update, "`post_update`")
+    place, post_update = TileByte.of(b, tile, "store_align"), as_flag(post_update, "`post_update`")
     dist, rest = as_instance(dist, StoreDist, "`dist`"), list(more)
     sources = [src, *_take(rest, None)] if dist.name.startswith("INTLV") else [src]
     if not isinstance(src, Mask) or (rest and isinstance(rest[0], Mask)):
@@ -144,29 +146,29 @@ def _take(positional: list[Any], *keywords: Any) -> list[Any]:
     return [positional.pop(0) if keyword is None and positional else keyword for keyword in keywords]
 
 
-def _store_mask(b: Builder, place: Place, mask: n.Value, count: int) -> None:
-    place.store(b, b.apply("masks.to_bits", UINT8, mask, width=count, step=BLOCK_BYTES // count), count)
+def _store_mask(b: Builder, place: TileByte, mask: n.Value, count: int) -> None:
+    place.store(b, b.apply(masks.to_bits, UINT8, mask, width=count, step=BLOCK_BYTES // count), count)
 
 
-def _store_lanes(b: Builder, place: Place, sources: list[n.Value], preg: Any, dist: StoreDist) -> None:
+def _store_lanes(b: Builder, place: TileByte, sources: list[n.Value], preg: Any, dist: StoreDist) -> None:
     kind, size = _split(dist, sources[0].dtype)
     alignment, unit = distributions.alignment(kind, size), integer(8 * size)
     if kind == "INTLV":
         units = [viewed(b, source, unit) for source in sources]
         for half in (0, 1):
-            woven = vector(b, "rearranging.interleave", unit, *units, size=size, half=half)
+            woven = vector(b, rearranging.interleave, unit, *units, size=size, half=half)
             place.plus(b, half * REGISTER_BYTES).store(b, woven, alignment)
     elif kind == "FIRST_ELEMENT":
-        place.store(b, b.apply("distributions.gathered", unit, sources[0], kind=kind, size=size), alignment)
+        place.store(b, b.apply(distributions.gathered, unit, sources[0], kind=kind, size=size), alignment)
     else:
         lanes, kept = REGISTER_BYTES // size, integer(8 * size // distributions.PACKING[kind])
-        gathered = b.apply("distributions.gathered", kept, sources[0], width=lanes, kind=kind, size=size)
+        gathered = b.apply(distributions.gathered, kept, sources[0], width=lanes, kind=kind, size=size)
         place.store(
-            b, gathered, alignment, b.apply("masks.active", BOOL, as_mask(preg), width=lanes, size=size)
+            b, gathered, alignment, b.apply(masks.active, BOOL, as_mask(preg), width=lanes, size=size)
         )
 
 
-@vf("mem_bar")
+@FUNCTIONS.add("mem_bar")
 def _mem_bar(b: Builder, mode: Any = MemBarMode.VST_VLD) -> None:
     """Order accesses to UB. Here they always happen in program order."""
-    as_instance(mode, MemBarMode, "`mode`")
+    b.emit(n.MemoryBarrier(as_instance(mode, MemBarMode, "`mode`")))

@@ -24,17 +24,19 @@ from simtemu.frontend.vector.operands import (
     as_register,
     as_registers_or_masks,
     compute,
-    define,
     old_value,
+    register_table,
     same_size,
     vector,
-    vf,
 )
 from simtemu.ir import nodes as n
 from simtemu.ir import types as t
 from simtemu.ir.types import DType
 from simtemu.ir.vector_enums import CastLayout
-from simtemu.numerics.masks import BLOCKS
+from simtemu.numerics.registers import lanewise, reductions
+from simtemu.numerics.registers.masks import BLOCKS
+
+FUNCTIONS = register_table()
 
 _USUAL = FLOATS + WIDE_INTEGERS
 _MULTIPLIED = t.FLOATS + WIDE_INTEGERS
@@ -46,14 +48,14 @@ def _unary(name: str, dtypes: Sequence[DType], doc: str, operation: str = "") ->
     def rule(b: Builder, src: Any, preg: Any) -> Register:
         return compute(b, operation or name, preg, as_register(src, name, dtypes))
 
-    define(name, rule, doc)
+    FUNCTIONS.define(name, rule, doc)
 
 
 def _binary(name: str, dtypes: Sequence[DType], doc: str, operation: str = "") -> None:
     def rule(b: Builder, src0: Any, src1: Any, preg: Any) -> Register:
         return compute(b, operation or name, preg, *as_alike([src0, src1], name, dtypes))
 
-    define(name, rule, doc)
+    FUNCTIONS.define(name, rule, doc)
 
 
 def _with_scalar(name: str, dtypes: Sequence[DType], doc: str) -> None:
@@ -61,7 +63,7 @@ def _with_scalar(name: str, dtypes: Sequence[DType], doc: str) -> None:
         x = as_register(src, name, dtypes)
         return compute(b, name.removesuffix("s"), preg, x, as_element(b, scalar, name, x.dtype))
 
-    define(name, rule, doc)
+    FUNCTIONS.define(name, rule, doc)
 
 
 def _bitwise(name: str, doc: str) -> None:
@@ -69,7 +71,7 @@ def _bitwise(name: str, doc: str) -> None:
         result = compute(b, name.rstrip("_"), preg, *as_registers_or_masks([src0, src1], name))
         return replace(src0, value=result.value)
 
-    define(name, rule, doc)
+    FUNCTIONS.define(name, rule, doc)
 
 
 def _shift(name: str, doc: str) -> None:
@@ -82,7 +84,7 @@ def _shift(name: str, doc: str) -> None:
             raise InvalidVal(f"the shift count {count.value} is negative", "shift the other way")
         return compute(b, name, preg, x, b.index(count))
 
-    define(name, rule, f"{doc} `shift` is a scalar or a register.")
+    FUNCTIONS.define(name, rule, f"{doc} `shift` is a scalar or a register.")
 
 
 _binary("add", NUMBERS, "`src0 + src1`.")
@@ -116,7 +118,7 @@ _shift("shift_left", "`src << shift`.")
 _shift("shift_right", "`src >> shift`, keeping the sign of a signed lane.")
 
 
-@vf("not_")
+@FUNCTIONS.add("not_")
 def _not(b: Builder, src: Any, preg: Any) -> Any:
     """The inverse of a register's bits, or of a mask."""
     if isinstance(src, Mask):
@@ -124,7 +126,7 @@ def _not(b: Builder, src: Any, preg: Any) -> Any:
     return compute(b, "not", preg, as_register(src, "not_"))
 
 
-@vf("exp_sub")
+@FUNCTIONS.add("exp_sub")
 def _exp_sub(
     b: Builder, src0: Any, src1: Any, preg: Any, layout: Any = CastLayout.ZERO, dtype: Any = t.FP32
 ) -> Register:
@@ -132,10 +134,10 @@ def _exp_sub(
     x, y = as_alike([src0, src1], "exp_sub", FLOATS)
     as_lane_type(dtype, (t.FP32, x.dtype))
     part = as_part(b, layout, x.dtype, t.FP32)
-    return Register(vector(b, "register_arithmetic.exp_sub", t.FP32, x, y, as_mask(preg), part))
+    return Register(vector(b, lanewise.exp_sub, t.FP32, x, y, as_mask(preg), part))
 
 
-@vf("mull")
+@FUNCTIONS.add("mull")
 def _mull(b: Builder, src0: Any, src1: Any, preg: Any) -> tuple[Register, Register]:
     """The low and the high half of the full product."""
     operands = as_alike([src0, src1], "mull", _WORDS)
@@ -147,14 +149,12 @@ def _carrying(name: str, doc: str) -> None:
         x, y = as_alike([src0, src1], name, _WORDS)
         inputs = x, y, as_mask(carry, "`carry`"), as_mask(preg)
         flags, total = (
-            vector(
-                b, "register_arithmetic.add_with_carry", dtype, *inputs, subtract=name == "subc", flags=flags
-            )
+            vector(b, lanewise.add_with_carry, dtype, *inputs, subtract=name == "subc", flags=flags)
             for dtype, flags in ((t.UINT8, True), (x.dtype, False))
         )
         return Mask(flags, x.dtype.size), Register(total)
 
-    define(name, rule, doc)
+    FUNCTIONS.define(name, rule, doc)
 
 
 _carrying("addc", "The mask of the carries out, and `src0 + src1 + carry`.")
@@ -175,8 +175,8 @@ def _accumulating(name: str, formula: str) -> None:
     def implicit(b: Builder, src0: Any, src1: Any, preg: Any) -> Register:
         return explicit(b, old_value(b, as_register(src0, name).dtype), src0, src1, preg)
 
-    define(f"{name}_acc", explicit, f"{formula}, rounded once.")
-    define(name, implicit, f"{formula}, rounded once. `dst` is the variable that is assigned.")
+    FUNCTIONS.define(f"{name}_acc", explicit, f"{formula}, rounded once.")
+    FUNCTIONS.define(name, implicit, f"{formula}, rounded once. `dst` is the variable that is assigned.")
 
 
 _accumulating("mul_add_dst", "`src0 * src1 + dst`")
@@ -185,10 +185,10 @@ _accumulating("axpy", "`src0 * src1 + dst` for a scalar `src1`")
 
 
 def _total(b: Builder, x: n.Value, preg: Any, results: int) -> Register:
-    return Register(vector(b, "reductions.total", x.dtype, x, as_mask(preg), b.ctrl(), results=results))
+    return Register(vector(b, reductions.total, x.dtype, x, as_mask(preg), b.ctrl(), results=results))
 
 
-@vf("reduce_sum")
+@FUNCTIONS.add("reduce_sum")
 def _reduce_sum(b: Builder, src: Any, preg: Any, datablock: Any = False) -> Register:
     """The sum of the active lanes in lane 0, or that of each 32-byte block in lanes 0 to 7."""
     return _total(
@@ -196,7 +196,7 @@ def _reduce_sum(b: Builder, src: Any, preg: Any, datablock: Any = False) -> Regi
     )
 
 
-@vf("pair_reduce_sum")
+@FUNCTIONS.add("pair_reduce_sum")
 def _pair_reduce_sum(b: Builder, src: Any, preg: Any) -> Register:
     """The sum of lanes 2i and 2i + 1 in lane i."""
     x = as_register(src, "pair_reduce_sum", FLOATS)
@@ -207,11 +207,11 @@ def _extreme(which: str, word: str) -> None:
     def rule(b: Builder, src: Any, preg: Any, datablock: Any = False) -> Register:
         x, by_block = as_register(src, f"reduce_{which}", _USUAL), as_flag(datablock, "`datablock`")
         return Register(
-            vector(b, "reductions.extreme", x.dtype, x, as_mask(preg), which=which, by_block=by_block)
+            vector(b, reductions.extreme, x.dtype, x, as_mask(preg), which=which, by_block=by_block)
         )
 
     doc = f"The {word} active lane in lane 0 and its index in lane 1, or each block's in lanes 0 to 7."
-    define(f"reduce_{which}", rule, doc)
+    FUNCTIONS.define(f"reduce_{which}", rule, doc)
 
 
 _extreme("max", "largest")

@@ -15,8 +15,8 @@ from simtemu.frontend.vector.operands import (
     as_part,
     as_register,
     compute,
+    register_table,
     vector,
-    vf,
     viewed,
 )
 from simtemu.ir import nodes as n
@@ -25,11 +25,14 @@ from simtemu.ir.conversions import SMALL_FLOAT_CASTS, Modes, advice, mode_name
 from simtemu.ir.enums import RoundMode, VFRoundMode
 from simtemu.ir.types import DType
 from simtemu.ir.vector_enums import CastLayout, SaturateMode
+from simtemu.numerics.registers import converting
+
+FUNCTIONS = register_table()
 
 _USUAL_MODES = ("RINT", "ROUND", "FLOOR", "CEIL", "TRUNC")
 
 
-@vf("astype")
+@FUNCTIONS.add("astype")
 def _astype(
     b: Builder,
     src: Any,
@@ -54,9 +57,7 @@ def _converted(
     b: Builder, x: n.Value, preg: Any, part: n.Value, flag: n.Value, dtype: DType, mode: str
 ) -> Register:
     inputs = x, as_mask(preg), part, flag, b.ctrl()
-    return Register(
-        vector(b, "register_casts.convert", dtype, *inputs, written=True, dtype_=dtype, mode=mode)
-    )
+    return Register(vector(b, converting.convert, dtype, *inputs, written=True, dtype=dtype, mode=mode))
 
 
 def _is_small(source: DType, dtype: DType) -> bool:
@@ -102,7 +103,7 @@ def _saturation(source: DType, dtype: DType, saturate: Any) -> n.Value:
     return n.Constant(t.UINT8, int(wanted))
 
 
-@vf("muls_cast")
+@FUNCTIONS.add("muls_cast")
 def _muls_cast(
     b: Builder, src: Any, scalar: Any, preg: Any, dtype: Any = t.FP16, layout: Any = CastLayout.ZERO
 ) -> Register:
@@ -113,7 +114,7 @@ def _muls_cast(
     return _converted(b, product, preg, part, n.Constant(t.BOOL, False), dtype, "ROUND")
 
 
-@vf("bit_cast")
+@FUNCTIONS.add("bit_cast")
 def _bit_cast(b: Builder, src: Any, dtype: Any) -> Register:
     """The same 256 bytes as lanes of `dtype`."""
     return Register(viewed(b, as_register(src, "bit_cast"), as_lane_type(dtype)))

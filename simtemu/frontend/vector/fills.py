@@ -18,11 +18,10 @@ from simtemu.frontend.vector.operands import (
     as_mask,
     as_register,
     as_registers_or_masks,
-    define,
     merges,
     old_value,
+    register_table,
     vector,
-    vf,
     viewed,
     zeros,
 )
@@ -30,14 +29,17 @@ from simtemu.ir import nodes as n
 from simtemu.ir.types import FP32, INT32, UINT8, DType
 from simtemu.ir.vector_enums import DuplicatePos, IndexOrder, MaskPattern, MergeMode
 from simtemu.numerics.formats import FORMATS
-from simtemu.numerics.masks import pattern_lanes
+from simtemu.numerics.registers import lanewise, masks, rearranging
+from simtemu.numerics.registers.masks import pattern_lanes
+
+FUNCTIONS = register_table()
 
 
 def first_lanes(b: Builder, count: n.Value, size: int, step: int = 1) -> Mask:
-    return Mask(vector(b, "masks.first", UINT8, count, size=size, step=step), size)
+    return Mask(vector(b, masks.first, UINT8, count, size=size, step=step), size)
 
 
-@vf("create_mask")
+@FUNCTIONS.add("create_mask")
 def _create_mask(b: Builder, pattern: Any = MaskPattern.ALL, dtype: Any = FP32) -> Mask:
     """A mask for lanes of `dtype`, from a `pl.MaskPattern`."""
     size = as_instance(dtype, DType, "`dtype`").size
@@ -45,14 +47,14 @@ def _create_mask(b: Builder, pattern: Any = MaskPattern.ALL, dtype: Any = FP32) 
     return first_lanes(b, b.index(lanes.stop), size, lanes.step)
 
 
-@vf("update_mask")
+@FUNCTIONS.add("update_mask")
 def _update_mask(b: Builder, scalar: Any, dtype: Any = FP32) -> Mask:
     """A mask of the first `scalar` lanes. The count is taken as UINT32, and the variable does not change."""
     count = b.index(as_integer(scalar, "the count of vf.update_mask()"))
     return first_lanes(b, count, as_instance(dtype, DType, "`dtype`").size)
 
 
-@vf("full")
+@FUNCTIONS.add("full")
 def _full(
     b: Builder,
     src: Any,
@@ -66,24 +68,24 @@ def _full(
     if isinstance(src, Register):
         value = viewed(b, src.value, as_lane_type(dtype or src.dtype))
         lane = as_instance(pos, DuplicatePos, "`pos`").value * (value.width - 1)
-        filled = vector(b, "rearranging.duplicate", value.dtype, value, lane=lane)
+        filled = vector(b, rearranging.duplicate, value.dtype, value, lane=lane)
     else:
         number = as_number(src, "the first operand of vf.full(), unless it is a register,")
         own = INT32 if isinstance(number, Const) and not number.dtype.is_float else number.dtype
         dtype = as_lane_type(dtype or own)
         if dtype.bits == 4 and dtype not in FORMATS:
             raise NotSupported(f"vf.full() does not support {dtype}", "fill bytes, and use vf.bit_cast")
-        filled = vector(b, "rearranging.fill", dtype, as_element(b, number, "full", dtype))
+        filled = vector(b, rearranging.fill, dtype, as_element(b, number, "full", dtype))
     rest = old_value(b, filled.dtype) if merges(mode) else Register(zeros(filled.dtype))
     return Register(filled) if preg is None else _chosen(b, "full", Register(filled), rest, preg)
 
 
-@vf("arange")
+@FUNCTIONS.add("arange")
 def _arange(b: Builder, start: Any, dtype: Any, index_order: Any = IndexOrder.INCREASE_ORDER) -> Register:
     """`start + i` in lane i, or the same lanes in reverse."""
     first = as_element(b, start, "arange", as_lane_type(dtype, NUMBERS))
     descending = as_instance(index_order, IndexOrder, "`index_order`") is IndexOrder.DECREASE_ORDER
-    return Register(vector(b, "rearranging.arange", dtype, first, descending=descending))
+    return Register(vector(b, rearranging.arange, dtype, first, descending=descending))
 
 
 def _comparison(name: str, relation: str, symbol: str) -> None:
@@ -93,10 +95,12 @@ def _comparison(name: str, relation: str, symbol: str) -> None:
             operands = [Register(viewed(b, as_register(x, name), as_lane_type(cmp_dtype))) for x in operands]
         left, *others = as_alike(operands, name, NUMBERS)
         right = others[0] if others else as_element(b, src1, name, left.dtype)
-        flags = vector(b, "register_arithmetic.compare", UINT8, left, right, as_mask(preg), relation=relation)
+        flags = vector(b, lanewise.compare, UINT8, left, right, as_mask(preg), relation=relation)
         return Mask(flags, left.dtype.size)
 
-    define(name, rule, f"The mask of the active lanes where `src0 {symbol} src1`. `src1` may be a scalar.")
+    FUNCTIONS.define(
+        name, rule, f"The mask of the active lanes where `src0 {symbol} src1`. `src1` may be a scalar."
+    )
 
 
 _comparison("eq", "equal", "==")
@@ -109,16 +113,16 @@ _comparison("ge", "greater_equal", ">=")
 
 def _chosen(b: Builder, name: str, chosen: Any, otherwise: Any, preg: Any) -> Any:
     values = as_registers_or_masks([chosen, otherwise], name)
-    return replace(chosen, value=vector(b, "masks.select", values[0].dtype, *values, as_mask(preg)))
+    return replace(chosen, value=vector(b, masks.select, values[0].dtype, *values, as_mask(preg)))
 
 
-@vf("select")
+@FUNCTIONS.add("select")
 def _select(b: Builder, src0: Any, src1: Any, preg: Any) -> Any:
     """`src0` in the active lanes, and `src1` in the others. Both may be masks."""
     return _chosen(b, "select", src0, src1, preg)
 
 
-@vf("move")
+@FUNCTIONS.add("move")
 def _move(b: Builder, src: Any, preg: Any = None, *, mode: Any = MergeMode.MERGING) -> Any:
     """`src` in the active lanes. The variable that is assigned keeps the others, unless it is a mask."""
     (value,) = as_registers_or_masks([src], "move")
@@ -127,7 +131,7 @@ def _move(b: Builder, src: Any, preg: Any = None, *, mode: Any = MergeMode.MERGI
     return src if preg is None else _chosen(b, "move", src, rest, preg)
 
 
-@vf("move_merg", "move_acc")
+@FUNCTIONS.add("move_merg", "move_acc")
 def _move_into(b: Builder, dst: Any, src: Any, preg: Any, *, mode: Any = MergeMode.MERGING) -> Any:
     """`src` in the active lanes, and `dst` in the others."""
     as_instance(mode, MergeMode, "`mode`")

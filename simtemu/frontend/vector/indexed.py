@@ -8,26 +8,31 @@ from dataclasses import replace
 from typing import Any
 
 from simtemu.errors import InvalidType
-from simtemu.frontend.builder import Builder, Integer
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.emitter import Integer
 from simtemu.frontend.terms import as_instance
-from simtemu.frontend.vector.addresses import Place
+from simtemu.frontend.vector.addresses import TileByte, frame_of
 from simtemu.frontend.vector.operands import (
     WIDE_INTEGERS,
     Register,
     as_mask,
     as_register,
+    register_table,
     same_size,
     vector,
-    vf,
     viewed,
     zeros,
 )
 from simtemu.ir import nodes as n
 from simtemu.ir.types import INT32, UINT8, UINT32, DType, integer
 from simtemu.ir.vector_enums import DataCopyMode
-from simtemu.numerics.masks import BLOCK_BYTES, BLOCKS, REGISTER_BYTES, lane_count
+from simtemu.numerics import operations as ops
+from simtemu.numerics.registers import masks, rearranging
+from simtemu.numerics.registers.masks import BLOCK_BYTES, BLOCKS, REGISTER_BYTES, lane_count
 
-Blocks = Callable[[n.Value], Place]
+FUNCTIONS = register_table()
+
+Blocks = Callable[[n.Value], TileByte]
 """The place of a block, from its number."""
 
 
@@ -35,9 +40,10 @@ class Copy:
     """A register in private memory, where a run-time index can reach its lanes. Each role has one home."""
 
     def __init__(self, b: Builder, role: str, value: n.Value) -> None:
-        if (Copy, role) not in b.notes:
-            b.notes[Copy, role] = b.private(role, UINT8, REGISTER_BYTES)
-        self.b, self.home = b, b.notes[Copy, role]
+        spills = frame_of(b).spills
+        if role not in spills:
+            spills[role] = b.private(role, UINT8, REGISTER_BYTES)
+        self.b, self.home = b, spills[role]
         self.put(0, viewed(b, value, UINT8))
 
     def _as(self, dtype: DType) -> n.Buffer:
@@ -48,7 +54,7 @@ class Copy:
         return self.b.emit(n.Load(dtype, buffer=self._as(dtype), offset=self.b.index(index), width=count))
 
     def is_set(self, index: Integer, dtype: DType) -> n.Value:
-        return self.b.compute("not_equal", self.get(index, dtype), 0)
+        return self.b.compute(ops.NOT_EQUAL, self.get(index, dtype), 0)
 
     def put(self, index: Integer, value: n.Value) -> None:
         self.b.store(self._as(value.dtype), index, value)
@@ -64,7 +70,7 @@ def by_blocks(data_copy_mode: Any) -> bool:
 @contextmanager
 def _each_active_block(b: Builder, mask: n.Value) -> Iterator[n.Value]:
     """A block moves whole if any of its 32 flags is set."""
-    flags = Copy(b, "flags", b.apply("masks.to_bits", UINT8, mask, width=BLOCKS * UINT32.size, step=1))
+    flags = Copy(b, "flags", b.apply(masks.to_bits, UINT8, mask, width=BLOCKS * UINT32.size, step=1))
     with b.repeat(BLOCKS) as block, b.when(flags.is_set(block, UINT32)):
         yield block
 
@@ -84,8 +90,8 @@ def store_blocks(b: Builder, blocks: Blocks, x: n.Value, mask: n.Value) -> None:
 
 @contextmanager
 def _each_active_lane(
-    b: Builder, place: Place, size: int, indices: n.Value, mask: n.Value
-) -> Iterator[tuple[n.Value, Place]]:
+    b: Builder, place: TileByte, size: int, indices: n.Value, mask: n.Value
+) -> Iterator[tuple[n.Value, TileByte]]:
     """Yields where an element is among a register's, and its place in memory.
 
     An element that is narrower than its index takes the low end of the index's lane.
@@ -97,7 +103,7 @@ def _each_active_lane(
         yield b.multiply(lane, wide // size), place.plus(b, b.multiply(index, size))
 
 
-@vf("gather")
+@FUNCTIONS.add("gather")
 def _gather(
     b: Builder,
     src: Any,
@@ -112,11 +118,11 @@ def _gather(
     """
     if isinstance(src, Register):
         indices = as_register(index, "gather", same_size(src.dtype))
-        result = vector(b, "rearranging.permute", src.dtype, src.value, indices)
+        result = vector(b, rearranging.permute, src.dtype, src.value, indices)
         return Register(
-            result if preg is None else vector(b, "masks.zeroing", src.dtype, result, as_mask(preg))
+            result if preg is None else vector(b, masks.zeroing, src.dtype, result, as_mask(preg))
         )
-    place, mask = Place.of(b, src, "gather"), as_mask(preg)
+    place, mask = TileByte.of(b, src, "gather"), as_mask(preg)
     own = place.lane_type()
     if by_blocks(data_copy_mode):
         offsets = Copy(b, "indices", as_register(index, "gather", (INT32, UINT32)))
@@ -131,10 +137,10 @@ def _gather(
     return lanes.whole(place.lane_type(dtype or widened))
 
 
-@vf("scatter")
+@FUNCTIONS.add("scatter")
 def _scatter(b: Builder, tile: Any, src: Any, index: Any, preg: Any) -> None:
     """Store lane i to `tile[index[i]]`. Of 8-bit lanes, only the even ones are stored."""
-    place, x = Place.of(b, tile, "scatter"), as_register(src, "scatter")
+    place, x = TileByte.of(b, tile, "scatter"), as_register(src, "scatter")
     size = place.tile.dtype.size
     if x.dtype.size != size and (x.dtype.size, size) != (2, 1):
         raise InvalidType(

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from simtemu.errors import InvalidType, InvalidVal, NotSupported
-from simtemu.frontend.builder import Builder
-from simtemu.frontend.functions import Builtin, Unit
-from simtemu.frontend.terms import Const, Term, Unassigned, as_computable, as_instance, as_number, describe
+from simtemu.frontend.builder import Builder, Unassigned
+from simtemu.frontend.functions import Builtin, FunctionTable
+from simtemu.frontend.hints import Unit
+from simtemu.frontend.terms import Const, as_computable, as_instance, as_number, describe
+from simtemu.frontend.values.handles import Handle
 from simtemu.ir import nodes as n
 from simtemu.ir import types as t
+from simtemu.ir.operations import Routine
 from simtemu.ir.types import DType
 from simtemu.ir.vector_enums import CastLayout, MergeMode
-from simtemu.numerics.masks import lane_count
-from simtemu.numerics.register_casts import part_count
-
-Rule = Callable[..., Any]
+from simtemu.numerics import operations as ops
+from simtemu.numerics.registers import lanewise
+from simtemu.numerics.registers.converting import part_count
+from simtemu.numerics.registers.masks import lane_count
 
 FLOATS = (t.FP16, t.FP32)
 WIDE_INTEGERS = tuple(dtype for dtype in t.INTEGERS if dtype.bits > 8)
@@ -25,7 +28,7 @@ NUMBERS = t.FLOATS + t.INTEGERS
 
 
 @dataclass(frozen=True)
-class Register(Term):
+class Register(Handle):
     noun = "a register"
     how_to_make = "vf.full makes a register of a scalar"
     must_be_kept = outlives_block = True
@@ -44,7 +47,7 @@ class Register(Term):
 
 
 @dataclass(frozen=True)
-class Mask(Term):
+class Mask(Handle):
     """256 flags, as `numerics.masks` holds them. The lane size that it was made for is only a default."""
 
     noun = "a mask"
@@ -61,19 +64,17 @@ class VfFunction(Builtin):
     All take `dtype=`. Where it is not a parameter, it reinterprets the registers that the call gives.
     """
 
-    def call(self, b: Builder, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        dtype = kwargs.pop("dtype", None) if "dtype" not in self.__signature__.parameters else None
-        result = super().call(b, args, kwargs)
-        return result if dtype is None else _retyped(b, result, as_instance(dtype, DType, "`dtype`"))
-
-    def bind(self, args: list[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-        for keyword in {"mode", "merge_mode"} & kwargs.keys() - self.__signature__.parameters.keys():
+    def call(self, b: Builder, args: list[Any], kwargs: dict[str, Any], *quoted: str) -> Any:
+        own = self.__signature__.parameters
+        for keyword in {"mode", "merge_mode"} & kwargs.keys() - own.keys():
             if merges(kwargs.pop(keyword)):
                 hint = "compute with the default mode, and then keep the old lanes with vf.select"
                 raise NotSupported(f"{self.name}() does not support pl.MergeMode.MERGING", hint)
         if self.__name__ in ("div", "exp", "sqrt", "ln", "log", "log2", "log10"):
             kwargs.pop("precision", None)
-        return args, kwargs
+        dtype = None if "dtype" in own else kwargs.pop("dtype", None)
+        result = super().call(b, args, kwargs)
+        return result if dtype is None else _retyped(b, result, as_instance(dtype, DType, "`dtype`"))
 
 
 def _retyped(b: Builder, result: Any, dtype: DType) -> Any:
@@ -82,27 +83,15 @@ def _retyped(b: Builder, result: Any, dtype: DType) -> Any:
     return Register(viewed(b, result.value, as_lane_type(dtype))) if isinstance(result, Register) else result
 
 
-def define(name: str, rule: Rule, doc: str | None = None) -> None:
-    rule.__doc__ = doc or rule.__doc__
-    VfFunction(f"vf.{name}", rule, Unit.SIMD)
-
-
-def vf(*names: str) -> Callable[[Rule], Rule]:
-    """Make a rule the function `vf.<name>`, under each of these names."""
-
-    def declare(rule: Rule) -> Rule:
-        for name in names:
-            define(name, rule)
-        return rule
-
-    return declare
+def register_table() -> FunctionTable:
+    return FunctionTable("vf", Unit.SIMD, VfFunction)
 
 
 def merges(mode: Any) -> bool:
     return as_instance(mode, MergeMode, "`mode`") is MergeMode.MERGING
 
 
-def vector(b: Builder, routine: str, dtype: DType, *inputs: n.Value, **options: Any) -> n.Value:
+def vector(b: Builder, routine: Routine, dtype: DType, /, *inputs: n.Value, **options: Any) -> n.Value:
     """Apply a routine that gives a whole register."""
     return b.apply(routine, dtype, *inputs, width=lane_count(dtype), **options)
 
@@ -110,9 +99,7 @@ def vector(b: Builder, routine: str, dtype: DType, *inputs: n.Value, **options: 
 def viewed(b: Builder, value: n.Value, dtype: DType) -> n.Value:
     if value.dtype is dtype:
         return value
-    return b.apply(
-        "casts.bitcast", dtype, value, width=value.width * value.dtype.size // dtype.size, dtype_=dtype
-    )
+    return b.apply(ops.BITCAST, dtype, value, width=value.width * value.dtype.size // dtype.size, dtype=dtype)
 
 
 def zeros(dtype: DType) -> n.Value:
@@ -121,7 +108,7 @@ def zeros(dtype: DType) -> n.Value:
 
 def compute(b: Builder, operation: str, preg: Any, *operands: n.Value) -> Register:
     inputs = as_mask(preg), b.ctrl(), *operands
-    return Register(vector(b, "register_arithmetic.compute", operands[0].dtype, *inputs, operation=operation))
+    return Register(vector(b, lanewise.compute, operands[0].dtype, *inputs, operation=operation))
 
 
 def same_size(dtype: DType) -> list[DType]:
@@ -196,6 +183,6 @@ def as_element(b: Builder, term: Any, name: str, dtype: DType) -> n.Value:
 
 def old_value(b: Builder, dtype: DType) -> Register:
     """What the variable that is being assigned holds. If nothing yet, that is undefined: zeros here."""
-    if isinstance(b.target, Unassigned):
-        return Register(b.get(b.target.variable(Register(zeros(dtype)))))
-    return b.target if isinstance(b.target, Register) else Register(zeros(dtype))
+    if isinstance(b.environment.target, Unassigned):
+        return Register(b.get(b.environment.target.variable(Register(zeros(dtype)))))
+    return b.environment.target if isinstance(b.environment.target, Register) else Register(zeros(dtype))

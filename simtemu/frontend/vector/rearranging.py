@@ -7,7 +7,6 @@ from typing import Any
 
 from simtemu.errors import InvalidType
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.outer.squeezed import squeezed
 from simtemu.frontend.terms import as_instance
 from simtemu.frontend.vector.operands import (
     WIDE_INTEGERS,
@@ -17,14 +16,16 @@ from simtemu.frontend.vector.operands import (
     as_mask,
     as_register,
     as_registers_or_masks,
-    define,
+    register_table,
     vector,
-    vf,
     viewed,
 )
 from simtemu.ir import types as t
 from simtemu.ir.types import DType, integer
 from simtemu.ir.vector_enums import PackPart, SqueezeMode
+from simtemu.numerics.registers import masks, rearranging
+
+FUNCTIONS = register_table()
 
 
 def _weaving(name: str, doc: str) -> None:
@@ -36,11 +37,11 @@ def _weaving(name: str, doc: str) -> None:
             values = [viewed(b, value, as_lane_type(dtype or value.dtype)) for value in values]
             size = values[0].dtype.size
         halves = (
-            vector(b, f"rearranging.{name}", values[0].dtype, *values, size=size, half=i) for i in (0, 1)
+            vector(b, getattr(rearranging, name), values[0].dtype, *values, size=size, half=i) for i in (0, 1)
         )
         return tuple(replace(src0, value=half) for half in halves)
 
-    define(name, rule, f"{doc} For masks, `dtype` gives the width of a lane.")
+    FUNCTIONS.define(name, rule, f"{doc} For masks, `dtype` gives the width of a lane.")
 
 
 _weaving("interleave", "The two halves of `a0 b0 a1 b1 ...`.")
@@ -54,10 +55,10 @@ def _resized(b: Builder, name: str, src: Any, dtype: Any, part: Any, default: DT
         raise InvalidType(
             f"vf.{name}() makes {default.bits}-bit lanes of {src.describe()}, not {dtype}", f"use {default}"
         )
-    return vector(b, f"rearranging.{name}", dtype, src.value, dtype_=dtype, half=half)
+    return vector(b, getattr(rearranging, name), dtype, src.value, dtype=dtype, half=half)
 
 
-@vf("pack")
+@FUNCTIONS.add("pack")
 def _pack(b: Builder, src: Any, dtype: Any = None, part: Any = PackPart.LOWER) -> Register | Mask:
     """The low half of each lane, densely, in one half of the result. Of a mask, the even flags."""
     if isinstance(src, Mask):
@@ -66,7 +67,7 @@ def _pack(b: Builder, src: Any, dtype: Any = None, part: Any = PackPart.LOWER) -
     return Register(_resized(b, "pack", src, dtype, part, narrow))
 
 
-@vf("unpack")
+@FUNCTIONS.add("unpack")
 def _unpack(b: Builder, src: Any, dtype: Any = None, part: Any = PackPart.LOWER) -> Register | Mask:
     """One half of the lanes, extended to twice their width. Of a mask, flag i goes to flag 2i."""
     if isinstance(src, Mask):
@@ -77,22 +78,22 @@ def _unpack(b: Builder, src: Any, dtype: Any = None, part: Any = PackPart.LOWER)
     return Register(_resized(b, "unpack", src, dtype, part, integer(2 * own.bits, own.is_signed)))
 
 
-@vf("squeeze")
+@FUNCTIONS.add("squeeze")
 def _squeeze(
     b: Builder, src: Any, preg: Any, gather_mode: Any = SqueezeMode.STORE_REG, dtype: Any = None
 ) -> Register:
     """The active lanes, moved to the front. STORE_REG records their bytes for `vf.squeeze_store_unalign`."""
     x, mask = as_register(src, "squeeze"), as_mask(preg)
     if as_instance(gather_mode, SqueezeMode, "`gather_mode`") is SqueezeMode.STORE_REG:
-        kept = b.apply("masks.count", t.INT64, mask, size=x.dtype.size)
-        b.set(squeezed(b).pending, b.multiply(kept, x.dtype.size))
+        kept = b.apply(masks.count, t.INT64, mask, size=x.dtype.size)
+        b.set(b.core.squeezed.pending, b.multiply(kept, x.dtype.size))
     return Register(
-        viewed(b, vector(b, "rearranging.squeeze", x.dtype, x, mask), as_lane_type(dtype or x.dtype))
+        viewed(b, vector(b, rearranging.squeeze, x.dtype, x, mask), as_lane_type(dtype or x.dtype))
     )
 
 
-@vf("unsqueeze")
+@FUNCTIONS.add("unsqueeze")
 def _unsqueeze(b: Builder, preg: Any, dtype: Any = t.INT32) -> Register:
     """For each lane, the number of active lanes before it."""
     dtype = as_lane_type(dtype, t.INTEGERS)
-    return Register(vector(b, "rearranging.unsqueeze", dtype, as_mask(preg), dtype_=dtype))
+    return Register(vector(b, rearranging.unsqueeze, dtype, as_mask(preg), dtype=dtype))

@@ -7,20 +7,24 @@ from typing import Any
 
 from simtemu.errors import Location
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.outer.squeezed import squeezed
-from simtemu.frontend.terms import Term, as_instance, as_integer
-from simtemu.frontend.vector.addresses import Place
+from simtemu.frontend.terms import as_instance, as_integer
+from simtemu.frontend.values.handles import Handle
+from simtemu.frontend.vector.addresses import TileByte
 from simtemu.frontend.vector.fills import first_lanes
-from simtemu.frontend.vector.operands import Register, as_flag, as_register, vf, viewed
+from simtemu.frontend.vector.operands import Register, as_flag, as_register, register_table, viewed
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, integer
-from simtemu.numerics.masks import lane_count
+from simtemu.numerics import operations as ops
+from simtemu.numerics.registers import masks
+from simtemu.numerics.registers.masks import lane_count
+
+FUNCTIONS = register_table()
 
 _UNFLUSHED = "this unaligned store is never flushed, so a device would lose its last bytes"
 
 
 @dataclass(frozen=True)
-class Helper(Term):
+class Helper(Handle):
     """`unflushed` has the lines of the stores whose tails a device would still be holding."""
 
     noun = "a register for unaligned access"
@@ -28,41 +32,41 @@ class Helper(Term):
     unflushed: list[Location] = field(default_factory=list, compare=False)
 
 
-@vf("load_unalign_init", "unalign_reg_for_store")
+@FUNCTIONS.add("load_unalign_init", "unalign_reg_for_store")
 def _helper(b: Builder) -> Helper:
     """The helper register of a run of unaligned loads, or of stores."""
     return Helper()
 
 
-def _whole_register(b: Builder, place: Place, dtype: Any) -> Register:
+def _whole_register(b: Builder, place: TileByte, dtype: Any) -> Register:
     dtype = place.lane_type(dtype)
     return Register(viewed(b, place.load(b, dtype.size, lane_count(dtype), dtype.size), dtype))
 
 
-@vf("load")
+@FUNCTIONS.add("load")
 def _load(
     b: Builder, tile: Any, stride: Any = None, post_update: Any = None, *, dtype: Any = None
 ) -> Register:
     """Load a register from any element's address. With a stride, at a cursor that then moves on."""
-    place = Place.of(b, tile, "load")
+    place = TileByte.of(b, tile, "load")
     advances = stride is not None if post_update is None else as_flag(post_update, "`post_update`")
     return _whole_register(b, place.moved(b, place.bytes_in(b, stride), advances), dtype)
 
 
-def _source(b: Builder, name: str, ureg: Any, tile: Any) -> Place:
+def _source(b: Builder, name: str, ureg: Any, tile: Any) -> TileByte:
     """The vendor's manual and its kernels disagree on which of the two comes first."""
     ureg, tile = (tile, ureg) if isinstance(tile, Helper) else (ureg, tile)
     as_instance(ureg, Helper, "`ureg`")
-    return Place.of(b, tile, name)
+    return TileByte.of(b, tile, name)
 
 
-@vf("load_unalign_pre")
+@FUNCTIONS.add("load_unalign_pre")
 def _load_unalign_pre(b: Builder, ureg: Any, tile: Any) -> None:
     """Prepare for `vf.load_unalign`."""
     _source(b, "load_unalign_pre", ureg, tile)
 
 
-@vf("load_unalign")
+@FUNCTIONS.add("load_unalign")
 def _load_unalign(
     b: Builder, ureg: Any, tile: Any, stride: Any = None, post_update: Any = True, *, dtype: Any = None
 ) -> Register:
@@ -73,16 +77,16 @@ def _load_unalign(
     return _whole_register(b, place, dtype)
 
 
-def _store_first(b: Builder, place: Place, x: n.Value, count: n.Value) -> None:
+def _store_first(b: Builder, place: TileByte, x: n.Value, count: n.Value) -> None:
     size = x.dtype.size
-    enabled = b.apply("masks.active", BOOL, first_lanes(b, count, size).value, width=x.width, size=size)
+    enabled = b.apply(masks.active, BOOL, first_lanes(b, count, size).value, width=x.width, size=size)
     place.store(b, viewed(b, x, integer(8 * size)), size, enabled)
 
 
-@vf("store")
+@FUNCTIONS.add("store")
 def _store(b: Builder, tile: Any, src: Any, count: Any = None, post_update: Any = False) -> None:
     """Store the first `count` lanes at any element's address, or with `post_update` append them."""
-    place, x = Place.of(b, tile, "store"), as_register(src, "store")
+    place, x = TileByte.of(b, tile, "store"), as_register(src, "store")
     lanes = b.index(x.width if count is None else as_integer(count, "`count`"))
     if as_flag(post_update, "`post_update`"):
         place = place.moved(b, b.multiply(lanes, x.dtype.size), post_update=True)
@@ -95,7 +99,7 @@ def _expect_flush(b: Builder, ureg: Any) -> None:
     b.warn(_UNFLUSHED, hint)
 
 
-@vf("store_unalign")
+@FUNCTIONS.add("store_unalign")
 def _store_unalign(
     b: Builder, tile: Any, src: Any, ureg: Any, count: Any = None, post_update: Any = True
 ) -> None:
@@ -107,30 +111,30 @@ def _store_unalign(
         _store(b, tile, src, count, post_update)
 
 
-@vf("store_unalign_post", "squeeze_store_unalign_post")
+@FUNCTIONS.add("store_unalign_post", "squeeze_store_unalign_post")
 def _store_unalign_post(
     b: Builder, tile: Any, ureg: Any, stride: Any = None, post_update: Any = True
 ) -> None:
     """End a run of unaligned stores. A stride moves their cursor on."""
-    place = Place.of(b, tile, "store_unalign_post")
+    place = TileByte.of(b, tile, "store_unalign_post")
     for at in as_instance(ureg, Helper, "`ureg`").unflushed:
-        b.warnings.pop((at.filename, at.line, _UNFLUSHED), None)
+        b.diagnostics.withdraw(at, _UNFLUSHED)
     if stride is not None:
         place.moved(b, place.bytes_in(b, stride), as_flag(post_update, "`post_update`"))
 
 
-@vf("squeeze_store_unalign")
+@FUNCTIONS.add("squeeze_store_unalign")
 def _squeeze_store_unalign(b: Builder, tile: Any, src: Any, ureg: Any, post_update: Any = True) -> None:
     """Append the lanes that the last `vf.squeeze` kept, at the offset that `vf.clear_spr` resets."""
     _expect_flush(b, ureg)
-    place, x = Place.of(b, tile, "squeeze_store_unalign"), as_register(src, "squeeze_store_unalign")
-    offset, size = map(b.get, squeezed(b))
-    _store_first(b, place.plus(b, offset), x, b.compute("floor_divide", size, x.dtype.size))
-    b.set(squeezed(b).appended, b.add(offset, size))
-    b.set(squeezed(b).pending, b.index(0))
+    place, x = TileByte.of(b, tile, "squeeze_store_unalign"), as_register(src, "squeeze_store_unalign")
+    offset, size = map(b.get, b.core.squeezed)
+    _store_first(b, place.plus(b, offset), x, b.compute(ops.FLOOR_DIVIDE, size, x.dtype.size))
+    b.set(b.core.squeezed.appended, b.add(offset, size))
+    b.set(b.core.squeezed.pending, b.index(0))
 
 
-@vf("clear_spr")
+@FUNCTIONS.add("clear_spr")
 def _clear_spr(b: Builder) -> None:
     """Start appending squeezed lanes from offset 0 again."""
-    b.set(squeezed(b).appended, b.index(0))
+    b.set(b.core.squeezed.appended, b.index(0))

@@ -10,10 +10,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
+from simtemu.codegen.code import Code
+from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir import nodes as n
+from simtemu.ir import spaces
 from simtemu.ir.types import ALL_LANES, INT32, INT64, UINT8, UINT32, WARP_SIZE
 from simtemu.lowering.events import Place
-from simtemu.numerics.lanes import Lanes, where
 from simtemu.numerics.warp import count_bits
 
 SECTOR_BYTES = 128
@@ -28,9 +30,9 @@ def costs(place: Place, node: n.Access, done: Lanes) -> Iterator[tuple[str, Lane
     """Emits the measuring. Gives each counter that the access can add to, and the amount."""
     access = _WarpAccess(place, node, done)
     size = node.buffer.dtype.size
-    if node.buffer.space is n.Space.GM or isinstance(node, n.Atomic):
+    if node.buffer.space is spaces.GM or isinstance(node, n.Atomic):
         elements = access.elements()
-        if node.buffer.space is n.Space.GM:
+        if node.buffer.space is spaces.GM:
             yield "gm_transactions", access.sectors()
             yield "gm_bytes", elements * size
         if isinstance(node, n.Atomic):
@@ -45,14 +47,14 @@ class _WarpAccess:
     def __init__(self, place: Place, node: n.Access, done: Lanes) -> None:
         self.code, self.done, self.size = place.code, done, node.buffer.dtype.size
         # Lanes that took part are in range, so 32 bits hold the addresses of all but a huge tensor.
-        small = INT32.holds(place.bounds(node.buffer.size)[1] * self.size) or node.buffer.space is n.Space.UB
+        small = INT32.holds(place.bounds(node.buffer.size)[1] * self.size) or node.buffer.space is spaces.UB
         dtype = INT32 if small else INT64
-        pattern = place.pattern(node.offset)
-        offset = pattern[0].to(dtype) if pattern else place.lanes(node.offset, dtype)
+        affine = place.affine(node.offset)
+        offset = affine[0].to(dtype) if affine else place.lanes(node.offset, dtype)
         self.start = offset * self.size
-        if node.buffer.space is n.Space.UB:
+        if node.buffer.space is spaces.UB:
             self.start += place.lanes(node.buffer.address, dtype)
-        steps = pattern[1] if pattern else (0,) * WARP_SIZE
+        steps = affine[1] if affine else (0,) * WARP_SIZE
         self.distances = tuple(step * self.size for step in steps) if self.start.width == 1 else None
         self._addresses = self.start + self.code.lanes([step * self.size for step in steps], dtype)
 
@@ -103,7 +105,7 @@ def _count_distinct(pieces: Lanes, active: Lanes) -> Lanes:
 
 
 def _count_passes(words: Lanes, active: Lanes) -> Lanes:
-    code = words.code
+    code = Code.of(words)
     wanted = code.spill((words & (SUBBANKS - 1)).to(UINT8))
     subbanks = code.lanes(range(SUBBANKS), UINT8)
     queues = code.cell(subbanks.like(0).broadcast(SUBBANKS))
@@ -114,7 +116,7 @@ def _count_passes(words: Lanes, active: Lanes) -> Lanes:
 
 def _one_lane_for_each(keys: Lanes, active: Lanes) -> Lanes:
     """The bits of the active lanes whose key no later active lane has."""
-    code = keys.code
+    code = Code.of(keys)
     copy = code.spill(keys)
     last_alike = code.cell(keys.like(-1).broadcast(WARP_SIZE))
     with code.each_bit(active) as lane:

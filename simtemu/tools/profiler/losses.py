@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from simtemu.codegen.lanes import Lanes
 from simtemu.ir.types import FP32, DType
 from simtemu.numerics import casts
-from simtemu.numerics.lanes import Lanes
 from simtemu.numerics.rounding import whole, widen
 
 

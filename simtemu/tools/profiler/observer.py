@@ -9,11 +9,11 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from simtemu.codegen.code import Code, Pointer, lowest_bit
+from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir import nodes as n
 from simtemu.ir.types import INT32, INT64, MAX_THREADS, UINT32, WARP_SIZE, warps_of
 from simtemu.lowering.events import Observer, Place
-from simtemu.numerics.code import Pointer, lowest_bit
-from simtemu.numerics.lanes import Lanes, where
 from simtemu.numerics.warp import count_bits
 from simtemu.runtime.tooling import Run
 from simtemu.tools.profiler import accesses
@@ -175,7 +175,7 @@ def _count_losses(
 ) -> None:
     for loss, lanes in losses(operand, result, mode).items():
         lost = lanes.view(UINT32) & mask
-        with mask.code.when(lost != 0):
+        with Code.of(mask).when(lost != 0):
             increase(site.element(slots[loss], INT64), count_bits(lost))
             thread = first_thread + lowest_bit(lost).to(INT64)
             _keep_lowest(site.element(slots[f"first of {loss}"], INT64), thread)

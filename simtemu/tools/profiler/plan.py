@@ -5,9 +5,11 @@ from __future__ import annotations
 import linecache
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 from simtemu.ir import nodes as n
+from simtemu.ir import spaces
+from simtemu.ir.program import Program, analysis, walk
+from simtemu.numerics import operations as ops
 from simtemu.tools.profiler.counters import LOSSES
 
 FIRST_USE = 0
@@ -108,31 +110,25 @@ class Function:
 
 
 class Plan:
-    def __init__(self, program: n.Program) -> None:
+    def __init__(self, program: Program) -> None:
         self.launched: dict[n.Launch, Function] = {}
         functions: dict[object, Function] = {}
         for launch in (node for node in program.nodes if isinstance(node, n.Launch)):
             # Two functions may share a name, but not a first statement too.
-            start = next(
-                (str(node.at) for node in n.walk(launch.body) if isinstance(node, n.Statement)), None
-            )
+            start = next((str(node.at) for node in walk(launch.body) if isinstance(node, n.Statement)), None)
             function = functions.setdefault((launch.name, start), Function(launch.name, len(functions)))
             function.add(launch)
             self.launched[launch] = function
         self.functions = list(functions.values())
 
 
-_plans: WeakKeyDictionary[n.Program, Plan] = WeakKeyDictionary()
-
-
-def plan_of(program: n.Program) -> Plan:
-    if program not in _plans:
-        _plans[program] = Plan(program)
-    return _plans[program]
+@analysis
+def plan_of(program: Program) -> Plan:
+    return Plan(program)
 
 
 def _is_cast(node: n.Node) -> bool:
-    return isinstance(node, n.Apply) and node.written and node.routine == "casts.cast"
+    return isinstance(node, n.Apply) and node.written and node.operation is ops.CAST
 
 
 def _thread_counter(node: n.Node) -> str | None:
@@ -140,7 +136,7 @@ def _thread_counter(node: n.Node) -> str | None:
         return "statements"
     if isinstance(node, n.Barrier):
         return "barriers"
-    if isinstance(node, n.Access) and node.buffer.space in (n.Space.GM, n.Space.UB):
+    if isinstance(node, n.Access) and node.buffer.space.is_hardware:
         return _ACCESS_COUNTERS[type(node)]
     return "casts" if _is_cast(node) else None
 
@@ -149,7 +145,7 @@ def _line_counters(node: n.Node) -> tuple[str, ...]:
     if isinstance(node, n.If):
         return ("divergent_branches",)
     if isinstance(node, n.Access):
-        in_gm = ("gm_transactions", "gm_bytes") if node.buffer.space is n.Space.GM else ()
+        in_gm = ("gm_transactions", "gm_bytes") if node.buffer.space is spaces.GM else ()
         # UB atomics run one after another whatever their banks.
         return (*in_gm, "atomic_conflicts") if isinstance(node, n.Atomic) else in_gm or ("bank_conflicts",)
     if isinstance(node, n.Apply):

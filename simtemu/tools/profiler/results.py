@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from simtemu.errors import InvalidType, InvalidVal
-from simtemu.ir.nodes import Program
+from simtemu.ir.program import Program
 from simtemu.ir.types import MAX_BLOCKS
 from simtemu.runtime.options import using
 from simtemu.runtime.tooling import Run, Tool

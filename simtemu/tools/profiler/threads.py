@@ -15,9 +15,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from simtemu.codegen.code import Pointer
+from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir.types import BOOL, INT32, INT64, UINT32, WARP_SIZE, warps_of
-from simtemu.numerics.code import Pointer
-from simtemu.numerics.lanes import Lanes, where
 
 Counts = NDArray[np.int64]
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from simtemu.codegen.code import Pointer, lowest_bit
+from simtemu.codegen.lanes import Lanes, Operand, where
 from simtemu.ir import nodes as n
 from simtemu.ir.types import INT64, UINT32, WARP_SIZE
 from simtemu.lowering.events import Observer, Place
-from simtemu.numerics.code import Pointer, lowest_bit
-from simtemu.numerics.lanes import Lanes, Operand, where
 from simtemu.numerics.warp import count_bits
 from simtemu.tools.sanitizer import layout, native
 from simtemu.tools.sanitizer.plan import Plan
@@ -68,6 +68,8 @@ class Scratch:
             self._take(array_size, layout.SHADOW_MARGIN) for _ in range(3)
         )
 
+        self.old_bytes = self._take(plan.largest_store)
+
     def _take(self, size: int, margin: int = 0) -> int:
         start = self.size + margin * (size > 0)
         self.size = (start + size + margin * (size > 0) + 63) // 64 * 64
@@ -117,9 +119,9 @@ class Point:
         self.call("notes.add", self.state.pointer, int(problem), site, self.place.block, *padded)
 
     def span(self, value: n.Value) -> tuple[Lanes, int, int] | None:
-        """If an integer has a pattern: lane 0's value, and the lowest and highest distance from it."""
-        pattern = self.place.pattern(value)
-        return pattern and (pattern[0], min(pattern[1]), max(pattern[1]))
+        """If an integer has a affine: lane 0's value, and the lowest and highest distance from it."""
+        affine = self.place.affine(value)
+        return affine and (affine[0], min(affine[1]), max(affine[1]))
 
     @contextmanager
     def unless(self, surely_fine: Lanes | None) -> Iterator[None]:

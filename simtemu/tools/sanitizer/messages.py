@@ -11,29 +11,16 @@ from numpy.typing import NDArray
 
 from simtemu.ir import control
 from simtemu.ir import nodes as n
+from simtemu.ir.operations import Undefined
 from simtemu.tools.sanitizer.layout import ATOMIC, NOTE, READ, WRITE, Problem
 from simtemu.tools.sanitizer.plan import Plan, kind_of
 from simtemu.tools.sanitizer.report import Finding, Party
-from simtemu.tools.sanitizer.values import DIVISIONS, SHIFTS
 
 Note = dict[str, int]
 Words = tuple[str, str]
 """A message and a hint."""
 
 _VERBS = {READ: "reads", WRITE: "writes", ATOMIC: "atomically updates"}
-_SPELLINGS = {
-    "add": "{} + {}",
-    "subtract": "{} - {}",
-    "multiply": "{} * {}",
-    "floor_divide": "{} // {}",
-    "modulo": "{} % {}",
-    "divide": "{} // {}",
-    "remainder": "{} % {}",
-    "shift_left": "{} << {}",
-    "shift_right": "{} >> {}",
-    "negate": "-({})",
-    "absolute": "abs({})",
-}
 
 
 def findings(plan: Plan, records: NDArray[Any]) -> Iterator[Finding]:
@@ -165,14 +152,14 @@ def _arithmetic(node: n.Apply, note: Note) -> Words:
     operands = [
         value.dtype.wrap(note[name]) for value, name in zip(node.inputs, ("first", "second"), strict=False)
     ]
-    computes = f"computes {_SPELLINGS[node.routine.partition('.')[2]].format(*operands)}"
-    if node.routine in SHIFTS:
+    computes = f"computes {node.operation.spelling.format(*operands)}"
+    if node.operation.undefined is Undefined.ON_BAD_SHIFT_COUNT:
         return (
             f"{computes} in {node.dtype}, where the count must be 0 to {node.dtype.bits - 1}",
             "a shift has the width of its left operand, and a small literal has 32 bits: "
             "cast that operand to a wider type, or limit the count",
         )
-    if node.routine in DIVISIONS and operands[1] == 0:
+    if node.operation.undefined is Undefined.ON_BAD_DIVISOR and operands[1] == 0:
         return (
             f"{computes}, a division by zero",
             "test the divisor in an `if`; `and` and `or` do not guard it",

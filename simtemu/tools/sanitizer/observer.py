@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from simtemu.codegen.lanes import Lanes
 from simtemu.ir import nodes as n
+from simtemu.ir import spaces
 from simtemu.lowering.events import Observer, Place
-from simtemu.numerics.lanes import Lanes
 from simtemu.tools.sanitizer import races, values, written
 from simtemu.tools.sanitizer.emitting import Point, Scratch, lane_bits
 from simtemu.tools.sanitizer.layout import Problem
@@ -43,8 +44,6 @@ class Checking(Observer):
     def on_statement(self, place: Place, node: n.Statement) -> None:
         if node in self._plan.ticking:
             races.tick(self._point(place))
-        if self._plan.groups and place.launch is None:
-            written.begin_statement(self._point(place), node)
 
     def on_apply(self, place: Place, node: n.Apply) -> None:
         values.check_operation(self._point(place), node)
@@ -62,8 +61,24 @@ class Checking(Observer):
         values.check_axes(at, node, done, needed)
         if not isinstance(node, n.Store):
             races.access(at, node, needed)
-        if node.buffer.space is n.Space.UB:
+        if node.buffer.space is spaces.UB:
             written.access(at, node, needed)
+
+    def before_tile_operation(self, place: Place, node: n.TileOperation) -> None:
+        at = self._point(place)
+        for region in node.regions:
+            if region.buffer.space is spaces.GM:
+                races.keep_old_bytes(at, region)
+            elif region.effect is n.Effect.READ:
+                written.read_region(at, region)
+
+    def on_tile_operation(self, place: Place, node: n.TileOperation) -> None:
+        at = self._point(place)
+        for region in node.regions:
+            if region.buffer.space is spaces.GM:
+                races.access_region(at, region)
+            elif region.effect is n.Effect.WRITE:
+                written.write_region(at, region)
 
     def on_fence(self, place: Place, node: n.Fence) -> None:
         races.fence(self._point(place), node)

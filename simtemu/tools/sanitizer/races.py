@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
+from simtemu.codegen.code import Pointer
+from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir import nodes as n
-from simtemu.ir.types import INT64
-from simtemu.numerics.code import Pointer
-from simtemu.numerics.lanes import Lanes, where
+from simtemu.ir import spaces
+from simtemu.ir.types import BOOL, INT64, UINT32, WARP_SIZE
+from simtemu.numerics.tiles import copies, views
+from simtemu.numerics.tiles.views import View
+from simtemu.passes.analyses.facts import CONSECUTIVE
 from simtemu.tools.sanitizer import layout
 from simtemu.tools.sanitizer.emitting import Point, Record
 from simtemu.tools.sanitizer.plan import kind_of
@@ -31,7 +38,7 @@ def begin_block(at: Point) -> None:
     _running(at).store(at.scratch.address)
     if plan.ub_size:
         shadow = Record(at.scratch + parts.shadow, layout.SHADOW)
-        shadow.update(start=at.place.space(n.Space.UB), granule_shift=plan.ub_granule.bit_length() - 1)
+        shadow.update(start=at.place.space(spaces.UB), granule_shift=plan.ub_granule.bit_length() - 1)
         shadow.update(**{name: at.scratch + getattr(parts, name) for name in layout.SHADOW_ARRAYS})
 
 
@@ -93,28 +100,91 @@ def _order(at: Point, routine: str, *arguments: Lanes | Pointer | int) -> None:
 
 def access(at: Point, node: n.Access, lanes: Lanes) -> None:
     """For a store, this must come first: the old bytes tell whether it repeats a value."""
-    trades = isinstance(node, n.Atomic) and at.plan.has_fences
+
+    def locate(record: Record) -> None:
+        if affine := at.place.affine(node.offset):
+            record.update(first=affine[0], offsets=at.code.table(np.array(affine[1], np.int64).tobytes()))
+        else:
+            record.update(first=0, offsets=at.spill(at.parts.offsets, at.place.lanes(node.offset)))
+        if isinstance(node, n.Store):
+            record.update(values=at.spill(at.parts.values, at.place.lanes(node.value)))
+
+    with _if_watched(at, node, lanes) as visit:
+        if visit:
+            visit(lanes, locate)
+
+
+def keep_old_bytes(at: Point, region: n.Region) -> None:
+    """Copy what a transfer is about to overwrite, to tell afterwards whether it repeated a value."""
+    if region.effect is n.Effect.WRITE:
+        view = _rows_of(at, region)
+        views.call(copies.copy, _old_bytes(at, view), view)
+
+
+def access_region(at: Point, region: n.Region) -> None:
+    """Visit a transfer's elements in GM, 32 at a time. It comes after the transfer."""
+    view, code = _rows_of(at, region), at.code
+    steps = code.lanes(CONSECUTIVE, INT64) * view.column_stride
+
+    def locate(record: Record) -> None:
+        first = at.place.lanes(region.offset) + row * view.row_stride + column * view.column_stride
+        # Only whether old and new bytes differ matters, so the old ones can stand in for the new.
+        record.update(
+            first=first,
+            offsets=at.spill(at.parts.offsets, steps),
+            values=_old_bytes(at, view).at(row, column),
+        )
+
+    with _if_watched(at, region, at.place.mask) as visit, view.each_vector(WARP_SIZE) as (row, column, count):
+        if visit:
+            visit(views.first_lanes(count, WARP_SIZE).view(UINT32), locate)
+
+
+def _rows_of(at: Point, region: n.Region) -> View:
+    view = at.place.view(region)
+    return view.transposed() if view.is_column_major else view
+
+
+def _old_bytes(at: Point, view: View) -> View:
+    start, one = at.scratch + at.parts.old_bytes, view.rows.like(1)
+    return View(start, view.dtype, view.rows, view.columns, view.columns, one)
+
+
+Visit = Callable[[Lanes, Callable[[Record], None]], None]
+"""Checks and records some lanes of an access. The function fills in where they are in the `ACCESS` record."""
+
+
+@contextmanager
+def _if_watched(at: Point, node: n.Access, threads: Lanes) -> Iterator[Visit | None]:
+    """Runs its body only if the access could race or pass on a fence. Yields None if it never could."""
+    trades = node.effect is n.Effect.ATOMIC and at.plan.has_fences
     if not (trades or node in at.plan.watched):
+        yield None
         return
     if at.plan.has_fences:
         thread = at.scratch + at.parts.threads + at.first_thread * layout.THREAD_SIZE
         unfenced = thread.element(layout.UNFENCED, INT64)
-        unfenced.store(unfenced.load(INT64) | lanes.to(INT64))
+        unfenced.store(unfenced.load(INT64) | threads.to(INT64))
     base = at.place.lanes(node.buffer.address)
-    if node.buffer.space is n.Space.UB:
+    if node.buffer.space is spaces.UB:
         shadow, base = Record(at.scratch + at.parts.shadow, layout.SHADOW), base + _unified_buffer(at)
     else:
         shadow = _shadow_in_gm(at, node, base)
-    if trades:
-        is_watched = shadow.latest if node.buffer.space is n.Space.GM else int(node in at.plan.watched)
-        at.call("ordering.atomic", _described(at, node, lanes, shadow, base), at.first_thread, is_watched)
-    else:
-        with at.code.when(shadow.latest != 0):
-            at.call("shortcuts.visit", _described(at, node, lanes, shadow, base))
+
+    def visit(lanes: Lanes, locate: Callable[[Record], None]) -> None:
+        locate(record := _described(at, node, lanes, shadow, base))
+        if trades:
+            is_watched = shadow.latest if node.buffer.space is spaces.GM else int(node in at.plan.watched)
+            at.call("ordering.atomic", record.pointer, at.first_thread, is_watched)
+        else:
+            at.call("shortcuts.visit", record.pointer)
+
+    with at.code.when(at.code.lanes(True, BOOL) if trades else shadow.latest != 0):
+        yield visit
 
 
 def _unified_buffer(at: Point) -> Lanes:
-    return at.place.space(n.Space.UB).address
+    return at.place.space(spaces.UB).address
 
 
 def _shadow_in_gm(at: Point, node: n.Access, base: Lanes) -> Record:
@@ -129,9 +199,9 @@ def _shadow_in_gm(at: Point, node: n.Access, base: Lanes) -> Record:
     return Record.at(chosen, layout.SHADOW) if others else first
 
 
-def _described(at: Point, node: n.Access, lanes: Lanes, shadow: Record, base: Lanes) -> Pointer:
-    """The `ACCESS` record."""
-    code, place, plan = at.code, at.place, at.plan
+def _described(at: Point, node: n.Access, lanes: Lanes, shadow: Record, base: Lanes) -> Record:
+    """The `ACCESS` record, but for its offsets and values."""
+    place, plan = at.place, at.plan
     record = Record(at.scratch + at.parts.access, layout.ACCESS)
     what = plan.site_of[node] << layout.KIND_BITS | kind_of(node)
     record.update(
@@ -144,10 +214,4 @@ def _described(at: Point, node: n.Access, lanes: Lanes, shadow: Record, base: La
         base=base,
         size=node.buffer.dtype.size,
     )
-    if pattern := place.pattern(node.offset):
-        record.update(first=pattern[0], offsets=code.table(np.array(pattern[1], np.int64).tobytes()))
-    else:
-        record.update(first=0, offsets=at.spill(at.parts.offsets, place.lanes(node.offset)))
-    if isinstance(node, n.Store):
-        record.update(values=at.spill(at.parts.values, place.lanes(node.value)))
-    return record.pointer
+    return record

@@ -8,9 +8,9 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic
 
+from simtemu.codegen.code import Code, Pointer
+from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir.types import ALL_LANES, BOOL, INT64, UINT32, WARP_SIZE
-from simtemu.numerics.code import Code, Pointer
-from simtemu.numerics.lanes import Lanes, where
 from simtemu.tools.sanitizer import layout
 from simtemu.tools.sanitizer.emitting import Record
 from simtemu.tools.sanitizer.history import CROWDED, KIND, is_nearer, plainly_before, visit_lane
@@ -121,7 +121,7 @@ def _any_active(access: Record, flags: Lanes) -> Lanes:
 def _in_a_row(access: Record, lane: Lanes, offset: Lanes) -> Lanes:
     """Whether the active lanes' offsets count up, given that of one of them."""
     offsets = Pointer.at(access.offsets).load(INT64, WARP_SIZE)
-    return ~_any_active(access, offsets != _lane_numbers(lane.code) + (offset - lane))
+    return ~_any_active(access, offsets != _lane_numbers(Code.of(lane)) + (offset - lane))
 
 
 class _Row:
@@ -131,7 +131,7 @@ class _Row:
         self.access, self._position = access, position
         self.state, self._block = Record.at(access.state, layout.STATE), Record.at(access.block, layout.BLOCK)
         self._shadow = Record.at(access.shadow, layout.SHADOW)
-        threads = _lane_numbers(position.code) << self.state.thread_shift
+        threads = _lane_numbers(Code.of(position)) << self.state.thread_shift
         self.stamps = where(access.thread_step != 0, threads, 0) + access.stamp
 
     def _start(self, array: str) -> Pointer:
@@ -142,7 +142,7 @@ class _Row:
 
     def store(self, array: str, words: Lanes, chosen: Lanes | None = None) -> None:
         """Change the words of the active lanes, or of those among them that are chosen."""
-        code, lanes = words.code, self.access.lanes.to(UINT32)
+        code, lanes = Code.of(words), self.access.lanes.to(UINT32)
         lanes = lanes if chosen is None else lanes & chosen.view(UINT32)
         with code.when(lanes == ALL_LANES):
             self._start(array).store(words)
@@ -157,7 +157,7 @@ class _Row:
 @_vectorised
 def _visit_row(access: Record, position: Lanes, horizon: Lanes) -> Lanes:
     """Record an access to neighbouring granules, unless it needs a closer look."""
-    code, row = position.code, _Row(access, position)
+    code, row = Code.of(position), _Row(access, position)
     recorded, end = code.cell(code.lanes(False, BOOL)), code.label()
     word, kind = row.load("latest"), access.stamp & KIND
     stamps = code.cell(row.stamps)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from simtemu.ir.nodes import Program
+from simtemu.ir.program import Program
 from simtemu.runtime.options import using
 from simtemu.runtime.tooling import Run, Tool
 from simtemu.tools.sanitizer import messages

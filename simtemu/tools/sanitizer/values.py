@@ -5,25 +5,18 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
-from collections.abc import Callable
 
+from simtemu.codegen.code import Code
+from simtemu.codegen.lanes import Lanes
 from simtemu.ir import control
 from simtemu.ir import nodes as n
+from simtemu.ir.operations import Operation, Undefined, operation_of
 from simtemu.ir.types import BOOL, INT64, UINT8, UINT32, WARP_SIZE, integer
-from simtemu.numerics import casts, routine
-from simtemu.numerics.lanes import Lanes
+from simtemu.numerics import casts
+from simtemu.numerics import operations as ops
+from simtemu.numerics.registers import converting
 from simtemu.tools.sanitizer.emitting import Point, lane_bits
 from simtemu.tools.sanitizer.layout import Problem
-
-SHIFTS = ("arithmetic.shift_left", "arithmetic.shift_right")
-DIVISIONS = ("arithmetic.floor_divide", "arithmetic.modulo", "arithmetic.divide", "arithmetic.remainder")
-_EXACT: dict[str, Callable[..., int]] = {
-    "arithmetic.add": operator.add,
-    "arithmetic.subtract": operator.sub,
-    "arithmetic.multiply": operator.mul,
-    "arithmetic.negate": operator.neg,
-    "arithmetic.absolute": abs,
-}
 
 
 def check_axes(at: Point, node: n.Access, done: Lanes, needed: Lanes) -> None:
@@ -47,15 +40,15 @@ def _check_axis(at: Point, node: n.Access, axis: int, done: Lanes, needed: Lanes
 
 
 def check_operation(at: Point, node: n.Apply) -> None:
-    if node.routine == "register_casts.convert":
+    if node.operation is operation_of(converting.convert):
         _check_saturation(at, node)
     elif node.width > 1 or not node.dtype.is_integer:
         return
-    elif node.routine in SHIFTS:
+    elif node.operation.undefined is Undefined.ON_BAD_SHIFT_COUNT:
         _check_shift(at, node)
-    elif node.routine in DIVISIONS:
+    elif node.operation.undefined is Undefined.ON_BAD_DIVISOR:
         _check_division(at, node)
-    elif node.routine in _EXACT and node.dtype.is_signed:
+    elif node.operation.undefined is Undefined.ON_SIGNED_OVERFLOW and node.dtype.is_signed:
         _check_overflow(at, node)
 
 
@@ -83,32 +76,35 @@ def _check_division(at: Point, node: n.Apply) -> None:
 
 def _check_overflow(at: Point, node: n.Apply) -> None:
     corners = itertools.product(*map(at.place.bounds, node.inputs))
-    if all(node.dtype.holds(_EXACT[node.routine](*corner)) for corner in corners):
+    exact = node.operation.exact
+    if exact and all(node.dtype.holds(exact(*corner)) for corner in corners):
         return
     with at.unless(_all_small(at, node)):
         operands = [at.place.lanes(value) for value in node.inputs]
-        _note_undefined(at, node, _overflowing(node.routine, *operands))
+        _note_undefined(at, node, _overflowing(node.operation, *operands))
 
 
 def _all_small(at: Point, node: n.Apply) -> Lanes | None:
-    """A scalar test that no operand with a pattern is large enough to overflow, if all have one."""
-    limit = 1 << (node.dtype.bits // 2 if node.routine == "arithmetic.multiply" else node.dtype.bits - 1) - 2
+    """A scalar test that no operand with a affine is large enough to overflow, if all have one."""
+    limit = 1 << (node.dtype.bits // 2 if node.operation is ops.MULTIPLY else node.dtype.bits - 1) - 2
     spans = [span for value in node.inputs if (span := at.span(value)) and max(-span[1], span[2]) < limit]
     if len(spans) < len(node.inputs) or not any(low or high for _, low, high in spans):
         return None
     return functools.reduce(operator.and_, [(first + limit).bits < 2 * limit for first, _, _ in spans])
 
 
-def _overflowing(name: str, a: Lanes, b: Lanes | None = None) -> Lanes:
+def _overflowing(operation: Operation, a: Lanes, b: Lanes | None = None) -> Lanes:
     if b is None:
         return lane_bits(a == a.dtype.lowest)
-    if name == "arithmetic.add":
+    if operation is ops.ADD:
         return lane_bits(((a + b) ^ a) & ((a + b) ^ b) < 0)
-    if name == "arithmetic.subtract":
+    if operation is ops.SUBTRACT:
         return lane_bits(((a - b) ^ a) & (a ^ b) < 0)
     if a.dtype.bits < 64 or a.width == b.width == 1:
         return lane_bits(_product_overflows(a, b))
-    return a.code.call_outlined(_overflowing_products, (UINT32, 1), *(x.broadcast(WARP_SIZE) for x in (a, b)))
+    return Code.of(a).call_outlined(
+        _overflowing_products, (UINT32, 1), *(x.broadcast(WARP_SIZE) for x in (a, b))
+    )
 
 
 def _product_overflows(a: Lanes, b: Lanes) -> Lanes:
@@ -118,7 +114,7 @@ def _product_overflows(a: Lanes, b: Lanes) -> Lanes:
 
 def _overflowing_products(a: Lanes, b: Lanes) -> Lanes:
     """No CPU has vectors of 128-bit products, so only lanes with a large factor are multiplied."""
-    code, half = a.code, 1 << 31
+    code, half = Code.of(a), 1 << 31
     lanes = code.cell(code.lanes(0, UINT32))
     with code.each_bit(lane_bits(((a + half) | (b + half)) >> 32 != 0)) as lane:
         first, second = (code.spill(x).element(lane, INT64).load(INT64) for x in (a, b))
@@ -135,6 +131,6 @@ def _check_saturation(at: Point, node: n.Apply) -> None:
     with at.code.when(ignored if flag.dtype is not BOOL else ignored & requested):
         matters = at.code.lanes(True, BOOL)
         if flag.dtype is BOOL:
-            meant = routine(node.routine)(*operands, flag, ctrl & ~(1 << control.OVERRIDE), **node.options)
+            meant = node.operation.routine(*operands, flag, ctrl & ~(1 << control.OVERRIDE), **node.options)
             matters = (meant.view(UINT8) != at.place.lanes(node).view(UINT8)).reduce("or")
         at.note(Problem.SATURATION, node, matters.to(UINT32), lambda: [requested])

@@ -7,15 +7,19 @@ all, and register loads only if the first of a tile finds none.
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from simtemu.codegen.code import Pointer
+from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, INT64, UINT32, WARP_SIZE, DType, integer
-from simtemu.numerics.code import Pointer
-from simtemu.numerics.lanes import Lanes, where
+from simtemu.numerics.tiles import copies, views
+from simtemu.numerics.tiles.views import View
+from simtemu.passes.analyses.facts import CONSECUTIVE
 from simtemu.tools.sanitizer.emitting import Point, lane_bits
 from simtemu.tools.sanitizer.layout import Problem
-from simtemu.tools.sanitizer.plan import is_for_register, width_of
+from simtemu.tools.sanitizer.plan import width_of
 
-_IN_A_ROW = tuple(range(WARP_SIZE))
 # A group of bulk reads has a word: 0 at first, then one more than a site that found nothing, or else this.
 _FOUND_SOME = -1
 
@@ -34,11 +38,30 @@ def access(at: Point, node: n.Access, lanes: Lanes) -> None:
                 _mark(at, node, missing)
 
 
-def begin_statement(at: Point, statement: n.Statement) -> None:
-    """Judge its last execution, if it reads in bulk."""
-    for (owner, _), group in at.plan.groups.items():
-        if owner is statement:
-            _judge(at, group)
+def read_region(at: Point, region: n.Region) -> None:
+    found = views.call(_has_written_element, _map_of_region(at, region))
+    at.note(Problem.ALL_UNWRITTEN, region, (found == 0).to(UINT32))
+
+
+def write_region(at: Point, region: n.Region) -> None:
+    flags = _map_of_region(at, region)
+    views.call(copies.fill, flags, at.code.lanes(-1, flags.dtype))
+
+
+def _map_of_region(at: Point, region: n.Region) -> View:
+    start, flags = _map(at, region)
+    return replace(
+        at.place.view(region), start=start.element(at.place.lanes(region.offset), flags), dtype=flags
+    )
+
+
+def _has_written_element(flags: View) -> Lanes:
+    """True too if the view is empty."""
+    code = flags.code
+    with code.count(flags.rows) as row, code.count(flags.columns) as column:  # noqa: SIM117
+        with code.when(flags.at(row, column).load(flags.dtype) == -1):
+            code.finish(code.lanes(1, INT64))
+    return (flags.rows <= 0) | (flags.columns <= 0)
 
 
 def end_block(at: Point) -> None:
@@ -59,7 +82,7 @@ def _outcome(at: Point, group: Lanes | int) -> Pointer:
 
 def _read_in_bulk(at: Point, node: n.Access, lanes: Lanes) -> None:
     outcome, width = _outcome(at, at.plan.bulk_reads[node]), width_of(node)
-    is_open = outcome.load(INT64) == 0 if is_for_register(node) else outcome.load(INT64) != _FOUND_SOME
+    is_open = outcome.load(INT64) == 0
     with at.code.when(is_open & (lanes != 0)):
         if width > 1:
             start, flags = _map(at, node)
@@ -77,9 +100,9 @@ def _map(at: Point, node: n.Access) -> tuple[Pointer, DType]:
 
 def _run(at: Point, node: n.Access) -> tuple[Lanes, int] | None:
     """The first element and their number, if the lanes share one or take one each in a row."""
-    pattern = at.place.pattern(node.offset)
-    if pattern and (pattern[1] == _IN_A_ROW or not any(pattern[1])):
-        return pattern[0], WARP_SIZE if any(pattern[1]) else 1
+    affine = at.place.affine(node.offset)
+    if affine and (affine[1] == CONSECUTIVE or not any(affine[1])):
+        return affine[0], WARP_SIZE if any(affine[1]) else 1
     return None
 
 
@@ -95,7 +118,7 @@ def _written_lanes(at: Point, node: n.Access, lanes: Lanes) -> Lanes:
 
 
 def _look_up_each(start: Pointer, offsets: Pointer, lanes: Lanes, flags: DType) -> Lanes:
-    code = lanes.code
+    code = start.code
     written = code.cell(lanes)
     with code.each_bit(lanes) as lane:
         missing = _flags_at(start, offsets, lane, flags).load(flags) != -1
@@ -120,7 +143,7 @@ def _mark(at: Point, node: n.Access, lanes: Lanes) -> None:
 
 
 def _mark_each(start: Pointer, offsets: Pointer, lanes: Lanes, flags: DType) -> None:
-    with lanes.code.each_bit(lanes) as lane:
+    with start.code.each_bit(lanes) as lane:
         _flags_at(start, offsets, lane, flags).store(lanes.code.lanes(-1, flags))
 
 

@@ -1,0 +1,90 @@
+"""The state of the core that runs outer code: its special registers, and what its tiles have claimed."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+from simtemu.errors import InvalidVal, Location, OutOfRange
+from simtemu.frontend.emitter import Emitter
+from simtemu.ir import control
+from simtemu.ir import nodes as n
+from simtemu.ir.spaces import Space
+from simtemu.ir.types import INT64, UINT64
+
+MUTEXES = 32
+
+
+class Squeezed(NamedTuple):
+    """Byte counts. `vf.squeeze` leaves some pending, and a store appends them to those before."""
+
+    appended: n.Variable
+    pending: n.Variable
+
+
+class _Slot(NamedTuple):
+    """A tile that has mutex ids."""
+
+    space: Space
+    start: int
+    end: int
+    mutexes: int
+    is_automatic: bool
+    line: int
+
+
+class CoreState:
+    def __init__(self, emitter: Emitter) -> None:
+        self._emitter = emitter
+        self.launches_simt = False
+        self._highest_tiles: dict[Space, tuple[int, Location]] = {}
+        self._slots: dict[_Slot, None] = {}
+
+    @cached_property
+    def ctrl(self) -> n.Variable:
+        return self._emitter.state("ctrl", n.Constant(UINT64, control.AT_LAUNCH))
+
+    @cached_property
+    def squeezed(self) -> Squeezed:
+        return Squeezed(*(self._emitter.state(name, n.Constant(INT64, 0)) for name in Squeezed._fields))
+
+    def claim(self, space: Space, end: int) -> None:
+        """Note that a tile reaches this far into a space."""
+        sizes = self._emitter.sizes
+        sizes[space] = max(sizes.get(space, 0), end)
+        if space not in self._highest_tiles or end > self._highest_tiles[space][0]:
+            self._highest_tiles[space] = end, self._emitter.at
+
+    def check_capacity(self) -> None:
+        for space, (end, at) in self._highest_tiles.items():
+            cache = space.simt_cache * self.launches_simt
+            if end > (limit := space.size - space.reserved - cache):
+                raise OutOfRange(
+                    f"this tile ends at byte {end}, but tiles get {limit} bytes of {space.description}",
+                    f"a SIMT launch needs {cache >> 10} KiB more as its data cache"
+                    if cache
+                    else "use smaller tiles",
+                    at,
+                )
+
+    def mutexes_of(self, space: Space, start: int, end: int, listed: frozenset[int] | None) -> int:
+        """The bits of a slot's mutex ids: those listed, or with None those that "auto" gives.
+
+        Slots that overlap share an id if either is "auto". Automatic ids take the bits above the listed ones.
+        """
+        bits = sum(1 << each for each in listed or ())
+        for other in self._slots:
+            if other.space is not space or other.end <= start or end <= other.start:
+                continue
+            is_nested = (start - other.start) * (end - other.end) <= 0
+            if listed is None and other.is_automatic and not is_nested:
+                raise InvalidVal(
+                    f"bytes {start}:{end} partly overlap bytes {other.start}:{other.end}, "
+                    f"from line {other.line}",
+                    'with mutex_ids="auto", tiles are equal, nested or disjoint',
+                )
+            if listed is None or other.is_automatic:
+                bits |= other.mutexes
+        bits = bits or 1 << MUTEXES + len(self._slots) % MUTEXES
+        self._slots[_Slot(space, start, end, bits, listed is None, self._emitter.at.line)] = None
+        return bits

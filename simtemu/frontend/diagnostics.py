@@ -1,0 +1,39 @@
+"""What the front end has to say about a kernel that it accepts."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from types import ModuleType
+from typing import Any
+
+from simtemu.errors import Location, warn_portability
+from simtemu.frontend.python.captures import Capture, snapshot
+
+
+class Diagnostics:
+    def __init__(self) -> None:
+        self.warnings: dict[tuple[str, int, str], tuple[Location, str | None]] = {}
+        self.captures: dict[tuple[int, Hashable], Capture] = {}
+        self._checked: dict[int, object] = {}
+
+    def warn(self, at: Location, message: str, hint: str | None) -> None:
+        """A line that is inlined many times gives each of its warnings once."""
+        self.warnings.setdefault((at.filename, at.line, message), (at, hint))
+
+    def withdraw(self, at: Location, message: str) -> None:
+        self.warnings.pop((at.filename, at.line, message), None)
+
+    def is_new(self, item: object) -> bool:
+        """True only the first time that it is asked of an object."""
+        known = id(item) in self._checked
+        self._checked[id(item)] = item
+        return not known
+
+    def capture(self, at: Location, scope: Mapping[Any, object], key: Hashable, spelled: str) -> None:
+        """Note that the Python value `scope[key]`, if there is one, is being compiled in."""
+        if key in scope and not isinstance(scope[key], ModuleType) and (id(scope), key) not in self.captures:
+            self.captures[id(scope), key] = Capture(scope, key, snapshot(scope[key]), spelled, at)
+
+    def issue(self) -> None:
+        for (_, _, message), (at, hint) in self.warnings.items():
+            warn_portability(message, at, hint)

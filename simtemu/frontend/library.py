@@ -1,0 +1,23 @@
+"""Every `pl.*` function, gathered from the modules that hold the rules. `vector.library` has `vf.*`."""
+
+from simtemu.frontend.outer import (
+    allocation,
+    cores,
+    elements,
+    numbers,
+    pointers,
+    refusals,
+    synchronization,
+    tile_calls,
+    transfers,
+)
+from simtemu.frontend.simt import atomics, context, conversions, groups, table, warps
+from simtemu.frontend.syntax import calls
+from simtemu.frontend.values import debugging, ranges
+
+_MODULES = (
+    *(calls, debugging, ranges),
+    *(atomics, context, conversions, groups, table, warps),
+    *(allocation, cores, elements, numbers, pointers, refusals, synchronization, tile_calls, transfers),
+)
+FUNCTIONS = [function for module in _MODULES for function in module.FUNCTIONS]

@@ -1,0 +1,1 @@
+"""What Python gives the compiler: a function's source, its annotations, and the values that it captures."""

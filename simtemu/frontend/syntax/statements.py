@@ -1,0 +1,338 @@
+"""Statements. Each `run_*` method emits one kind. Code after a jump is not read."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from simtemu.errors import InvalidShape, InvalidType, InvalidVal, NotSupported
+from simtemu.frontend import hints
+from simtemu.frontend.builder import Builder, Unassigned
+from simtemu.frontend.functions import Builtin
+from simtemu.frontend.python.source import Source
+from simtemu.frontend.syntax.expressions import Expressions, free_names
+from simtemu.frontend.terms import Const, Fields, Number, Scalar, Symbolic, describe, scalar
+from simtemu.frontend.values.debugging import only_here, text_of
+from simtemu.frontend.values.handles import Method, Named, Section
+from simtemu.frontend.values.merging import Binding, Carried, Names, Path, merge_names
+from simtemu.frontend.values.ranges import LoopRange
+from simtemu.frontend.values.scalars import stored
+from simtemu.frontend.values.tensors import Array, Element
+from simtemu.ir import nodes as n
+from simtemu.ir.types import DType
+from simtemu.numerics import operations as ops
+
+
+@dataclass
+class Exit:
+    """A scope, and the paths that reach its end."""
+
+    scope: n.Scope
+    paths: list[Path] = field(default_factory=list)
+
+    def close(self, b: Builder) -> None:
+        """Add the jumps, now that the paths have their assignments."""
+        for path in self.paths:
+            if path.body is not self.scope.body:
+                with b.into(path.body):
+                    b.emit(n.Leave(self.scope))
+
+    def is_straight(self) -> bool:
+        return len(self.paths) == 1 and self.paths[0].body is self.scope.body
+
+
+class Statements(Expressions):
+    def __init__(self, b: Builder, source: Source, names: Names) -> None:
+        super().__init__(b, source, names)
+        self.exits: dict[str, Exit] = {}
+        self.homes: dict[tuple[str, DType, int], n.Variable] = {}
+        self.reachable = True
+        self.nesting = 0
+        """The run-time branches and loops around this point, within the function."""
+
+    def block(self, statements: list[ast.stmt]) -> None:
+        for node in statements:
+            if not self.reachable:
+                return
+            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+                continue
+            with self.at(node):
+                if not isinstance(node, ast.For | ast.While):
+                    self.b.emit(n.Statement())
+                getattr(self, f"run_{type(node).__name__}", self.refuse)(node)
+
+    def nested_block(self, statements: list[ast.stmt]) -> None:
+        self.nesting += 1
+        self.block(statements)
+        self.nesting -= 1
+
+    def refuse(self, node: ast.stmt) -> None:
+        word = self.b.at.text[self.b.at.column :].split()[0].rstrip(":")
+        raise InvalidType(f"kernels have no `{word}` statement", "do this on the host, outside the kernel")
+
+    def run_Pass(self, node: ast.Pass) -> None:
+        pass
+
+    def run_Expr(self, node: ast.Expr) -> None:
+        term = self.expression(node.value)
+        if isinstance(term, Builtin | Method) and not isinstance(node.value, ast.Call):
+            raise InvalidVal(f"`{ast.unparse(node.value)}` is not called, so it does nothing", hints.CALL_IT)
+        results = term if isinstance(term, tuple) else (term,)
+        lost = any(isinstance(each, Symbolic) and each.must_be_kept for each in results)
+        if (
+            lost
+            and isinstance(node.value, ast.Call)
+            and isinstance(self.expression(node.value.func), Builtin)
+        ):
+            name = ast.unparse(node.value.func)
+            hint = f"it changes no operand: write `result = {name}(...)`"
+            raise InvalidVal(f"the result of `{name}` must be assigned", hint)
+
+    def run_With(self, node: ast.With) -> None:
+        for item in node.items:
+            if item.optional_vars or not isinstance(self.expression(item.context_expr), Section):
+                raise InvalidType(
+                    "`with` takes only `pl.section_vector()`", "do the rest on the host, outside the kernel"
+                )
+        self.block(node.body)
+
+    def run_Assert(self, node: ast.Assert) -> None:
+        b = self.b
+        only_here(b, "`assert`")
+        failed = b.invert(b.value(self.condition(node.test)))
+        with b.when(failed):
+            message = [": ", *text_of(b, self.expression(node.msg))] if node.msg else []
+            b.emit(n.Fault((f"failed `assert {ast.unparse(node.test)}`", *message), "assertion"))
+
+    # Assignments.
+
+    def run_Assign(self, node: ast.Assign) -> None:
+        if len(node.targets) > 1:
+            raise InvalidType("an assignment has one target", "write one statement for each")
+        self.assign_from(node.targets[0], node.value)
+
+    def run_AnnAssign(self, node: ast.AnnAssign) -> None:
+        if node.value is None:
+            raise InvalidType(
+                "a name cannot be declared without a value",
+                "give it a first value, which also gives it its type",
+            )
+        self.assign_from(node.target, node.value)
+
+    def assign_from(self, target: ast.expr, value: ast.expr) -> None:
+        before = self.names.get(target.id) if isinstance(target, ast.Name) else None
+        old = before and before.term
+        if isinstance(target, ast.Name) and (not before or before.is_unassigned) and self.nesting:
+            old = Unassigned(partial(self.outliving, target.id))
+        elif isinstance(target, ast.Name) and before and before.is_unassigned and target.id in self.registers:
+            old = self.register(target.id)
+        with self.b.entering(dataclasses.replace(self.b.environment, target=old)):
+            term = self.expression(value)
+        if term is None and isinstance(value, ast.Call):
+            raise InvalidVal(f"`{ast.unparse(value.func)}()` has no result", "make it a statement of its own")
+        if isinstance(target, ast.Subscript):
+            self.store(self.element(target), term, target)
+        elif isinstance(target, ast.Tuple | ast.List):
+            self.unpack(target, term)
+        else:
+            self.bind(self.name_of(target), term)
+
+    def run_AugAssign(self, node: ast.AugAssign) -> None:
+        if isinstance(node.target, ast.Subscript):
+            element = self.element(node.target)
+            with self.at(node.target):
+                old = element.load(self.b)
+            self.store(element, self.operate(node.op, old, self.expression(node.value)), node.target)
+        else:
+            name = self.name_of(node.target)
+            self.bind(name, self.operate(node.op, self.expression(node.target), self.expression(node.value)))
+
+    def name_of(self, target: ast.expr) -> str:
+        if not isinstance(target, ast.Name):
+            raise InvalidType(f"cannot assign to `{ast.unparse(target)}`", "the target must be a plain name")
+        return target.id
+
+    def unpack(self, target: ast.Tuple | ast.List, term: Any) -> None:
+        names = [self.name_of(item) for item in target.elts]
+        if not isinstance(term, tuple):
+            raise InvalidType(f"cannot unpack {describe(term)}", "only a tuple, a list or `.shape` unpacks")
+        if len(term) != len(names):
+            raise InvalidShape(
+                f"cannot unpack {len(term)} values into {len(names)} names", "give one name for each value"
+            )
+        for name, item in zip(names, term, strict=True):
+            self.bind(name, item)
+
+    def bind(self, name: str, term: Any) -> None:
+        if isinstance(term, Named):
+            term = dataclasses.replace(term, name=name)
+        if isinstance(term, Symbolic) and term.outlives_block:
+            is_new = name not in self.names or self.names[name].is_unassigned
+            if (is_new and self.nesting) or name in self.registers:
+                self.b.set(self.outliving(name, term), term.value)  # type: ignore[attr-defined]
+        self.names[name] = Binding(term, self.b.at)
+        self.mark(name, term)
+
+    def outliving(self, name: str, register: Any) -> n.Variable:
+        """The variable that keeps a register beyond its branch or iteration. Each call zeroes it first."""
+        value = register.value
+        key = name, value.dtype, value.width
+        if key not in self.homes:
+            zeros = n.Constant(value.dtype, 0, width=value.width)
+            self.homes[key] = self.b.state(name, zeros)
+            self.exits["return"].scope.body.insert(0, n.Set(self.homes[key], zeros, at=self.b.at))
+        self.registers[name] = register, self.homes[key]
+        return self.homes[key]
+
+    def mark(self, name: str, term: Any) -> None:
+        if isinstance(term, Number):
+            self.b.emit(n.Assigned(name, self.b.value(term) if isinstance(term, Const) else self.shown(term)))
+        elif isinstance(term, Fields):
+            for field_name, item in zip(term.names, term, strict=True):
+                self.mark(f"{name}.{field_name}", item)
+
+    def shown(self, term: Scalar) -> n.Value:
+        """A scalar as a trace shows it: in its own type, unless its carrier holds more than that would."""
+        return term.value if term.value.dtype.bits > term.dtype.bits else self.b.value(term)
+
+    def element(self, target: ast.Subscript) -> Element:
+        with self.at(target):
+            owner = self.expression(target.value)
+            if not isinstance(owner, Array):
+                hint = (
+                    "a thread has no arrays of its own: use a tile"
+                    if isinstance(owner, tuple)
+                    else "index a tensor or a tile"
+                )
+                raise InvalidType(f"cannot store into {describe(owner)}", hint)
+            return owner.element(self.b, self.expression(target.slice))
+
+    def store(self, element: Element, term: Any, target: ast.Subscript) -> None:
+        value = stored(self.b, term, element.buffer.dtype)
+        with self.at(target):
+            element.store(self.b, value)
+        self.b.emit(n.Assigned(ast.unparse(target), value))
+
+    # Branches and jumps.
+
+    def run_If(self, node: ast.If) -> None:
+        b, flag = self.b, self.condition(node.test)
+        if isinstance(flag, Const):
+            self.block(node.body if flag.value else node.orelse)
+            return
+        branch = b.emit(n.If(flag.value, written=True))
+        before, paths = self.names, []
+        for body, statements in ((branch.body, node.body), (branch.otherwise, node.orelse)):
+            self.names, self.reachable = dict(before), True
+            with b.inside(body):
+                self.nested_block(statements)
+            if self.reachable:
+                paths.append(Path(body, self.names))
+        self.names, self.reachable = merge_names(b, branch, paths, before), bool(paths)
+
+    def leave(self, kind: str, result: Binding | None = None) -> None:
+        self.exits[kind].paths.append(Path(self.b.body, self.names, result))
+        self.reachable = False
+
+    def run_Break(self, node: ast.Break) -> None:
+        self.leave("break")
+
+    def run_Continue(self, node: ast.Continue) -> None:
+        self.leave("continue")
+
+    def run_Return(self, node: ast.Return) -> None:
+        self.leave("return", Binding(node.value and self.expression(node.value), self.b.at))
+
+    # Loops.
+
+    def run_For(self, node: ast.For) -> None:
+        span = self.expression(node.iter)
+        if not isinstance(span, LoopRange):
+            with self.at(node.iter):
+                raise NotSupported(
+                    f"a `for` loop runs over pl.range(...), not over {describe(span)}",
+                    "write `for i in pl.range(n)`, and index with i",
+                )
+        self.name_of(node.target)
+        start, stop, step = map(self.b.index, (span.start, span.stop, span.step))
+        self.loop(node, n.Counter(start, stop, step))
+
+    def run_While(self, node: ast.While) -> None:
+        self.loop(node, None)
+
+    def loop(self, node: ast.For | ast.While, counter: n.Counter | None) -> None:
+        if node.orelse:
+            raise NotSupported(
+                "loops have no `else`", "set a flag before `break`, and test it after the loop"
+            )
+        b, before, outer_exits = self.b, self.names, self.exits
+        assigned = {part.id: None for part in free_names(node) if isinstance(part.ctx, ast.Store)}
+        after = Exit(b.emit(n.Scope("break")))
+        with b.inside(after.scope.body):
+            usable = [name for name in assigned if name in before and not before[name].problem]
+            carried = [Carried(b, name, before[name]) for name in usable]
+            loop = b.emit(n.Loop(variables=[variable for each in carried for variable in each.variables]))
+            with b.into(loop.body):
+                if counter:
+                    b.emit(counter)
+                self.names = before | {each.name: each.read(b) for each in carried}
+                self.exits = outer_exits | {"break": after}
+                self.test(node, counter)
+                if self.reachable:
+                    self.iteration(node, carried)
+
+        self.exits = outer_exits
+        for path in after.paths:
+            if counter:
+                self.conform(path, carried)
+            path.names = before | {name: path.names[name] for name in usable}
+        self.names, self.reachable = merge_names(b, after.scope, after.paths, before), bool(after.paths)
+        after.close(b)
+        for name in assigned.keys() - usable:
+            problem = f"`{name}` is first assigned in the loop at line {node.lineno}, but not before it"
+            remedy = "assign it before the loop"
+            self.names[name] = Binding(None, b.at, problem=problem, remedy=remedy, is_unassigned=True)
+
+    def test(self, node: ast.For | ast.While, counter: n.Counter | None) -> None:
+        b = self.b
+        b.emit(n.Statement())
+        if isinstance(node, ast.While):
+            flag = self.condition(node.test)
+        elif counter:
+            flag = scalar(b.compute(ops.LESS, counter, counter.stop))
+        if isinstance(flag, Const):
+            if not flag.value:
+                self.leave("break")
+            return
+        self.exits["break"].paths.append(
+            Path(b.emit(n.If(flag.value, written=True)).otherwise, dict(self.names))
+        )
+        if isinstance(node, ast.For) and counter:
+            self.bind(self.name_of(node.target), scalar(counter))
+
+    def iteration(self, node: ast.For | ast.While, carried: list[Carried]) -> None:
+        b, start = self.b, dict(self.names)
+        end = self.exits["continue"] = Exit(b.emit(n.Scope("continue")))
+        with b.inside(end.scope.body):
+            self.nested_block(node.body)
+            if self.reachable:
+                self.leave("continue")
+        for path in end.paths:
+            self.conform(path, carried)
+            path.names = {each.name: path.names[each.name] for each in carried}
+        if end.is_straight():
+            b.body[-1:], names = end.scope.body, end.paths[0].names
+        else:
+            names = merge_names(b, end.scope, end.paths, start)
+            end.close(b)
+        for each in carried if end.paths else ():
+            each.write(b, names[each.name])
+
+    def conform(self, path: Path, carried: list[Carried]) -> None:
+        with self.b.into(path.body):
+            path.names = path.names | {
+                each.name: each.conform(self.b, path.names[each.name])[0] for each in carried
+            }

@@ -1,0 +1,1 @@
+"""The typing rules of scalars, tuples, tensors and tiles, and how they merge."""

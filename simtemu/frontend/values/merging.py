@@ -1,0 +1,305 @@
+"""Where paths meet. A name must have one type on all of them, except that integers widen, with a warning."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from simtemu.errors import InvalidVal, Location
+from simtemu.frontend import hints
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.terms import Const, Number, Scalar, Symbolic, describe, like
+from simtemu.frontend.values.scalars import common_type
+from simtemu.ir import nodes as n
+from simtemu.ir.types import FP32, INTEGERS, DType
+from simtemu.numerics import operations as ops
+
+Construct = n.If | n.Scope
+
+
+@dataclass(frozen=True)
+class Binding:
+    """What a name holds, and where it was assigned."""
+
+    term: Any
+    at: Location
+    doubt: str | None = None
+    """A portability warning, for when the name is read."""
+    problem: str | None = None
+    """Why the name cannot be read."""
+    remedy: str | None = None
+    is_unassigned: bool = False
+    """Whether the problem is only that some path does not assign it."""
+
+
+Names = dict[str, Binding]
+
+
+@dataclass
+class Path:
+    """One way into a merge. Its body gets the assignments to the merged variables."""
+
+    body: n.Body
+    names: Names
+    result: Binding | None = None
+
+
+class Mismatch(Exception):
+    """Two terms that cannot merge."""
+
+
+def _flatten(
+    b: Builder, term: Any, template: Any, converted: list[str], floats: bool = False
+) -> list[n.Value]:
+    """The run-time values of a term, in the template's types. `converted` notes types that differ."""
+    if isinstance(template, Number) and isinstance(term, Number):
+        if term.dtype is not template.dtype:
+            if not _may_merge(term.dtype, template.dtype, floats):
+                raise Mismatch
+            converted.append(f"{template.dtype} and {term.dtype}")
+        return [b.value(term, template.dtype)]
+    if isinstance(template, n.Value) and isinstance(term, n.Value):
+        if (term.dtype, term.width) != (template.dtype, template.width):
+            raise Mismatch
+        return [term]
+    if isinstance(template, Symbolic) and type(term) is type(template):
+        term, template = tuple(_fields(term).values()), tuple(_fields(template).values())
+    if isinstance(template, tuple) and isinstance(term, tuple) and len(term) == len(template):
+        return [v for pair in zip(term, template, strict=True) for v in _flatten(b, *pair, converted)]
+    if not _same(term, template):
+        raise Mismatch
+    return []
+
+
+def _may_merge(one: DType, other: DType, floats: bool) -> bool:
+    return (one.is_integer and other.is_integer) or (floats and one.is_float and other.is_float)
+
+
+def _holding_both(one: DType, other: DType) -> DType:
+    """The narrowest integer type that holds both. UINT64 and a signed type have none, and promote."""
+    fitting = (dtype for dtype in INTEGERS if all(dtype.holds(x.lowest, x.highest) for x in (one, other)))
+    return min(fitting, key=lambda dtype: dtype.bits, default=common_type(one, other))
+
+
+def _widened(template: Any, terms: Sequence[Any], promotes: bool) -> Any:
+    """The template, with the type in which these numbers merge."""
+    if not (isinstance(template, Number) and all(isinstance(term, Number) for term in terms)):
+        return template
+    dtype = template.dtype
+    for term in terms:
+        if _may_merge(dtype, term.dtype, promotes):
+            dtype = (common_type if promotes else _holding_both)(dtype, term.dtype)
+    return template if dtype is template.dtype else Const(0, dtype)
+
+
+def _rebuild(template: Any, values: Iterator[n.Value]) -> Any:
+    if isinstance(template, Number):
+        return Scalar(next(values), template.dtype)
+    if isinstance(template, n.Value):
+        return next(values)
+    if isinstance(template, Symbolic):
+        parts = {name: _rebuild(part, values) for name, part in _fields(template).items()}
+        return dataclasses.replace(template, **parts)
+    if isinstance(template, tuple):
+        return like(template, [_rebuild(item, values) for item in template])
+    return template
+
+
+def _fields(term: Symbolic) -> dict[str, Any]:
+    return {field.name: getattr(term, field.name) for field in dataclasses.fields(term) if field.compare}
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, Const) and isinstance(b, Const):
+        return a.dtype is b.dtype and repr(a.value) == repr(b.value)  # Tells 0.0 from -0.0.
+    return a is b or (type(a) is type(b) and (a == b) is True)
+
+
+def _types(term: Any) -> str:
+    if isinstance(term, tuple):
+        return f"({', '.join(map(_types, term))})"
+    return str(term.dtype) if isinstance(term, Number) else describe(term)
+
+
+def _disagreement(name: str, first: Binding, other: Binding) -> str:
+    if first.at.line == other.at.line:
+        return f"{name} is {_types(first.term)} on one path, but {_types(other.term)} on another"
+    return f"{name} is " + ", but ".join(
+        f"{_types(each.term)} at line {each.at.line}" for each in (first, other)
+    )
+
+
+def _one_type(b: Builder) -> str:
+    return f"give it one type on every path, with {hints.cast(b.unit)}"
+
+
+def _float_literal(*terms: Any) -> str | None:
+    """The hint for an integer constant that meets an FP32."""
+    whole = [term.value for term in terms if isinstance(term, Const) and term.dtype.is_integer]
+    meets = any(isinstance(term, Number) and term.dtype is FP32 for term in terms)
+    return f"write {whole[0]}.0, since {whole[0]} is an integer" if whole and meets else None
+
+
+def _merge_terms(
+    b: Builder,
+    construct: Construct,
+    name: str,
+    ways: Sequence[tuple[n.Body, Any]],
+    template: Any,
+    converted: list[str],
+    promotes: bool,
+) -> Any:
+    terms = [term for _, term in ways]
+    if isinstance(template, tuple):
+        if not all(isinstance(term, tuple) and len(term) == len(template) for term in terms):
+            raise Mismatch
+        columns = ([(body, term[i]) for body, term in ways] for i in range(len(template)))
+        items = zip(columns, template, strict=True)
+        return like(
+            template, [_merge_terms(b, construct, name, *item, converted, promotes) for item in items]
+        )
+    if all(_same(term, template) for term in terms):
+        if isinstance(template, Scalar):
+            needs_cut = len(ways) > 1 and template.value.dtype is not template.dtype
+            if not (needs_cut or template.value.number > construct.number):
+                return template
+        elif not isinstance(template, Symbolic):
+            return template
+
+    rows, template = [], _widened(template, terms, promotes)
+    for body, term in ways:
+        with b.into(body):
+            rows.append(_flatten(b, term, template, converted, promotes))
+    merged = []
+    for column in zip(*rows, strict=True):
+        first = column[0]
+        if first.number < construct.number and all(value is first for value in column):
+            merged.append(first)
+            continue
+        variable = n.Variable(name, first.dtype, first.width)
+        construct.variables.append(variable)
+        for (body, _), value in zip(ways, column, strict=True):
+            with b.into(body):
+                b.set(variable, value)
+        merged.append(b.get(variable))
+    return _rebuild(template, iter(merged))
+
+
+def merge(
+    b: Builder,
+    construct: Construct,
+    name: str,
+    ways: Sequence[tuple[n.Body, Binding]],
+    before: Binding | None = None,
+    promotes: bool = False,
+) -> Binding:
+    """One binding from those on each way in. It has a `problem` if they disagree.
+
+    A conditional expression `promotes` its arms as an operator would, floats too.
+    """
+    bindings = [binding for _, binding in ways]
+    if failed := next((binding for binding in bindings if binding.problem), None):
+        return failed
+    first = next(
+        (each for each in bindings if before and _types(each.term) == _types(before.term)), bindings[0]
+    )
+    other = next((each for each in bindings if _types(each.term) != _types(first.term)), bindings[-1])
+    converted: list[str] = []
+    try:
+        terms = [(body, binding.term) for body, binding in ways]
+        term = _merge_terms(b, construct, name, terms, first.term, converted, promotes)
+    except Mismatch:
+        remedy = _float_literal(first.term, other.term) or _one_type(b)
+        return Binding(None, other.at, problem=_disagreement(name, first, other), remedy=remedy)
+    if converted:
+        merged = f"{name} merges {_types(first.term)} and {_types(other.term)} into {_types(term)}"
+        return Binding(term, other.at, doubt=merged)
+    doubted = next((binding for binding in bindings if binding.doubt), first)
+    return Binding(term, doubted.at, doubted.doubt)
+
+
+def merge_names(b: Builder, construct: Construct, paths: Sequence[Path], before: Names) -> Names:
+    names = {}
+    for name in {name: None for path in paths for name in path.names}:
+        bindings = [path.names[name] for path in paths if name in path.names]
+        if len(bindings) < len(paths):
+            problem = f"`{name}` is assigned at line {bindings[0].at.line}, but not on every path to here"
+            remedy = "assign it before the branch"
+            names[name] = Binding(None, bindings[0].at, problem=problem, remedy=remedy, is_unassigned=True)
+        elif all(binding is before.get(name) for binding in bindings):
+            names[name] = bindings[0]
+        else:
+            ways = [(path.body, path.names[name]) for path in paths]
+            names[name] = merge(b, construct, f"`{name}`", ways, before.get(name))
+    return names
+
+
+def settled(b: Builder, binding: Binding) -> Any:
+    """The term of a binding that is needed now."""
+    if binding.problem:
+        raise InvalidVal(binding.problem, binding.remedy)
+    if binding.doubt:
+        b.warn(f"{binding.doubt}; some versions of PyPTO Pro refuse this", _one_type(b), binding.at)
+    return binding.term
+
+
+class Carried:
+    """A name that is bound before a loop and assigned in it."""
+
+    def __init__(self, b: Builder, name: str, entry: Binding) -> None:
+        self.name, self.entry = name, entry
+        initial = _flatten(b, entry.term, entry.term, [])
+        self.variables = [n.Variable(name, value.dtype, value.width) for value in initial]
+        for variable, value in zip(self.variables, initial, strict=True):
+            b.set(variable, value)
+
+    def read(self, b: Builder) -> Binding:
+        term = _rebuild(self.entry.term, map(b.get, self.variables))
+        return dataclasses.replace(self.entry, term=term)
+
+    def conform(self, b: Builder, binding: Binding) -> tuple[Binding, list[n.Value]]:
+        """The binding in the type that the name entered with, and its values."""
+        converted: list[str] = []
+        with b.located(binding.at):
+            if binding.problem:
+                raise InvalidVal(
+                    f"the loop carries `{self.name}`, but {binding.problem}", binding.remedy, binding.at
+                )
+            was, now = _types(self.entry.term), _types(binding.term)
+            change = f"`{self.name}` enters the loop as {was}, and becomes {now}"
+            try:
+                values = _flatten(b, binding.term, self.entry.term, converted)
+            except Mismatch:
+                hint = f"start it as {now}, or cast the new value to {was}"
+                raise InvalidVal(
+                    change, _float_literal(self.entry.term, binding.term) or hint, binding.at
+                ) from None
+            if converted:
+                hint = (
+                    f"literals are INT64, and widen what they meet: cast one side with {hints.cast(b.unit)}"
+                )
+                b.warn(f"{change}. It stays {was} here, but some versions of PyPTO Pro refuse this", hint)
+            if binding.doubt != self.entry.doubt:
+                settled(b, binding)
+        return Binding(_rebuild(self.entry.term, iter(values)), binding.at), values
+
+    def write(self, b: Builder, binding: Binding) -> None:
+        for variable, value in zip(self.variables, self.conform(b, binding)[1], strict=True):
+            b.set(variable, value)
+
+
+def choose(b: Builder, index: n.Value, items: Sequence[Any]) -> Any:
+    """`items[index]`, for an index that is in range. Raises `Mismatch` unless all have one type."""
+    converted: list[str] = []
+    rows = [_flatten(b, item, items[0], converted) for item in items]
+    if converted:
+        raise Mismatch
+    chosen = rows[0]
+    for position, row in enumerate(rows[1:], 1):
+        here = b.compute(ops.EQUAL, index, position)
+        chosen = [
+            old if new is old else b.select(here, new, old) for new, old in zip(row, chosen, strict=True)
+        ]
+    return _rebuild(items[0], iter(chosen))

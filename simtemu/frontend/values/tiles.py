@@ -1,0 +1,152 @@
+"""Tiles: two-dimensional views of a core's on-chip memory."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from simtemu.errors import InvalidOperation, InvalidShape, InvalidType, InvalidVal, NotSupported, OutOfRange
+from simtemu.frontend.builder import Builder
+from simtemu.frontend.emitter import Integer
+from simtemu.frontend.hints import Unit
+from simtemu.frontend.terms import Const, as_integer, lift, scalar
+from simtemu.frontend.values.handles import Handle
+from simtemu.frontend.values.tensors import Array, known
+from simtemu.ir import nodes as n
+from simtemu.ir import spaces
+from simtemu.ir.enums import TensorLayout, TilePad
+from simtemu.ir.types import UINT32, UINT64, DType
+from simtemu.numerics import operations as ops
+
+_UNSET = UINT32.highest
+
+
+@dataclass(frozen=True)
+class Tile(Array):
+    """The valid shape is run-time state that every name for the tile shares, kept at `valid_at`."""
+
+    noun = "a tile"
+
+    layout: TensorLayout
+    pad: TilePad
+    valid_at: n.Value
+    mutexes: n.Value
+    """As `n.Buffer.mutexes`."""
+    clipped: tuple[n.Value, ...] = ()
+    """A slice's valid shape, until one is set. A loop may hold several slices made at one line."""
+
+    @property
+    def is_slice(self) -> bool:
+        return bool(self.clipped)
+
+    @property
+    def is_column(self) -> bool:
+        """Whether it was declared with one column, which makes it DN on the device whatever its layout."""
+        return not self.is_slice and self.shape[1] == 1 and self.shape[0] != 1
+
+    def buffer(self, b: Builder) -> n.Buffer:
+        return dataclasses.replace(super().buffer(b), mutexes=self.mutexes)
+
+    def _valid(self, b: Builder) -> n.Buffer:
+        return n.Buffer("valid_shape", spaces.PRIVATE, UINT32, self.valid_at, b.index(2))
+
+    def valid_shape(self, b: Builder) -> tuple[n.Value, n.Value]:
+        lengths = [b.load(self._valid(b), axis) for axis in range(2)]
+        for axis, own in enumerate(self.clipped):
+            lengths[axis] = b.select(b.compute(ops.EQUAL, lengths[axis], _UNSET), own, lengths[axis])
+        return lengths[0], lengths[1]
+
+    def set_valid_shape(self, b: Builder, rows: Integer, columns: Integer) -> None:
+        for axis, length in enumerate((rows, columns)):
+            b.store(self._valid(b), axis, b.convert(b.index(length), UINT32))
+
+    def attribute(self, b: Builder, name: str) -> Any:
+        if name == "valid_shape":
+            return tuple(map(scalar, self.valid_shape(b)))
+        if name == "shape":
+            raise InvalidShape("only tensors have `.shape`", "a tile has `.valid_shape`")
+        return super().attribute(b, name)
+
+    def plus(self, b: Builder, other: Any) -> TileAddress:
+        if isinstance(other, Tile) and b.unit is Unit.OUTER:
+            raise InvalidType("tiles have no operators", "use pl.add(out, a, b)")
+        return TileAddress(self, b.index(0)).plus(b, other)
+
+    def subscript(self, b: Builder, index: Any) -> Any:
+        parts = index if isinstance(index, tuple) else (index,)
+        if not any(isinstance(part, slice) for part in parts):
+            return super().subscript(b, index)
+        if b.unit is Unit.SIMT:
+            raise InvalidOperation("SIMT code cannot slice a tile", "index its elements")
+        if b.unit is Unit.SIMD:
+            raise NotSupported(
+                "a vector function cannot slice a tile", "slice it in the kernel, or add an offset"
+            )
+        if len(parts) != 2 or not all(isinstance(part, slice) for part in parts):
+            raise InvalidShape("a slice of a tile has a range for each of its two axes", "tile[r0:r1, c0:c1]")
+        return self._slice(b, parts)
+
+    def _slice(self, b: Builder, parts: tuple[slice, slice]) -> Tile:
+        starts, shape, valid = [], [], []
+        for part, length, in_use in zip(parts, self.shape, self.valid_shape(b), strict=True):
+            if part.step is not None and part.step != lift(1):
+                raise NotSupported("a slice of a tile has step 1", "leave the step out")
+            start, stop = (
+                _bound(b, part.start, 0),
+                b.compute(ops.MINIMUM, _bound(b, part.stop, length), length),
+            )
+            if isinstance(start, n.Constant) and isinstance(stop, n.Constant) and start.value >= stop.value:
+                raise OutOfRange(
+                    f"this slice of `{self.name}`, {self.describe()}, is empty",
+                    "its start must be below its stop",
+                )
+            outside = b.compute(ops.GREATER, b.convert(start, UINT64), b.convert(b.index(length), UINT64))
+            b.fault_if(
+                outside, "out-of-bounds", f"slices `{self.name}` from ", start, f", outside {self.describe()}"
+            )
+            starts.append(start)
+            shape.append(known(b.compute(ops.MAXIMUM, b.subtract(stop, start), 0)))
+            end = b.compute(ops.MINIMUM, stop, b.index(in_use))
+            valid.append(b.compute(ops.MAXIMUM, b.subtract(end, start), 0))
+        skipped = self.offset(b, tuple(starts))
+        view = dataclasses.replace(
+            self,
+            address=b.add(self.address, byte_count(b, skipped, self.dtype)),
+            size=known(b.compute(ops.MAXIMUM, b.subtract(self.size, skipped), 0)),
+            shape=tuple(shape),
+            valid_at=b.private("valid_shape", UINT32, 2).address,
+            clipped=tuple(b.convert(length, UINT32) for length in valid),
+        )
+        view.set_valid_shape(b, _UNSET, _UNSET)
+        return view
+
+
+@dataclass(frozen=True)
+class TileAddress(Handle):
+    """`tile + n`, for vector functions. The offset is INT64, and counts elements."""
+
+    noun = "an address in a tile"
+
+    tile: Tile
+    offset: n.Value
+
+    def plus(self, b: Builder, other: Any) -> TileAddress:
+        return TileAddress(self.tile, b.add(self.offset, b.index(as_integer(other, "an offset into a tile"))))
+
+
+def _bound(b: Builder, term: Any, default: Integer) -> n.Value:
+    if term is None:
+        return b.index(default)
+    number = as_integer(term, "the bound of a slice")
+    if isinstance(number, Const) and number.value < 0:
+        raise InvalidVal("the bounds of a slice cannot be negative", "bounds never count from the end")
+    return b.index(number)
+
+
+def byte_count(b: Builder, elements: Integer, dtype: DType) -> n.Value:
+    return (
+        b.compute(ops.FLOOR_DIVIDE, b.index(elements), 2)
+        if dtype.bits == 4
+        else b.multiply(elements, dtype.size)
+    )

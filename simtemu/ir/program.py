@@ -1,0 +1,139 @@
+"""A whole program, and the ways to walk, compare and rewrite its nodes."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from simtemu.errors import Location
+from simtemu.ir import nodes as n
+from simtemu.ir.spaces import PRIVATE, Space
+from simtemu.ir.types import INT64, DType
+
+_T = TypeVar("_T")
+
+
+@dataclass(eq=False)
+class Program:
+    """What one block runs. A pass that changes its nodes must return `revised()`."""
+
+    name: str
+    at: Location
+    body: n.Body
+    sizes: dict[Space, int]
+    """The bytes that it uses of each space that a block owns."""
+    constants: bytes = b""
+    auto_mutex: bool = False
+    no_alias: frozenset[tuple[int, int]] = frozenset()
+    """Pairs of parameters that passes took not to overlap. The host checks that at each launch."""
+    reductions: tuple[tuple[n.Buffer, n.Buffer], ...] = ()
+    """Private sums, each with the buffer in GM that a worker adds it to when it has finished."""
+    analyses: dict[Callable[[Program], object], object] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.nodes = list(walk(self.body))
+        for number, node in enumerate(self.nodes):
+            node.number = number
+
+    def revised(self, *preserved: Callable[[Program], object]) -> Program:
+        """The program renumbered, with only those analyses that still hold."""
+        return replace(self, analyses={key: self.analyses[key] for key in preserved if key in self.analyses})
+
+    def all_of(self, kind: type[_T]) -> list[_T]:
+        return [node for node in self.nodes if isinstance(node, kind)]
+
+    def clone(self) -> Program:
+        """A copy that shares no statement with the original, for passes to change."""
+        copies: dict[object, object] = {}
+
+        def cloned(node: n.Node) -> n.Node:
+            new = copies[node] = copy.copy(node)
+            for name, item in vars(node).items():
+                is_body = name in ("body", "otherwise")
+                vars(new)[name] = [*map(cloned, item)] if is_body else _substituted(item, copies)
+            return new
+
+        return replace(self, body=[*map(cloned, self.body)], sizes=dict(self.sizes), analyses={})
+
+    def replace_uses(self, replacements: dict[n.Value, n.Value]) -> None:
+        """Make every user of a key use its replacement, which must not be a key itself."""
+        known = cast(dict[object, object], dict(replacements))
+        for node in walk(self.body):
+            vars(node).update({name: _substituted(item, known) for name, item in vars(node).items()})
+
+    def splice(self, replacements: dict[n.Node, n.Body]) -> None:
+        """Put some statements, or none, in the place of each key. They may be keys themselves."""
+
+        def spliced(body: n.Body) -> Iterator[n.Node]:
+            for node in body:
+                if node in replacements:
+                    for each in replacements[node]:
+                        yield from (each,) if each is node else spliced([each])
+                else:
+                    yield node
+
+        for body in [self.body, *(inner for node in self.nodes for inner in node.bodies())]:
+            body[:] = list(spliced(body))
+
+
+def _substituted(item: Any, known: dict[object, object]) -> object:
+    """A field of a node, with the nodes that it refers to replaced. `known` gains the buffers it meets."""
+    if isinstance(item, n.Node):
+        return known.get(item, item)
+    if type(item) is tuple:
+        return tuple([_substituted(each, known) for each in item])
+    if isinstance(item, n.Buffer | n.Field):
+        if item not in known:
+            fields: list[Any] = [_substituted(each, known) for each in vars(item).values()]
+            known[item] = type(item)(*fields)
+        return known[item]
+    return item
+
+
+def analysis(compute: Callable[[Program], _T]) -> Callable[[Program], _T]:
+    """Makes a pure function of a program remember its result until the program is revised."""
+
+    @wraps(compute)
+    def remembered(program: Program) -> _T:
+        if remembered not in program.analyses:
+            program.analyses[remembered] = compute(program)
+        return cast(_T, program.analyses[remembered])
+
+    return remembered
+
+
+def walk(body: Iterable[n.Node]) -> Iterator[n.Node]:
+    """Every statement, in source order."""
+    pending = [iter(body)]
+    while pending:
+        for node in pending[-1]:
+            yield node
+            if bodies := node.bodies():
+                pending.append(child for inner in bodies for child in inner)
+                break
+        else:
+            pending.pop()
+
+
+def expression_key(value: n.Value, depth: int = 8) -> Hashable:
+    """Equal for two values that the same operations compute from the same things, which are then equal."""
+    if isinstance(value, n.Constant):
+        return value.dtype, value.width, repr(value.value)
+    if isinstance(value, n.Apply) and depth:
+        inputs = [expression_key(each, depth - 1) for each in value.inputs]
+        return value.operation, value.dtype, repr(value.options), *inputs
+    return value
+
+
+def same_value(one: n.Value, other: n.Value) -> bool:
+    return one is other or expression_key(one) == expression_key(other)
+
+
+def private_buffer(sizes: dict[Space, int], name: str, dtype: DType, count: int) -> n.Buffer:
+    """Take new bytes of the compiler's own space. They are zero when a worker first uses them."""
+    start = sizes[PRIVATE]
+    sizes[PRIVATE] += -(-count * dtype.size // 32) * 32
+    return n.Buffer(name, PRIVATE, dtype, n.Constant(INT64, start), n.Constant(INT64, count))

@@ -1,0 +1,52 @@
+"""The table of memory spaces."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from simtemu.ir.enums import MemorySpace
+
+_KIB = 1024
+
+
+class Owner(Enum):
+    """What has one copy of a space."""
+
+    DEVICE = auto()
+    LAUNCH = auto()
+    CORE = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    name: str
+    description: str
+    owner: Owner
+    is_hardware: bool = False
+    """Whether the device has it. Tools see no access to the spaces that only our compiler uses."""
+    size: int = 0
+    """The bytes of an on-chip space."""
+    alignment: int = 1
+    """What a tile's address must be a multiple of."""
+    reserved: int = 0
+    """The bytes at its end that tiles cannot have."""
+    simt_cache: int = 0
+    """The further bytes that a kernel loses if it launches a SIMT function."""
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def is_on_chip(self) -> bool:
+        return self.is_hardware and self.owner is not Owner.DEVICE
+
+
+GM = Space("GM", "global memory", Owner.DEVICE, True)
+UB = Space("UB", "the unified buffer", Owner.CORE, True, 256 * _KIB, 32, 8 * _KIB, 32 * _KIB)
+PRIVATE = Space("PRIVATE", "the compiler's own bytes", Owner.CORE)
+ARGUMENTS = Space("ARGUMENTS", "the words that the host passes", Owner.LAUNCH)
+CONSTANTS = Space("CONSTANTS", "the program's lookup tables", Owner.LAUNCH)
+
+TILE_SPACES = {MemorySpace.Vec: UB}
+"""Where a tile with each `target_memory` lives."""

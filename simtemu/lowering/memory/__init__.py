@@ -1,0 +1,1 @@
+"""Loads, stores, atomics and the regions of tile operations, each with its bounds check."""

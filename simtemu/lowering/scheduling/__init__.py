@@ -1,0 +1,1 @@
+"""How warps, blocks and CPU threads are started, suspended and resumed."""

@@ -1,0 +1,1 @@
+"""The float functions of `pl.simt`, which tile operations and registers use too."""

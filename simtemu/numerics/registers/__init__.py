@@ -1,0 +1,1 @@
+"""What `vf.*` and `asc` compute on 256-byte registers."""

@@ -1,0 +1,88 @@
+"""Tile routines in which each element of the result depends only on the same element of each operand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from simtemu.codegen.lanes import Lanes, where
+from simtemu.ir.types import BOOL, INT32, UINT8
+from simtemu.numerics import arithmetic, casts
+from simtemu.numerics.math import floats
+from simtemu.numerics.tiles.views import WIDTH, View, first_lanes, in_memory_order
+
+Formula = Callable[..., Lanes]
+_MASK_BYTES = WIDTH // 8
+
+
+def mapping(formula: Formula) -> Callable[..., None]:
+    """The routine that stores `formula` of its operands, tiles or scalars, element by element."""
+
+    def routine(out: View, *operands: View | Lanes) -> None:
+        out, *views = in_memory_order([out, *(each for each in operands if isinstance(each, View))])
+        arranged = [views.pop(0) if isinstance(each, View) else each for each in operands]
+        with out.each_vector() as at:
+            out.store(*at, formula(*(_read(each, *at) for each in arranged)).broadcast(WIDTH))
+
+    return routine
+
+
+def casting(formula: Formula) -> Callable[..., None]:
+    """As `mapping`, and the result is converted to the output's dtype. The last operand is CTRL."""
+
+    def routine(out: View, *operands: View | Lanes, mode: str) -> None:
+        def converted(*inputs: Lanes) -> Lanes:
+            return casts.tile_cast(formula(*inputs[:-1]), inputs[-1], dtype=out.dtype, mode=mode)
+
+        mapping(converted)(out, *operands)
+
+    return routine
+
+
+def comparing(relation: Formula) -> Callable[..., None]:
+    """The routine that sets bit `c % 8` of byte `[r, c // 8]` of a mask where `relation` holds."""
+
+    def routine(mask: View, a: View, b: View | Lanes) -> None:
+        with a.each_vector() as (row, column, count):
+            flags = relation(_read(a, row, column, count), _read(b, row, column, count)).to(UINT8)
+            # The spare bits of a row's last byte repeat its last column, so junk lanes never show.
+            flags = where(first_lanes(count, WIDTH), flags, flags[count.min(WIDTH) - 1])
+            mask.store(row, column >> 3, count + 7 >> 3, (flags != 0).view(UINT8))
+
+    return routine
+
+
+def select(out: View, mask: View, a: View, b: View | Lanes) -> None:
+    with out.each_vector() as (row, column, count):
+        flags = mask.load(row, column >> 3, count + 7 >> 3, _MASK_BYTES).view(BOOL)
+        out.store(row, column, count, where(flags, *(_read(each, row, column, count) for each in (a, b))))
+
+
+def _read(operand: View | Lanes, row: Lanes, column: Lanes, count: Lanes) -> Lanes:
+    return operand.load(row, column, count) if isinstance(operand, View) else operand
+
+
+# Formulas that no thread has. Each step rounds to the tile's dtype, unless its name says that it is fused.
+
+
+def relu(x: Lanes) -> Lanes:
+    return where(arithmetic.less_equal(x, x.like(0)), 0, x)
+
+
+def reciprocal(x: Lanes) -> Lanes:
+    return arithmetic.divide(casts.convert(x.code.lanes(1, INT32), x.dtype), x)
+
+
+def multiply_add(a: Lanes, b: Lanes, addend: Lanes) -> Lanes:
+    return arithmetic.add(arithmetic.multiply(a, b), addend)
+
+
+def fused_multiply_add(a: Lanes, b: Lanes, out: Lanes) -> Lanes:
+    return floats.fma(a, out, b)
+
+
+def add_three(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    return arithmetic.add(arithmetic.add(a, b), c)
+
+
+def then_relu(formula: Formula) -> Formula:
+    return lambda *operands: relu(formula(*operands))

@@ -1,0 +1,1 @@
+"""Pure functions of a program, shared by the passes, the lowering and the tools."""

@@ -1,0 +1,162 @@
+"""Uniformity and range analysis: the `Facts` of every value, and the constructs where lanes may diverge."""
+
+from __future__ import annotations
+
+import math
+
+from simtemu.ir import nodes as n
+from simtemu.ir import ranges
+from simtemu.ir.program import Program, analysis
+from simtemu.ir.ranges import Range
+from simtemu.ir.types import INT64, WARP_SIZE, warps_of
+from simtemu.numerics import operations as ops
+from simtemu.passes.analyses import facts
+from simtemu.passes.analyses.facts import CONSECUTIVE, UNIFORM, Facts
+from simtemu.passes.analyses.structure import structure
+
+
+class Uniformity:
+    """A forward dataflow analysis. It walks the program again for as long as a carried variable changes."""
+
+    def __init__(self, program: Program) -> None:
+        self.values: dict[n.Value, Facts] = {}
+        self.variables: dict[n.Variable, Facts] = {}
+        self.divergent: set[n.Node] = set()
+        """The ifs whose lanes may disagree, and the scopes that lanes may leave at different times."""
+        self.blended: set[n.Variable] = set()
+        """Variables that lanes set at different times, so that a `Set` must keep the inactive lanes."""
+        self._carried: set[n.Variable] = set()
+        self._around: list[n.Node] = []
+        self._lane_loop: n.Scope | None = None
+        self._inputs: dict[n.Apply, list[Facts]] = {}
+        self._changed = True
+        while self._changed:
+            self._changed = False
+            self.variables = {key: known for key, known in self.variables.items() if key in self._carried}
+            self._sets: dict[n.Variable, int] = {}
+            self._walk(program.body)
+
+    def of(self, value: n.Value, lane_loop: n.Scope | None = None) -> Facts:
+        """The facts of a value. Within a scope that runs lane by lane, all from outside it is uniform."""
+        found = self.values.get(value) or self.values.setdefault(value, _given(value))
+        return found.one_lane() if lane_loop and value.number < lane_loop.number else found
+
+    def _of(self, value: n.Value) -> Facts:
+        return self.of(value, self._lane_loop)
+
+    def _walk(self, body: n.Body) -> None:
+        for node in body:
+            if isinstance(node, n.Apply):
+                inputs = [self._of(value) for value in node.inputs]
+                if inputs != self._inputs.get(node):
+                    self._inputs[node], self.values[node] = inputs, facts.applied(node, inputs)
+            elif isinstance(node, n.Value):
+                self.values[node] = self._value(node)
+            elif isinstance(node, n.Set):
+                self._set(node.variable, self._of(node.value))
+            elif isinstance(node, n.Leave):
+                self._leave(node)
+            elif isinstance(node, n.Construct):
+                self._construct(node)
+
+    def _construct(self, node: n.Construct) -> None:
+        outer_lane_loop = self._lane_loop
+        if isinstance(node, n.If) and not self._of(node.condition).is_uniform:
+            self.divergent.add(node)
+        elif isinstance(node, n.Loop | n.Core):
+            self._carried.update(node.variables)
+        elif isinstance(node, n.Scope) and node.by_lane:
+            self._lane_loop = node
+        self._around.append(node)
+        for body in node.bodies():
+            self._walk(body)
+        self._around.pop()
+        if node in self.divergent or node is self._lane_loop:
+            # Where only one arm of an `If` falls through, all the lanes that go on were set together.
+            is_scope = isinstance(node, n.Scope)
+            self.blended.update(each for each in node.variables if is_scope or self._sets.get(each, 0) > 1)
+        for variable in node.variables:
+            if variable in self.blended and variable in self.variables:
+                self.variables[variable] = self.variables[variable].varying()
+        self._lane_loop = outer_lane_loop
+
+    def _leave(self, node: n.Leave) -> None:
+        """A scope diverges if a jump to it stands where some of its lanes may be inactive."""
+        if node.scope not in self.divergent:
+            between = self._around[self._around.index(node.scope) + 1 :]
+            if not self.divergent.isdisjoint(between):
+                self.divergent.add(node.scope)
+                self._changed = True
+
+    def _set(self, variable: n.Variable, new: Facts) -> None:
+        self._sets[variable] = self._sets.get(variable, 0) + 1
+        old = self.variables.get(variable)
+        joined = old.join(new) if old else new
+        if old and joined != old and variable in self._carried:
+            self._changed = True
+            # Widening: jump to a limit, so that a counter does not take a walk for each of its values.
+            dtype, was, now = variable.dtype, old.base_range, joined.base_range
+            low = now.low if now.low >= was.low else 0 if now.low >= 0 else dtype.lowest
+            high = now.high if now.high <= was.high else dtype.highest
+            joined = facts.make(dtype, now._replace(low=low, high=high), joined.offsets)
+        self.variables[variable] = joined
+
+    def _value(self, node: n.Value) -> Facts:
+        match node:
+            case n.Get():
+                return self.variables[node.variable]
+            case n.Counter():
+                return self._counter(node)
+            case n.Load():
+                return facts.unknown(node.dtype, self._of(node.offset).is_uniform)
+            case n.Collective():
+                is_uniform = node.operation is not ops.SHUFFLE or self._of(node.inputs[1]).is_uniform
+                return facts.unknown(node.dtype, is_uniform)
+        return facts.unknown(node.dtype, uniform=False)
+
+    def _counter(self, node: n.Counter) -> Facts:
+        start, stop, step = map(self._of, (node.start, node.stop, node.step))
+        stride = step.lane_range
+        offsets = start.offsets if step.is_uniform and start.never_wraps else None
+        if node.is_vectorized:
+            offsets = tuple(lane * stride.low for lane in CONSECUTIVE)
+            stride = ranges.exactly(WARP_SIZE * stride.low)
+        first = start.base_range if offsets else start.lane_range
+        # A step is taken only while some lane is below the stop.
+        last = max(first.high, stop.lane_range.high - 1 - min(offsets or UNIFORM) + stride.high)
+        low, high = (first.low, last) if stride.low >= 0 else (INT64.lowest, INT64.highest)
+        if offsets and not INT64.holds(low + min(offsets), high + max(offsets)):
+            low, high = INT64.lowest, INT64.highest
+        modulus = math.gcd(first.modulus, stride.alignment)
+        return facts.make(INT64, Range(low, high, modulus, first.residue), offsets)
+
+
+def _given(value: n.Value) -> Facts:
+    """The facts of a value that stands in no body."""
+    if isinstance(value, n.Constant) and facts.is_whole(value.dtype) and value.width == 1:
+        return facts.make(value.dtype, ranges.exactly(int(value.value)), UNIFORM)
+    if not isinstance(value, n.Position):
+        return facts.unknown(value.dtype, uniform=True)
+    if value.name == "thread":
+        return facts.make(
+            value.dtype, Range(0, (warps_of(value.count) - 1) * WARP_SIZE, WARP_SIZE), CONSECUTIVE
+        )
+    return Facts(
+        value.dtype, Range(0, value.count - 1) if value.name == "block" else Range(1, value.count), UNIFORM
+    )
+
+
+@analysis
+def uniformity(program: Program) -> Uniformity:
+    return Uniformity(program)
+
+
+@analysis
+def loaded_values(program: Program) -> set[n.Value]:
+    """The varying values that depend on what lanes load from different places. One walk finds most."""
+    found: set[n.Value] = set()
+    for node in program.all_of(n.Value):
+        is_loaded = isinstance(node, n.Access) or not found.isdisjoint(structure(program).inputs_of(node))
+        if is_loaded and not uniformity(program).of(node).offsets:
+            found.add(node)
+    return found

@@ -1,0 +1,126 @@
+"""Runs a loop one lane at a time where each thread walks a row of its own.
+
+In lock-step such a loop touches 32 distant places at every step. Lane by lane, it streams through memory. If
+its iterations are independent too, it is vectorised: 32 iterations of one thread become the lanes.
+
+Legality. Lane by lane, all iterations of one lane come before any of the next, so:
+1. Nothing in the loop involves other lanes: no collective, atomic, barrier, fence, message or suspension.
+2. No byte that one lane stores is loaded or stored by another. That goes for each store paired with itself
+   too. Two accesses pass if they are to different memory, or are to the same element of disjoint rows.
+3. To be vectorised, the loop also carries no variable, has one exit and no inner loop.
+"""
+
+from __future__ import annotations
+
+import math
+from itertools import combinations_with_replacement, pairwise
+
+from simtemu.ir import nodes as n
+from simtemu.ir import spaces
+from simtemu.ir.operations import EXPENSIVE
+from simtemu.ir.program import Program, same_value
+from simtemu.ir.types import WARP_SIZE
+from simtemu.passes.analyses.addresses import may_overlap, parameters_behind
+from simtemu.passes.analyses.induction import Induction, induction
+from simtemu.passes.analyses.structure import structure
+from simtemu.passes.analyses.suspension import suspends
+from simtemu.passes.analyses.uniformity import uniformity
+
+_SHORTEST_VECTORIZED = 8
+_CROWDED_PITCH = 2048
+_COOPERATIVE = n.Collective | n.Atomic | n.Barrier | n.Fence | n.Message
+
+
+def run_loops_by_lane(program: Program, arguments_alias: bool = False) -> Program:
+    tree, changed = structure(program), False
+    for loop in program.all_of(n.Loop):
+        scope, body = tree.parent[loop], tree.inside(loop)
+        assert isinstance(scope, n.Scope)
+        if not tree.launch_of(loop) or tree.escapes(scope) or tree.lane_loop_of(loop):
+            continue
+        if any(isinstance(node, _COOPERATIVE) or suspends(node) for node in (loop, *body)):
+            continue
+        accesses, variable = [node for node in body if isinstance(node, n.Access)], induction(program, loop)
+        streams = _streams(program, accesses, variable) if variable else []
+        no_alias = _independence(program, accesses, loop) if streams else None
+        if no_alias is None or (no_alias and arguments_alias):
+            continue
+        vectorizable = _is_vectorizable(program, loop, body)
+        # One lane at a time computes 32 times less per instruction, so lock-step must be doing badly.
+        is_light = all(node.operation.cost < EXPENSIVE for node in body if isinstance(node, n.Apply))
+        is_slow = scope in uniformity(program).divergent or any(_thrashes(program, each) for each in streams)
+        if vectorizable or (is_light and is_slow):
+            scope.by_lane = changed = True
+            program.no_alias |= no_alias
+            if loop.counter:
+                loop.counter.is_vectorized = vectorizable
+    return program.revised(structure) if changed else program
+
+
+def run_loops_by_lane_despite_aliases(program: Program) -> Program:
+    """As `run_loops_by_lane`, but only where it would be legal even if arguments overlap."""
+    return run_loops_by_lane(program, arguments_alias=True)
+
+
+def _streams(program: Program, accesses: list[n.Access], variable: Induction) -> list[n.Access]:
+    """The accesses that run along the loop, if they outnumber those that run across the warp."""
+    along, across = [], 0
+    for access in accesses:
+        stride, lanes = variable.stride(access.offset), uniformity(program).of(access.offset)
+        if lanes.offsets is None or max(lanes.offsets) - min(lanes.offsets) >= 4 * WARP_SIZE:
+            if stride and variable.step and abs(stride * variable.step) <= 2:
+                along.append(access)
+        elif not lanes.is_uniform:
+            across += stride != 0
+    return along if len(along) > across else []
+
+
+def _thrashes(program: Program, access: n.Access) -> bool:
+    """Whether the lanes' rows fall into too few sets of the CPU's cache to stay there."""
+    offsets = uniformity(program).of(access.offset).offsets
+    return offsets is not None and math.gcd(*offsets) * access.buffer.dtype.size % _CROWDED_PITCH == 0
+
+
+def _independence(program: Program, accesses: list[n.Access], loop: n.Loop) -> set[tuple[int, int]] | None:
+    """The parameters that must not overlap for no lane to see another's store, or None if one could."""
+    no_alias = set()
+    for one, other in combinations_with_replacement(accesses, 2):
+        conflict = one.buffer.space is other.buffer.space and n.Effect.WRITE in (one.effect, other.effect)
+        if not conflict or _in_disjoint_rows(program, one, other, loop):
+            continue
+        if one.buffer.space is not spaces.GM:
+            if may_overlap(program, one.buffer, other.buffer):
+                return None
+            continue
+        ours, theirs = (parameters_behind(program, each.buffer) for each in (one, other))
+        if ours & theirs or not (ours and theirs):
+            return None
+        no_alias |= {(min(a, b), max(a, b)) for a in ours for b in theirs}
+    return no_alias
+
+
+def _in_disjoint_rows(program: Program, one: n.Access, other: n.Access, loop: n.Loop) -> bool:
+    """Whether both are to one element, which no other lane or iteration touches."""
+    facts, variable = uniformity(program), induction(program, loop)
+    same = same_value(one.offset, other.offset) and same_value(one.buffer.address, other.buffer.address)
+    if not (same and variable and loop.counter and one.buffer.dtype is other.buffer.dtype):
+        return False
+    offsets, stride = facts.of(one.offset).offsets, variable.stride(one.offset)
+    start, stop, step = facts.of(loop.counter.start), facts.of(loop.counter.stop), variable.step
+    if not (offsets and stride and start.is_uniform and step and step > 0):
+        return False
+    reach = (stop.lane_range.high - 1 - start.lane_range.low) // step * step * abs(stride)
+    # An induction stride holds only modulo 2^32, so rows that far apart might be the same row.
+    if max(offsets) - min(offsets) + reach >= 1 << 32:
+        return False
+    return all(high - low > reach for low, high in pairwise(sorted(offsets)))
+
+
+def _is_vectorizable(program: Program, loop: n.Loop, body: n.Body) -> bool:
+    if not loop.counter or loop.variables or len(structure(program).exits(loop)) > 1:
+        return False
+    start, stop, step = (uniformity(program).of(each).lane_range for each in loop.counter.operands())
+    if any(isinstance(node, n.Loop) for node in body):
+        return False
+    cannot_overflow = step.constant is not None and 0 < step.low < 1 << 30 and start.high < 1 << 62
+    return cannot_overflow and stop.high - start.low >= _SHORTEST_VECTORIZED * step.low

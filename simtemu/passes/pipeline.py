@@ -1,0 +1,65 @@
+"""The passes, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from simtemu.ir.program import Program
+from simtemu.passes.dead_code import drop_marks, eliminate_dead_code, remove_proven_checks
+from simtemu.passes.if_conversion import convert_ifs
+from simtemu.passes.interleaving import interleave_warps
+from simtemu.passes.interruption import mark_interruptible_loops
+from simtemu.passes.lane_loops import run_loops_by_lane, run_loops_by_lane_despite_aliases
+from simtemu.passes.mutexes import insert_mutexes
+from simtemu.passes.polling import mark_polling_loops
+from simtemu.passes.privatization import privatize_reductions
+from simtemu.passes.staging import stage_overlapping_inputs
+
+Pass = Callable[[Program], Program]
+"""It may change the nodes in place. Its result is then `program.revised()`."""
+
+
+@dataclass(frozen=True)
+class CompileOptions:
+    """All that decides a kernel's machine code besides its IR, and so part of the cache key."""
+
+    optimize: bool = True
+    tools: tuple[str, ...] = ()
+    """The keys of the tools that observe it."""
+    arguments_alias: bool = False
+    """Whether some arguments overlap that an earlier compilation took not to."""
+
+
+def passes_for(options: CompileOptions) -> list[Pass]:
+    optimize, is_observed = options.optimize, bool(options.tools)
+    # Tools see the source as it is written, in lock-step, so passes that reorder it do not run under them.
+    reorder = optimize and not is_observed
+    listed: list[tuple[Pass, bool]] = [
+        # These decide what a kernel does, so they come first and see the same IR under all options.
+        (insert_mutexes, True),
+        (stage_overlapping_inputs, True),
+        (mark_polling_loops, True),
+        (interleave_warps, True),
+        # These change no result.
+        (drop_marks, optimize and not is_observed),
+        (remove_proven_checks, optimize),
+        (eliminate_dead_code, optimize),
+        (privatize_reductions, reorder and not options.arguments_alias),
+        (run_loops_by_lane_despite_aliases if options.arguments_alias else run_loops_by_lane, reorder),
+        (convert_ifs, reorder),
+        (mark_interruptible_loops, True),
+    ]
+    return [each for each, runs in listed if runs]
+
+
+def run_passes(
+    source: Program, options: CompileOptions, after_each: Callable[[str, Program], None]
+) -> Program:
+    """The program that is lowered. The source is left as it is. `after_each` gets each stage, by name."""
+    program = source.clone()
+    after_each("source", program)
+    for each in passes_for(options):
+        program = each(program)
+        after_each(each.__name__, program)
+    return program

@@ -1,0 +1,1 @@
+"""Machine code and CPU threads: the JIT, its cache, and the grid that runs workers."""
