@@ -86,8 +86,11 @@ def main() -> int:
     os.environ.setdefault("NUMBA_THREADING_LAYER_PRIORITY", "omp tbb workqueue")
     seconds = 0.0 if arguments.quick else arguments.seconds
     settings = Settings(arguments.quick, chosen_kernels(arguments.names), arguments.alone, seconds)
-    comparisons = [name for section in chosen_sections(arguments.names) for name in SECTIONS[section]]
-    rows = [row for name in comparisons for row in measure(name, settings)]
+    sections = chosen_sections(arguments.names)
+    rows = [row for section in sections for name in SECTIONS[section] for row in measure(name, settings)]
+    if not rows:
+        print(f"{', '.join(sections)} measured none of: {', '.join(sorted(settings.only))}", file=sys.stderr)
+        return 2
     caption = report.conditions(settings)
     report.print_table(rows, caption)
     if arguments.markdown:
