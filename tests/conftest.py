@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from simtemu import asc
 from simtemu.ir.verifier import verify
 from simtemu.runtime import compilation
 
@@ -24,6 +25,14 @@ def pytest_configure(config):
 def private_cache(tmp_path_factory):
     """Keep the suite out of the user's compile cache."""
     os.environ["SIMTEMU_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def restore_ctrl():
+    """Undoes a test's changes to the CTRL register that `asc` keeps."""
+    before = asc.asc_get_ctrl()
+    yield
+    asc.asc_set_ctrl(before)
 
 
 @pytest.fixture(scope="session")

@@ -6,8 +6,8 @@ import runpy
 import pytest
 
 import simtemu
-from tests.compat.processes import ROOT, passes
 from tests.stubs import stubs
+from tests.support.processes import ROOT, passes
 
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
 

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from functools import cache
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +15,7 @@ import kernels
 import simtemu
 from benchmarks import catalogue, variants
 from kernels.cases import Case, bits
+from tests.support.processes import ROOT
 
 # A prime: the last block and the last warp are partial. It gives more rows than there are cores, and
 # rows that are wider than a block.
@@ -78,7 +78,7 @@ def benchmark_table(tmp_path, *names):
     """The cells of the Markdown table from a quick run, which also checks the peers' results."""
     page = tmp_path / "table.md"
     command = [sys.executable, "-m", "benchmarks", "--quick", "--markdown", page, *names]
-    subprocess.run(command, cwd=Path(__file__).parent.parent, check=True, timeout=900)
+    subprocess.run(command, cwd=ROOT, check=True, timeout=900)
     lines = page.read_text(encoding="utf-8").splitlines()
     return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line.startswith("|")]
 

@@ -12,7 +12,7 @@ from importlib import metadata
 import pytest
 
 import simtemu
-from tests.compat.processes import ROOT, passes, write
+from tests.support.processes import ROOT, passes, write
 
 
 def test_the_public_names():

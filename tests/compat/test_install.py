@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from tests.compat.processes import passes, write
+from tests.support.processes import passes, write
 
 
 def check(source, **keywords):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from simtemu.cli import main
-from tests.compat.processes import ROOT, passes, python, write
+from tests.support.processes import ROOT, passes, python, write
 
 DEVICE_CODE = """
 import pypto

@@ -7,7 +7,7 @@ import pickle
 import pytest
 
 from simtemu import errors
-from tests.compat.processes import passes
+from tests.support.processes import passes
 
 torch = pytest.importorskip("torch")
 nn = torch.nn

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from simtemu import errors
-from tests.snippets import assert_refused, assert_values
 from tests.support import MARK, assert_points_at_mark, run
+from tests.support.snippets import assert_refused, assert_values
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import mpmath
 import numpy as np
 import pytest
 
-from tests.numerics.calls import call, call_all
-from tests.numerics.samples import operands_for
 from tests.oracles import functions as oracle
+from tests.support.numerics.calls import call, call_all
+from tests.support.numerics.samples import operands_for
 
 
 def worst_error(name, operands, actual, exact):

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pytest
 
-from tests.numerics.calls import accepts, assert_same, call, call_all, combinations
-from tests.numerics.samples import EDGES, any_bits, operands_for
 from tests.oracles import functions as oracle
 from tests.support import STORAGE, bits_of, from_bits
+from tests.support.numerics.calls import accepts, assert_same, call, call_all, combinations
+from tests.support.numerics.samples import EDGES, any_bits, operands_for
 
 FLOATS = ["FP16", "BF16", "FP32"]
 NANS = from_bits([0x7F800001, 0xFF800001, 0x7FC12345, 0xFFFFFFFF], "FP32")

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from simtemu.frontend.simt.catalogue import SIMT_FUNCTIONS
-from tests.numerics.calls import accepts, arity, assert_same, call_all
 from tests.oracles import functions as oracle
 from tests.support import bits_of, from_bits
+from tests.support.numerics.calls import accepts, arity, assert_same, call_all
 
 PREDICATES = {"isnan": np.isnan, "isinf": np.isinf, "isfinite": np.isfinite}
 RELATIONS = {

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.numerics.calls import accepts, arity, assert_same, call_all, combinations
 from tests.support import STORAGE
+from tests.support.numerics.calls import accepts, arity, assert_same, call_all, combinations
 
 
 def definitions(bits, signed):

@@ -2,12 +2,12 @@
 
 import re
 import runpy
-from pathlib import Path
 
 from simtemu.frontend.simt.catalogue import GROUPS
 from tests.oracles.functions import ELEMENTARY, SPECIAL
+from tests.support.processes import ROOT
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = ROOT / "docs"
 INEXACT_GROUPS = [
     "Powers and logarithms",
     "Norms",

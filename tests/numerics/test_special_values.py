@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import scipy.special
 
-from tests.numerics.calls import arity, assert_same, call_all
-from tests.numerics.samples import LARGEST, TINY
+from tests.support.numerics.calls import arity, assert_same, call_all
+from tests.support.numerics.samples import LARGEST, TINY
 
 ZEROS = [(0.0, 0.0), (-0.0, -0.0)]
 INFINITIES = [(inf, inf), (-inf, -inf)]

@@ -12,8 +12,8 @@ import simtemu
 from simtemu.lowering import statements
 from simtemu.runtime.native import cache, jit
 from tests import support
-from tests.compat.processes import ROOT
-from tests.runtime.processes import finish, run, start
+from tests.support.processes import ROOT
+from tests.support.scripts import finish, run, start
 
 SOURCE = """
 import simtemu.language as pl

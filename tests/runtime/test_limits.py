@@ -9,7 +9,7 @@ from simtemu import errors
 from simtemu.lowering.statements import lower
 from simtemu.runtime import output
 from tests import support
-from tests.runtime.processes import run
+from tests.support.scripts import run
 
 
 def chain_of_elif(arms):

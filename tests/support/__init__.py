@@ -1,0 +1,17 @@
+"""Every helper that test files share. The general ones, from `kernels`, can be imported from here.
+
+| Module      | Helps to                                                        |
+|-------------|-----------------------------------------------------------------|
+| `kernels`   | build and launch a kernel from a few lines of source            |
+| `snippets`  | check the type, value or refusal of SIMT expressions            |
+| `outer`     | do the same for outer code that works on tiles                  |
+| `registers` | run vector functions, and work out what their lanes must hold   |
+| `numerics`  | call `pl.simt` functions and casts on arrays of sample operands |
+| `schedules` | repeat a launch with blocks and warps in other orders           |
+| `twins`     | pair a faulty kernel with its correct twin, for the sanitizer   |
+| `profiling` | find a labelled line in a profile or a trace                    |
+| `processes` | run Python in a fresh process                                   |
+| `scripts`   | run a script around one small kernel in a fresh process         |
+"""
+
+from tests.support.kernels import *  # noqa: F403
