@@ -67,7 +67,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(_ShortFailures(), "simtemu-failures")
     config.pluginmanager.register(_KernelCoverage(), "simtemu-coverage")
     if config.option.simtemu_sanitize:
-        config.pluginmanager.register(_Sanitizer(), "simtemu-sanitizer")
+        config.pluginmanager.register(_SanitizerPlugin(), "simtemu-sanitizer")
 
 
 def _install_if_asked(flags: argparse.Namespace) -> bool:
@@ -125,7 +125,7 @@ class _KernelCoverage:
             yield
 
 
-class _Sanitizer:
+class _SanitizerPlugin:
     """An error fails the phase that launched the kernel: set-up, the test itself, or teardown."""
 
     def __init__(self) -> None:

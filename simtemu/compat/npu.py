@@ -15,7 +15,7 @@ from typing import Any
 
 from simtemu.compat.importing import unsupported_name
 from simtemu.errors import InvalidOperation, InvalidVal
-from simtemu.runtime.options import Stream as _LaunchStream
+from simtemu.runtime.options import LaunchStream as _LaunchStream
 from simtemu.runtime.options import current as _current_options
 
 __path__: list[str] = []  # Python looks for `torch_npu.npu.amp` only in a package.

@@ -52,7 +52,7 @@ def schedule(
     return made
 
 
-class _Record(NamedTuple):
+class _RecordedLaunch(NamedTuple):
     step: int
     name: str
     blocks: int
@@ -66,7 +66,7 @@ class profile:
     ) -> None:
         self.on_trace_ready = on_trace_ready
         self.step_num = 0
-        self._records: list[_Record] = []
+        self._records: list[_RecordedLaunch] = []
 
     def __enter__(self) -> profile:
         self.start()
@@ -113,7 +113,7 @@ class profile:
             table.writerows((step, name, name, blocks) for step, name, blocks in self._records)
 
     def _record(self, name: str, blocks: int) -> None:
-        self._records.append(_Record(self.step_num, name, blocks))
+        self._records.append(_RecordedLaunch(self.step_num, name, blocks))
 
     def __getattr__(self, name: str) -> object:
         raise unsupported_name("torch_npu.profiler.profile", name)

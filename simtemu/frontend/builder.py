@@ -12,7 +12,7 @@ from simtemu.frontend.diagnostics import Diagnostics
 from simtemu.frontend.emitter import Emitter, Integer
 from simtemu.frontend.hints import Unit
 from simtemu.frontend.python.source import Source
-from simtemu.frontend.terms import Const, Number, Symbolic, Term
+from simtemu.frontend.terms import Const, Number, Term
 from simtemu.ir import nodes as n
 from simtemu.ir.types import INT32, INT64, DType
 
@@ -32,8 +32,8 @@ class RegisterFrame:
 class Unassigned:
     """The target of an assignment in a branch or a loop, which at most an earlier iteration has assigned."""
 
-    variable: Callable[[Symbolic], n.Variable]
-    """Gives the variable that holds it, from a term of its type."""
+    variable: Callable[..., n.Variable]
+    """Takes a `VectorTerm` of the target's type, and gives the variable that holds the target."""
 
 
 @dataclass(frozen=True)

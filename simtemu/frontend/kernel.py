@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from simtemu.errors import PyptoProError
 from simtemu.frontend.builder import Builder, Environment
@@ -14,9 +13,9 @@ from simtemu.frontend.python.captures import Capture
 from simtemu.frontend.python.source import Source
 from simtemu.frontend.syntax import boundary
 from simtemu.frontend.syntax.calls import inline, run_threads
-from simtemu.frontend.terms import Const, Symbolic, as_constant, as_integer, scalar
+from simtemu.frontend.terms import Const, Symbolic, Term, as_constant, as_integer, scalar
 from simtemu.frontend.values.handles import Named
-from simtemu.frontend.values.tensors import Pointer, Tensor, row_major
+from simtemu.frontend.values.tensors import PointerTerm, TensorTerm, row_major
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
 from simtemu.ir.program import Program
@@ -26,7 +25,7 @@ Annotation = declared.Tensor | declared.Ptr | declared.TilingData | DType
 
 
 @dataclass(frozen=True, eq=False)
-class Parameter:
+class KernelParameter:
     """A kernel parameter. The host passes 64-bit words for it, in the order that `_term` reads them."""
 
     name: str
@@ -45,8 +44,8 @@ class Parameter:
 
 def check(
     source: Source,
-    parameters: Sequence[Parameter],
-    constants: Mapping[str, Any],
+    parameters: Sequence[KernelParameter],
+    constants: Mapping[str, int | DType],
     block: tuple[int, int, int] | None = None,
     grid_rank: int | None = None,
     auto_mutex: bool = False,
@@ -65,7 +64,7 @@ def check(
         }
         if block:
             for name, term in arguments.items():
-                if isinstance(term, Tensor):
+                if isinstance(term, TensorTerm):
                     boundary.check_array(term, f"the parameter `{name}`")
             run_threads(b, source, block, arguments)
         else:
@@ -78,7 +77,7 @@ def check(
     return b.program(source.name, auto_mutex), first_words, list(b.diagnostics.captures.values())
 
 
-def _term(b: Builder, position: int, parameter: Parameter, words: Iterator[int]) -> Any:
+def _term(b: Builder, position: int, parameter: KernelParameter, words: Iterator[int]) -> Term:
     name, annotation = parameter.name, parameter.annotation
     if isinstance(annotation, DType):
         return _scalar(b, annotation, next(words))
@@ -90,12 +89,12 @@ def _term(b: Builder, position: int, parameter: Parameter, words: Iterator[int])
         return _Tiling(name, tuple(fields), tuple(fields.values()))
     address = n.Argument(INT64, next(words), position)
     owned = address, b.add(address, n.Argument(INT64, next(words)))
-    start = Pointer(name, annotation.dtype, address, owned)
+    start = PointerTerm(name, annotation.dtype, address, owned)
     if isinstance(annotation, declared.Ptr):
         return start
     shape = tuple(n.Argument(INT64, next(words)) if length is None else length for length in parameter.shape)
     strides, size = row_major(b, shape)
-    tensor = Tensor.at(b, start, 0 if parameter.is_null else size, shape, strides)
+    tensor = TensorTerm.at(b, start, 0 if parameter.is_null else size, shape, strides)
     return replace(tensor, is_contiguous=parameter.is_contiguous)
 
 
@@ -113,9 +112,9 @@ class _Tiling(Named):
     noun = "tiling data"
 
     fields: tuple[str, ...]
-    values: tuple[Any, ...]
+    values: tuple[Term, ...]
 
-    def attribute(self, b: Builder, name: str) -> Any:
+    def attribute(self, b: Builder, name: str) -> Term:
         return self.values[self.fields.index(name)] if name in self.fields else super().attribute(b, name)
 
 
@@ -127,7 +126,7 @@ class _HostArray(Named):
     first_word: int
     length: int
 
-    def subscript(self, b: Builder, index: Any) -> Any:
+    def subscript(self, b: Builder, index: Term) -> Term:
         position = as_integer(index, "an index")
         if isinstance(position, Const):
             return _scalar(

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import ClassVar, TypeAlias, TypeVar, overload
 
 import numpy as np
 
@@ -14,7 +15,12 @@ from simtemu.frontend import hints
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, FP32, INT64, UINT64, DType
 
-Term: TypeAlias = Any
+Term: TypeAlias = object
+"""The compile-time value of an expression.
+
+Numbers are `Const` or `ScalarTerm`, other run-time values are `Symbolic`, and lists are tuples of terms.
+A kernel can also capture any Python object, so no union is closed: narrow a term with the `as_*` functions.
+"""
 _T = TypeVar("_T")
 
 
@@ -59,14 +65,9 @@ class Symbolic(Described):
     declared with `compare=False`.
     """
 
-    must_be_kept: ClassVar[bool] = False
-    """Whether a call that makes one may not stand alone as a statement."""
-    outlives_block: ClassVar[bool] = False
-    """Whether a name that is first given one in a branch or a loop still has it afterwards."""
-
 
 @dataclass(frozen=True)
-class Scalar(Symbolic):
+class ScalarTerm(Symbolic):
     """`dtype` decides what is accepted. `value` has the carrier: the type that the device computes in."""
 
     value: n.Value
@@ -76,38 +77,38 @@ class Scalar(Symbolic):
         return str(self.dtype)
 
 
-class Fields(tuple[Any, ...]):
+class Fields(tuple[Term, ...]):
     """A tuple with named fields, such as a dim3."""
 
     names: tuple[str, ...]
 
     @staticmethod
-    def of(**fields: Any) -> Fields:
+    def of(**fields: Term) -> Fields:
         record = Fields(fields.values())
         record.names = tuple(fields)
         return record
 
 
-class ShapeTuple(tuple[Any, ...]):
+class ShapeTuple(tuple[Term, ...]):
     """Unlike other tuples, it takes negative indices."""
 
 
-def like(template: tuple[Any, ...], items: Any) -> tuple[Any, ...]:
+def like(template: tuple[Term, ...], items: Iterable[Term]) -> tuple[Term, ...]:
     """A tuple of these items, with the template's field names if it has any."""
     if isinstance(template, Fields):
         return Fields.of(**dict(zip(template.names, items, strict=True)))
     return ShapeTuple(items) if isinstance(template, ShapeTuple) else tuple(items)
 
 
-Number = Const | Scalar
+Number = Const | ScalarTerm
 
 
-def scalar(value: n.Value) -> Scalar:
+def scalar(value: n.Value) -> ScalarTerm:
     """A value that carries its own type."""
-    return Scalar(value, value.dtype)
+    return ScalarTerm(value, value.dtype)
 
 
-def lift(item: Any) -> Any:
+def lift(item: Term) -> Term:
     """A Python object as a term."""
     if isinstance(item, bool | np.bool_):
         return Const(bool(item), BOOL)
@@ -123,14 +124,18 @@ def lift(item: Any) -> Any:
     return item
 
 
-def is_static(term: Any) -> bool:
+def is_static(term: Term) -> bool:
     """Whether the compiler knows all of it."""
     if isinstance(term, slice):
         term = (term.start, term.stop, term.step)
     return all(map(is_static, term)) if isinstance(term, tuple) else not isinstance(term, Symbolic)
 
 
-def as_python(term: Any) -> Any:
+@overload
+def as_python(term: tuple[Term, ...]) -> tuple[object, ...]: ...
+@overload
+def as_python(term: Term) -> object: ...
+def as_python(term: Term) -> object:
     """A static term as a Python object."""
     if isinstance(term, slice):
         return slice(*as_python((term.start, term.stop, term.step)))
@@ -139,7 +144,7 @@ def as_python(term: Any) -> Any:
     return term.value if isinstance(term, Const) else term
 
 
-def describe(term: Any) -> str:
+def describe(term: Term) -> str:
     match term:
         case Described():
             return term.describe()
@@ -156,7 +161,7 @@ def describe(term: Any) -> str:
     return f"a Python {type(term).__name__}"
 
 
-def how_to_use(term: Any) -> str:
+def how_to_use(term: Term) -> str:
     """The hint for a term that is one step short of a value, such as a function that was not called."""
     return term.how_to_use if isinstance(term, Described) else ""
 
@@ -164,8 +169,8 @@ def how_to_use(term: Any) -> str:
 # Rules check their arguments with these. `role` says what the argument is for.
 
 
-def as_number(term: Any, role: str) -> Number:
-    if not isinstance(term, Const | Scalar):
+def as_number(term: Term, role: str) -> Number:
+    if not isinstance(term, Const | ScalarTerm):
         hint = "index it first" if hasattr(term, "buffer") else "pass one number"
         if term is None:
             hint = "a call with no result must be a statement of its own"
@@ -173,7 +178,7 @@ def as_number(term: Any, role: str) -> Number:
     return term
 
 
-def as_integer(term: Any, role: str) -> Number:
+def as_integer(term: Term, role: str) -> Number:
     if not as_number(term, role).dtype.is_integer:
         raise InvalidType(
             f"{role} must be an integer, not {describe(term)}", "use `//` rather than `/`, or cast it"
@@ -181,7 +186,7 @@ def as_integer(term: Any, role: str) -> Number:
     return as_number(term, role)
 
 
-def as_constant(term: Any, role: str, low: int = INT64.lowest, high: int = INT64.highest) -> int:
+def as_constant(term: Term, role: str, low: int = INT64.lowest, high: int = INT64.highest) -> int:
     number = as_integer(term, role)
     if not isinstance(number, Const):
         raise InvalidType(
@@ -193,7 +198,7 @@ def as_constant(term: Any, role: str, low: int = INT64.lowest, high: int = INT64
     return int(number.value)
 
 
-def as_tuple(term: Any, role: str, length: int | None = None) -> tuple[Any, ...]:
+def as_tuple(term: Term, role: str, length: int | None = None) -> tuple[Term, ...]:
     if not isinstance(term, tuple):
         raise InvalidType(f"{role} must be a list, not {describe(term)}", "put it in square brackets")
     if length is not None and len(term) != length:
@@ -204,7 +209,7 @@ def as_tuple(term: Any, role: str, length: int | None = None) -> tuple[Any, ...]
     return term
 
 
-def as_instance(term: Any, kind: type[_T], role: str) -> _T:
+def as_instance(term: Term, kind: type[_T], role: str) -> _T:
     """An enum member, a dtype, or a term of one class."""
     if not isinstance(term, kind):
         wanted = getattr(kind, "noun", None) or ("a dtype" if kind is DType else f"a pl.{kind.__name__}")
@@ -213,7 +218,7 @@ def as_instance(term: Any, kind: type[_T], role: str) -> _T:
     return term
 
 
-def _how_to_get(kind: Any, given: Any) -> str:
+def _how_to_get(kind: type, given: Term) -> str:
     if issubclass(kind, Enum):
         return hints.members(kind)
     if kind is DType:

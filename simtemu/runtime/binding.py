@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from simtemu.errors import InvalidShape, InvalidType, InvalidVal
-from simtemu.frontend.kernel import Parameter
+from simtemu.frontend.kernel import KernelParameter
 from simtemu.frontend.python import parameters as declared
 from simtemu.frontend.python.source import Source
 from simtemu.ir.enums import Extent
@@ -31,9 +31,9 @@ class Binder:
     def __init__(self, name: str, annotation: Any) -> None:
         self.name = name
         self.annotation = annotation
-        self.parameter = Parameter(name, annotation)
+        self.parameter = KernelParameter(name, annotation)
 
-    def bind(self, value: Any, words: list[int]) -> Parameter:
+    def bind(self, value: Any, words: list[int]) -> KernelParameter:
         raise NotImplementedError
 
 
@@ -99,13 +99,13 @@ def _kind(value: Any) -> str:
 
 
 class ScalarBinder(Binder):
-    def bind(self, value: Any, words: list[int]) -> Parameter:
+    def bind(self, value: Any, words: list[int]) -> KernelParameter:
         words.append(_scalar_word(self.name, self.annotation, value))
         return self.parameter
 
 
 class TilingBinder(Binder):
-    def bind(self, value: Any, words: list[int]) -> Parameter:
+    def bind(self, value: Any, words: list[int]) -> KernelParameter:
         if not isinstance(value, self.annotation.record):
             raise InvalidType(
                 f"`{self.name}` takes a {self.annotation.record.__name__}, not {_kind(value)}",
@@ -128,7 +128,7 @@ class TilingBinder(Binder):
 class MemoryBinder(Binder):
     """Passes an address and a size in bytes."""
 
-    def bind(self, value: Any, words: list[int]) -> Parameter:
+    def bind(self, value: Any, words: list[int]) -> KernelParameter:
         if isinstance(value, np.ndarray):
             if not value.dtype.isnative or value.dtype.hasobject:
                 hint = f'convert it, as with {self.name}.astype({self.name}.dtype.newbyteorder("="))'
@@ -154,7 +154,9 @@ class MemoryBinder(Binder):
         words += (0, 0)
         return self.describe(None, True, words)
 
-    def pass_on(self, value: Any, address: int, strides: Sequence[int] | None, words: list[int]) -> Parameter:
+    def pass_on(
+        self, value: Any, address: int, strides: Sequence[int] | None, words: list[int]
+    ) -> KernelParameter:
         """`strides` are in bytes, and None if the value is contiguous."""
         size = value.nbytes
         if strides is not None:
@@ -173,7 +175,7 @@ class MemoryBinder(Binder):
         words += (address, size)
         return self.describe(value, strides is None, words)
 
-    def describe(self, value: Any, is_contiguous: bool, words: list[int]) -> Parameter:
+    def describe(self, value: Any, is_contiguous: bool, words: list[int]) -> KernelParameter:
         return self.parameter
 
 
@@ -182,10 +184,10 @@ class TensorBinder(MemoryBinder):
 
     def __init__(self, name: str, annotation: declared.Tensor) -> None:
         super().__init__(name, annotation)
-        self._seen: dict[Any, tuple[Parameter, list[int]]] = {}
-        self._parameters: dict[Any, Parameter] = {}
+        self._seen: dict[Any, tuple[KernelParameter, list[int]]] = {}
+        self._parameters: dict[Any, KernelParameter] = {}
 
-    def bind(self, value: Any, words: list[int]) -> Parameter:
+    def bind(self, value: Any, words: list[int]) -> KernelParameter:
         # The short way, for an array of a dtype and a shape that have passed every check before.
         if type(value) is np.ndarray and (found := self._seen.get((value.dtype, value.shape))):
             flags = value.flags
@@ -194,7 +196,7 @@ class TensorBinder(MemoryBinder):
                 return found[0]
         return super().bind(value, words)
 
-    def describe(self, value: Any, is_contiguous: bool, words: list[int]) -> Parameter:
+    def describe(self, value: Any, is_contiguous: bool, words: list[int]) -> KernelParameter:
         key = (
             None
             if value is None
@@ -210,7 +212,7 @@ class TensorBinder(MemoryBinder):
         words += found[1]
         return found[0]
 
-    def _check(self, value: Any, is_contiguous: bool) -> tuple[Parameter, list[int]]:
+    def _check(self, value: Any, is_contiguous: bool) -> tuple[KernelParameter, list[int]]:
         axes = self.annotation.shape
         open_ended = axes[-1:] == (...,)
         axes = axes[:-1] if open_ended else axes
@@ -237,7 +239,7 @@ class TensorBinder(MemoryBinder):
                 "skip the launch when there is no data",
             )
         shape = tuple(None if ours is Extent.DYNAMIC else theirs for ours, theirs in pairs)
-        parameter = Parameter(self.name, self.annotation, shape, value is None, is_contiguous)
+        parameter = KernelParameter(self.name, self.annotation, shape, value is None, is_contiguous)
         dynamic = [theirs for ours, theirs in pairs if ours is Extent.DYNAMIC]
         return self._parameters.setdefault((shape, value is None, is_contiguous), parameter), dynamic
 

@@ -23,7 +23,7 @@ from simtemu.errors import (
     RuntimeFailure,
 )
 from simtemu.frontend.functions import Decorated
-from simtemu.frontend.kernel import Parameter, check
+from simtemu.frontend.kernel import KernelParameter, check
 from simtemu.frontend.python.captures import Capture, warn_of_changes
 from simtemu.frontend.python.source import Source, caller_location
 from simtemu.ir import nodes as n
@@ -127,7 +127,7 @@ class Kernel(Decorated):
         after_stream = 2 if self._max_threads else 1 + len(self._selectors)
         if len(items) == after_stream + 1:
             stream, items = items[0], items[1:]
-            if stream is not None and not isinstance(stream, options.Stream):
+            if stream is not None and not isinstance(stream, options.LaunchStream):
                 raise self._not_a_stream(stream)
         elif len(items) != after_stream or self._selectors:
             raise InvalidArgument(
@@ -221,7 +221,7 @@ class Kernel(Decorated):
         return self._binders.setdefault(constants, binders)
 
     def _check(
-        self, binders: list[Binder], parameters: list[Parameter], bracket: Bracket, rank: int
+        self, binders: list[Binder], parameters: list[KernelParameter], bracket: Bracket, rank: int
     ) -> _Compiled:
         with jit.compiling():
             program, first_words, captures = check(

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from simtemu.runtime.tooling import Tool
 
 
-class Stream:
+class LaunchStream:
     """What a launch accepts as its stream. Launches are synchronous, so it has nothing to do."""
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeGuard
 
 from simtemu.errors import (
     InvalidArgument,
@@ -21,6 +22,7 @@ from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.hints import Unit
 from simtemu.frontend.terms import (
     Const,
+    Term,
     as_constant,
     as_instance,
     as_integer,
@@ -31,7 +33,7 @@ from simtemu.frontend.terms import (
 )
 from simtemu.frontend.values.handles import Description, Named
 from simtemu.frontend.values.merging import choose
-from simtemu.frontend.values.tiles import Tile
+from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
 from simtemu.ir.enums import MemorySpace, TensorLayout, TilePad
@@ -52,21 +54,17 @@ class TileType(Description):
 
     noun = "a pl.TileType"
 
-    shape: Any
+    shape: Sequence[int]
     dtype: DType
     target_memory: MemorySpace = MemorySpace.Vec
-    valid_shape: Any = None
+    valid_shape: Sequence[int] | None = None
     layout: TensorLayout | None = None
-    fractal: Any = None
+    fractal: int | None = None
     pad: TilePad | int | None = None
-    compact: Any = None
+    compact: int | None = None
 
     def __post_init__(self) -> None:
-        if not _are_ints(self.shape) or min(self.shape) < 1:
-            raise InvalidShape(
-                f"a tile's shape is two positive ints, not {self.shape!r}",
-                "write shape=[rows, columns], from constants",
-            )
+        shape = _as_shape(self.shape)
         valid = (-1, -1) if self.valid_shape is None else self.valid_shape
         if not _are_ints(valid) or not all(
             used == -1 or 1 <= used <= length for used, length in zip(valid, self.shape, strict=True)
@@ -83,7 +81,7 @@ class TileType(Description):
                 f"`pad` is a pl.TilePad, or 0 to 3, not {self.pad!r}", "for example pad=pl.TilePad.zero"
             )
         layout = as_instance(self.layout or TensorLayout.ND, TensorLayout, "`layout`")
-        vars(self).update(shape=tuple(self.shape), valid_shape=tuple(valid), layout=layout, pad=pad)
+        vars(self).update(shape=shape, valid_shape=tuple(valid), layout=layout, pad=pad)
 
     def check_portability(self, b: Builder) -> None:
         if not b.diagnostics.is_new(self):
@@ -97,11 +95,20 @@ class TileType(Description):
     @property
     def span(self) -> int:
         """Its size in bytes."""
-        elements: int = self.shape[0] * self.shape[1]
+        elements = self.shape[0] * self.shape[1]
         return -(-elements // 2) if self.dtype.bits == 4 else elements * self.dtype.size
 
 
-def _are_ints(pair: Any) -> bool:
+def _as_shape(shape: object) -> tuple[int, ...]:
+    if not _are_ints(shape) or min(shape) < 1:
+        raise InvalidShape(
+            f"a tile's shape is two positive ints, not {shape!r}",
+            "write shape=[rows, columns], from constants",
+        )
+    return tuple(shape)
+
+
+def _are_ints(pair: object) -> TypeGuard[Sequence[int]]:
     return isinstance(pair, list | tuple) and len(pair) == 2 and all(type(each) is int for each in pair)
 
 
@@ -113,7 +120,7 @@ def _space(kind: TileType) -> spaces.Space:
     return spaces.TILE_SPACES[kind.target_memory]
 
 
-def _view(b: Builder, kind: TileType, space: spaces.Space, address: n.Value, mutexes: n.Value) -> Tile:
+def _view(b: Builder, kind: TileType, space: spaces.Space, address: n.Value, mutexes: n.Value) -> TileTerm:
     if kind.layout not in (TensorLayout.ND, TensorLayout.DN):
         raise NotSupported(
             f"the tile layout {describe(kind.layout)} is not supported by simtemu", "use ND or DN"
@@ -122,14 +129,14 @@ def _view(b: Builder, kind: TileType, space: spaces.Space, address: n.Value, mut
     rows, columns = kind.shape
     strides = (columns, 1) if kind.layout is TensorLayout.ND else (1, rows)
     valid_at = b.private("valid_shape", UINT32, 2).address
-    assert isinstance(kind.pad, TilePad) and kind.layout
-    tile = Tile(
+    assert isinstance(kind.pad, TilePad) and kind.layout and kind.valid_shape
+    tile = TileTerm(
         "tile",
         kind.dtype,
         space,
         address,
         rows * columns,
-        kind.shape,
+        (rows, columns),
         strides,
         kind.layout,
         kind.pad,
@@ -143,7 +150,7 @@ def _view(b: Builder, kind: TileType, space: spaces.Space, address: n.Value, mut
     return tile
 
 
-def _tile_at(b: Builder, kind: TileType, start: int, ids: frozenset[int] | None, size: int = 0) -> Tile:
+def _tile_at(b: Builder, kind: TileType, start: int, ids: frozenset[int] | None, size: int = 0) -> TileTerm:
     space = _space(kind)
     if start % space.alignment:
         raise InvalidVal(
@@ -156,7 +163,7 @@ def _tile_at(b: Builder, kind: TileType, start: int, ids: frozenset[int] | None,
 
 
 @FUNCTIONS.add("make_tile")
-def _make_tile(b: Builder, tile_type: Any, *, addr: Any, size: Any = None) -> Tile:
+def _make_tile(b: Builder, tile_type: Term, *, addr: Term, size: Term = None) -> TileTerm:
     """A tile at byte `addr` of the unified buffer, a multiple of 32."""
     kind = as_instance(tile_type, TileType, "the first argument of pl.make_tile()")
     return _tile_at(
@@ -175,11 +182,12 @@ class TileGroup(Named):
     noun = "a tile group"
     how_to_use = "take a tile from it with .current() or .next()"
 
-    slots: tuple[Tile, ...]
+    slots: tuple[TileTerm, ...]
     cursor: n.Variable
 
-    def _slot(self, b: Builder, index: n.Value) -> Tile:
-        tile: Tile = choose(b, index, self.slots)
+    def _slot(self, b: Builder, index: n.Value) -> TileTerm:
+        tile = choose(b, index, self.slots)
+        assert isinstance(tile, TileTerm)
         return dataclasses.replace(tile, name=self.name)
 
     def _moved(self, b: Builder, distance: int) -> n.Value:
@@ -187,18 +195,18 @@ class TileGroup(Named):
             raise NotSupported("only the kernel itself can use a group's cursor", "pass the tile instead")
         return b.compute(ops.MODULO, b.add(b.get(self.cursor), distance), len(self.slots))
 
-    def call_current(self, b: Builder) -> Tile:
+    def call_current(self, b: Builder) -> TileTerm:
         return self._slot(b, self._moved(b, 0))
 
-    def call_previous(self, b: Builder) -> Tile:
+    def call_previous(self, b: Builder) -> TileTerm:
         return self._slot(b, self._moved(b, len(self.slots) - 1))
 
-    def call_next(self, b: Builder) -> Tile:
+    def call_next(self, b: Builder) -> TileTerm:
         position = self._moved(b, 1)
         b.set(self.cursor, position)
         return self._slot(b, position)
 
-    def subscript(self, b: Builder, index: Any) -> Tile:
+    def subscript(self, b: Builder, index: Term) -> TileTerm:
         depth, number = len(self.slots), as_integer(index, "the index of a slot")
         if isinstance(number, Const):
             return dataclasses.replace(
@@ -210,7 +218,7 @@ class TileGroup(Named):
         return self._slot(b, position)
 
 
-def _slot_ids(mutex_ids: Any, depth: Any) -> list[frozenset[int] | None]:
+def _slot_ids(mutex_ids: Term, depth: Term) -> list[frozenset[int] | None]:
     """The mutex ids of each slot, or None where the compiler picks them."""
     stated = None if depth is None else as_constant(depth, "`depth`", 1, _DEEPEST)
     if mutex_ids is None or mutex_ids in ("auto", ()):
@@ -221,8 +229,10 @@ def _slot_ids(mutex_ids: Any, depth: Any) -> list[frozenset[int] | None]:
             )
         return [None if mutex_ids == "auto" else frozenset()] * stated
     slots = [ids if isinstance(ids, tuple) else (ids,) for ids in as_tuple(mutex_ids, "`mutex_ids`")]
+    checked: list[frozenset[int] | None] = []
     for ids in slots:
-        numbers = {as_constant(each, "a mutex id", 0, MUTEXES - 1) for each in ids}
+        numbers = frozenset(as_constant(each, "a mutex id", 0, MUTEXES - 1) for each in ids)
+        checked.append(numbers)
         if not len(numbers) == len(ids) == len(slots[0]):
             raise InvalidVal(
                 "each slot needs the same number of mutex ids, all different",
@@ -232,10 +242,10 @@ def _slot_ids(mutex_ids: Any, depth: Any) -> list[frozenset[int] | None]:
         raise InvalidVal(
             f"`depth` is {stated}, but `mutex_ids` lists {len(slots)} slots", "leave `depth` out"
         )
-    return [frozenset(as_python(ids)) for ids in slots]
+    return checked
 
 
-def _are_ids(ids: Any) -> bool:
+def _are_ids(ids: Term) -> bool:
     return (
         all(map(_are_ids, ids)) if isinstance(ids, tuple) else isinstance(ids, Const) and ids.dtype.is_integer
     )
@@ -245,12 +255,12 @@ def _are_ids(ids: Any) -> bool:
 def _make_tile_group(
     b: Builder,
     *,
-    type: Any,
-    addrs: Any,
-    mutex_ids: Any = None,
-    depth: Any = None,
-    fwd_ids: Any = None,
-    bwd_ids: Any = None,
+    type: Term,
+    addrs: Term,
+    mutex_ids: Term = None,
+    depth: Term = None,
+    fwd_ids: Term = None,
+    bwd_ids: Term = None,
 ) -> TileGroup:
     """Tiles that are used in turn, through `next()`, `current()`, `previous()` or `[slot]`.
 
@@ -274,19 +284,20 @@ def _make_tile_group(
     return group
 
 
-def _tiles(term: Any, role: str) -> tuple[Tile, ...]:
-    if not isinstance(term, Tile | TileGroup):
+def _tiles(term: Term, role: str) -> tuple[str, tuple[TileTerm, ...]]:
+    """The name of a tile or a tile group, and the tiles that it stands for."""
+    if not isinstance(term, TileTerm | TileGroup):
         raise InvalidType(
             f"{role} must be a tile or a tile group, not {describe(term)}",
             "make one with pl.make_tile or pl.make_tile_group",
         )
-    return term.slots if isinstance(term, TileGroup) else (term,)
+    return term.name, term.slots if isinstance(term, TileGroup) else (term,)
 
 
 @FUNCTIONS.add("set_validshape")
-def _set_validshape(b: Builder, tile: Any, shape: Any) -> None:
+def _set_validshape(b: Builder, tile: Term, shape: Term) -> None:
     """Set the top-left part that transfers and operations use, for a tile or for every slot of a group."""
-    tiles = _tiles(tile, "the first argument of pl.set_validshape()")
+    name, tiles = _tiles(tile, "the first argument of pl.set_validshape()")
     lengths = []
     for axis, (term, limit) in enumerate(
         zip(as_tuple(shape, "a valid shape", 2), tiles[0].shape, strict=True)
@@ -297,7 +308,7 @@ def _set_validshape(b: Builder, tile: Any, shape: Any) -> None:
         length = b.index(number)
         outside = b.compute(ops.GREATER, b.convert(length, UINT64), b.convert(b.index(limit), UINT64))
         text = (
-            f"sets the valid length of axis {axis} of `{tile.name}` to ",
+            f"sets the valid length of axis {axis} of `{name}` to ",
             length,
             f", but it is {tiles[0].describe()}",
         )
@@ -309,10 +320,10 @@ def _set_validshape(b: Builder, tile: Any, shape: Any) -> None:
 
 @FUNCTIONS.add("reinterpret")
 def _reinterpret(
-    b: Builder, tile: Any, dtype: Any = None, shape: Any = None, layout: Any = None
-) -> Tile | TileGroup:
+    b: Builder, tile: Term, dtype: Term = None, shape: Term = None, layout: Term = None
+) -> TileTerm | TileGroup:
     """The same bytes with another dtype, shape or layout. A group keeps its cursor."""
-    tiles = _tiles(tile, "the first argument of pl.reinterpret()")
+    name, tiles = _tiles(tile, "the first argument of pl.reinterpret()")
     old = tiles[0]
     if dtype is not None and shape is None:
         raise InvalidArgument(
@@ -327,14 +338,14 @@ def _reinterpret(
             "a tile's shape must be known at compile time", "use pl.set_validshape for a run-time size"
         )
     kind = TileType(
-        old.shape if shape is None else as_python(shape),
-        dtype or old.dtype,
-        layout=layout or old.layout,
+        _as_shape(old.shape if shape is None else as_python(shape)),
+        as_instance(dtype or old.dtype, DType, "a tile's dtype"),
+        layout=as_instance(layout or old.layout, TensorLayout, "`layout`"),
         pad=old.pad,
     )
-    if kind.span > (span := TileType(old.shape, old.dtype).span):
+    if kind.span > (span := TileType(_as_shape(old.shape), old.dtype).span):
         raise OutOfRange(
-            f"the new tile takes {kind.span} bytes, and `{tile.name}` has {span}", "make the shape smaller"
+            f"the new tile takes {kind.span} bytes, and `{name}` has {span}", "make the shape smaller"
         )
     views = tuple(_view(b, kind, each.space, each.address, each.mutexes) for each in tiles)
     return dataclasses.replace(tile, slots=views) if isinstance(tile, TileGroup) else views[0]

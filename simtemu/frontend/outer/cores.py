@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from simtemu.errors import OutOfRange
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.functions import FunctionTable
-from simtemu.frontend.terms import Scalar, as_constant, as_instance, as_number, scalar
+from simtemu.frontend.terms import ScalarTerm, Term, as_constant, as_instance, as_number, scalar
 from simtemu.frontend.values.handles import Section
 from simtemu.frontend.values.scalars import truth
 from simtemu.ir import control
@@ -35,36 +33,36 @@ def _section_vector(b: Builder) -> Section:
 
 
 @FUNCTIONS.add("get_block_idx")
-def _get_block_idx(b: Builder) -> Scalar:
+def _get_block_idx(b: Builder) -> ScalarTerm:
     """The number of this block's core."""
     return scalar(b.index(n.BLOCK))
 
 
 @FUNCTIONS.add("get_block_num")
-def _get_block_num(b: Builder) -> Scalar:
+def _get_block_num(b: Builder) -> ScalarTerm:
     """The number of blocks in the launch."""
     return scalar(b.index(n.GRID[0]))
 
 
 @FUNCTIONS.add("get_subblock_idx")
-def _get_subblock_idx(b: Builder) -> Scalar:
+def _get_subblock_idx(b: Builder) -> ScalarTerm:
     """0, in a kernel with no cube section."""
     return scalar(b.index(0))
 
 
 @FUNCTIONS.add("get_subblock_num")
-def _get_subblock_num(b: Builder) -> Scalar:
+def _get_subblock_num(b: Builder) -> ScalarTerm:
     """1, in a kernel with no cube section."""
     return scalar(b.index(1))
 
 
 @FUNCTIONS.add("get_spr")
-def _get_spr(b: Builder) -> Scalar:
+def _get_spr(b: Builder) -> ScalarTerm:
     """The number of bytes that `vf.squeeze` has kept since `vf.clear_spr`."""
     return scalar(b.add(*map(b.get, b.core.squeezed)))
 
 
-def _bits(start: Any, end: Any, writing: bool) -> tuple[int, int]:
+def _bits(start: Term, end: Term, writing: bool) -> tuple[int, int]:
     """The first bit of an inclusive range of CTRL, and the range's mask."""
     first = as_constant(start, "the first bit", 0, 63)
     last = as_constant(end, "the last bit", first, 63)
@@ -81,27 +79,27 @@ def _write(b: Builder, mask: int, bits: n.Value) -> None:
 
 
 @FUNCTIONS.add("get_ctrl_spr")
-def _get_ctrl_spr(b: Builder, start: Any, end: Any) -> Scalar:
+def _get_ctrl_spr(b: Builder, start: Term, end: Term) -> ScalarTerm:
     """Bits `start` to `end` of CTRL, both included."""
     first, mask = _bits(start, end, writing=False)
     return scalar(b.convert(b.compute(ops.SHIFT_RIGHT, b.compute(ops.BIT_AND, b.ctrl(), mask), first), INT64))
 
 
 @FUNCTIONS.add("set_ctrl_spr")
-def _set_ctrl_spr(b: Builder, start: Any, end: Any, value: Any) -> None:
+def _set_ctrl_spr(b: Builder, start: Term, end: Term, value: Term) -> None:
     """Set bits `start` to `end` of CTRL. Clearing bit 60 lets `saturate=` take effect."""
     first, mask = _bits(start, end, writing=True)
     _write(b, mask, b.compute(ops.SHIFT_LEFT, b.value(as_number(value, "the value"), UINT64), first))
 
 
 @FUNCTIONS.add("reset_ctrl_spr")
-def _reset_ctrl_spr(b: Builder, start: Any, end: Any) -> None:
+def _reset_ctrl_spr(b: Builder, start: Term, end: Term) -> None:
     """Give bits of CTRL their documented default. That is 0 for bit 48, which turns saturation on."""
     _write(b, _bits(start, end, writing=True)[1], n.Constant(UINT64, control.RESET))
 
 
 @FUNCTIONS.add("set_saturation_flag")
-def _set_saturation_flag(b: Builder, *, mode: Any, enable: Any) -> None:
+def _set_saturation_flag(b: Builder, *, mode: Term, enable: Term) -> None:
     """Switch one kind of saturation on or off."""
     bit, enabled = _FLAGS[as_instance(mode, SaturationFlagMode, "`mode`")]
     on, off = (n.Constant(UINT64, value << bit) for value in (enabled, 1 - enabled))
@@ -109,7 +107,7 @@ def _set_saturation_flag(b: Builder, *, mode: Any, enable: Any) -> None:
 
 
 @FUNCTIONS.add("get_saturation_flag")
-def _get_saturation_flag(b: Builder, *, mode: Any) -> Scalar:
+def _get_saturation_flag(b: Builder, *, mode: Term) -> ScalarTerm:
     """Whether one kind of saturation is on."""
     bit, enabled = _FLAGS[as_instance(mode, SaturationFlagMode, "`mode`")]
     return scalar(b.compute(ops.EQUAL, b.compute(ops.BIT_AND, b.ctrl(), 1 << bit), enabled << bit))

@@ -11,7 +11,7 @@ from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.outer.regions import valid_extent
 from simtemu.frontend.terms import (
     Const,
-    Scalar,
+    ScalarTerm,
     Term,
     as_computable,
     as_constant,
@@ -21,7 +21,7 @@ from simtemu.frontend.terms import (
 )
 from simtemu.frontend.values.scalars import stored
 from simtemu.frontend.values.tensors import Array, Element, known
-from simtemu.frontend.values.tiles import Tile
+from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir.enums import PipeType
 from simtemu.ir.types import INT64
@@ -41,7 +41,7 @@ def _flat(b: Builder, container: Term, offset: Term) -> Element:
 
 
 @FUNCTIONS.add("getval")
-def getval(b: Builder, container: Term, offset: Term) -> Scalar:
+def getval(b: Builder, container: Term, offset: Term) -> ScalarTerm:
     """One element of a tile or a tensor, by its flat offset."""
     return _flat(b, container, offset).load(b)
 
@@ -73,7 +73,7 @@ def dump_data(
         )
     rank = len(array.shape)
     starts: list[Integer] = [0] * rank
-    counts: list[Integer] = list(valid_extent(b, array) if isinstance(array, Tile) else array.shape)
+    counts: list[Integer] = list(valid_extent(b, array) if isinstance(array, TileTerm) else array.shape)
     if offsets is not None:
         starts = [b.index(as_integer(each, "an offset")) for each in as_tuple(offsets, "`offsets`", rank)]
         counts = [b.index(as_integer(each, "a length")) for each in as_tuple(shapes, "`shapes`", rank)]

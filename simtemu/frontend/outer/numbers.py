@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from simtemu.errors import InvalidType
 from simtemu.frontend.builder import Builder
@@ -13,6 +12,7 @@ from simtemu.frontend.terms import (
     Const,
     Fields,
     Number,
+    Term,
     as_computable,
     as_instance,
     as_integer,
@@ -30,19 +30,19 @@ _NOT_SIMT = Unit.OUTER | Unit.SIMD
 
 
 @FUNCTIONS.add("min", units=_NOT_SIMT)
-def _min(b: Builder, lhs: Any, rhs: Any) -> Number:
+def _min(b: Builder, lhs: Term, rhs: Term) -> Number:
     """The smaller of two scalars."""
     return scalars.binary(b, scalars.MIN, lhs, rhs)
 
 
 @FUNCTIONS.add("max", units=_NOT_SIMT)
-def _max(b: Builder, lhs: Any, rhs: Any) -> Number:
+def _max(b: Builder, lhs: Term, rhs: Term) -> Number:
     """The larger of two scalars."""
     return scalars.binary(b, scalars.MAX, lhs, rhs)
 
 
 @FUNCTIONS.add("ceildiv", units=_NOT_SIMT)
-def _ceildiv(b: Builder, lhs: Any, rhs: Any) -> Number:
+def _ceildiv(b: Builder, lhs: Term, rhs: Term) -> Number:
     """`(lhs + rhs - 1) // rhs`."""
     result = as_integer(lhs, "the dividend")
     for op, operand in ((ast.Add, as_integer(rhs, "the divisor")), (ast.Sub, lift(1)), (ast.FloorDiv, rhs)):
@@ -51,9 +51,9 @@ def _ceildiv(b: Builder, lhs: Any, rhs: Any) -> Number:
 
 
 @FUNCTIONS.add("const", units=_NOT_SIMT)
-def _const(b: Builder, value: Any, dtype: Any) -> Number:
+def _const(b: Builder, value: Term, dtype: Term) -> Number:
     """A constant of the given dtype."""
-    as_computable(as_instance(dtype, DType, "the second argument of pl.const()"), "a constant")
+    dtype = as_computable(as_instance(dtype, DType, "the second argument of pl.const()"), "a constant")
     if not isinstance(value, Const):
         raise InvalidType("pl.const() takes a number known at compile time", "use pl.astype")
     held = scalars.stored(b, value, dtype)
@@ -63,16 +63,17 @@ def _const(b: Builder, value: Any, dtype: Any) -> Number:
 
 
 @FUNCTIONS.add("astype", units=_NOT_SIMT)
-def _astype(b: Builder, value: Any, dtype: Any) -> Number:
+def _astype(b: Builder, value: Term, dtype: Term) -> Number:
     """A scalar converted as C would convert it."""
     number = as_number(value, "the value of pl.astype()")
-    for each in (number.dtype, as_instance(dtype, DType, "the second argument of pl.astype()")):
+    dtype = as_instance(dtype, DType, "the second argument of pl.astype()")
+    for each in (number.dtype, dtype):
         as_computable(each, "a scalar in pl.astype()")
     return scalar(b.value(number, dtype))
 
 
 @FUNCTIONS.add("constexpr", units=Unit.ANY)
-def _constexpr(b: Builder, value: Any) -> Any:
+def _constexpr(b: Builder, value: Term) -> Term:
     """Its argument, which must be known at compile time."""
     if not is_static(value):
         raise InvalidType(
@@ -83,6 +84,6 @@ def _constexpr(b: Builder, value: Any) -> Any:
 
 
 @FUNCTIONS.add("make_tuple")
-def _make_tuple(b: Builder, /, **fields: Any) -> Fields:
+def _make_tuple(b: Builder, /, **fields: Term) -> Fields:
     """A tuple with named fields."""
     return Fields.of(**fields)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from simtemu.errors import InvalidShape, InvalidType
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.functions import FunctionTable
-from simtemu.frontend.terms import Const, as_instance, as_integer, as_tuple, describe
-from simtemu.frontend.values.tensors import Pointer, Tensor, row_major
+from simtemu.frontend.terms import Const, Term, as_instance, as_integer, as_tuple, describe
+from simtemu.frontend.values.tensors import PointerTerm, TensorTerm, row_major
 from simtemu.ir import nodes as n
 from simtemu.ir.types import DType
 from simtemu.numerics import operations as ops
@@ -17,30 +15,29 @@ from simtemu.numerics import operations as ops
 FUNCTIONS = FunctionTable()
 
 
-def _pointer(term: Any, dtype: Any, role: str) -> Pointer:
-    if not isinstance(term, Pointer | Tensor):
+def _pointer(term: Term, dtype: Term, role: str) -> PointerTerm:
+    if not isinstance(term, PointerTerm | TensorTerm):
         raise InvalidType(
             f"{role} takes a pointer or a tensor, not {describe(term)}",
             "tiles live in the unified buffer: see pl.reinterpret",
         )
     chosen = term.dtype if dtype is None else as_instance(dtype, DType, "`dtype`")
-    return Pointer(term.name, chosen, term.address, term.owned)
+    return PointerTerm(term.name, chosen, term.address, term.owned)
 
 
 @FUNCTIONS.add("make_ptr")
-def _make_ptr(b: Builder, source: Any, dtype: Any = None) -> Pointer:
+def _make_ptr(b: Builder, source: Term, dtype: Term = None) -> PointerTerm:
     """The address of a tensor, or a pointer with another dtype."""
     return _pointer(source, dtype, "pl.make_ptr()")
 
 
 @FUNCTIONS.add("addptr")
-def _addptr(b: Builder, ptr: Any, offset: Any) -> Pointer:
+def _addptr(b: Builder, ptr: Term, offset: Term) -> PointerTerm:
     """A pointer advanced by `offset` elements."""
-    pointer: Pointer = as_instance(ptr, Pointer, "the first argument of pl.addptr()")
-    return pointer.plus(b, offset)
+    return as_instance(ptr, PointerTerm, "the first argument of pl.addptr()").plus(b, offset)
 
 
-def _lengths(b: Builder, term: Any, role: str, lowest: int, count: int | None = None) -> tuple[Integer, ...]:
+def _lengths(b: Builder, term: Term, role: str, lowest: int, count: int | None = None) -> tuple[Integer, ...]:
     numbers = [as_integer(each, f"each entry of {role}") for each in as_tuple(term, role, count)]
     if not numbers or any(isinstance(each, Const) and each.value < lowest for each in numbers):
         raise InvalidShape(
@@ -50,7 +47,7 @@ def _lengths(b: Builder, term: Any, role: str, lowest: int, count: int | None = 
 
 
 @FUNCTIONS.add("make_tensor")
-def _make_tensor(b: Builder, ptr: Any, shape: Any, stride: Any = None, dtype: Any = None) -> Tensor:
+def _make_tensor(b: Builder, ptr: Term, shape: Term, stride: Term = None, dtype: Term = None) -> TensorTerm:
     """A view of a pointer or a tensor. Strides count elements, and are row-major by default."""
     pointer, lengths = _pointer(ptr, dtype, "pl.make_tensor()"), _lengths(b, shape, "`shape`", 1)
     strides, size = row_major(b, lengths)
@@ -60,10 +57,10 @@ def _make_tensor(b: Builder, ptr: Any, shape: Any, stride: Any = None, dtype: An
             span = b.add(span, b.multiply(b.add(length, -1), step))
         size = b.compute(ops.MAXIMUM, size, span)  # Subscripts reach the former, and transfers the latter.
     size = b.compute(ops.MAXIMUM, b.compute(ops.MINIMUM, size, room(b, pointer)), 0)
-    return Tensor.at(b, pointer, size, lengths, strides)
+    return TensorTerm.at(b, pointer, size, lengths, strides)
 
 
-def room(b: Builder, view: Pointer | Tensor) -> n.Value:
+def room(b: Builder, view: PointerTerm | TensorTerm) -> n.Value:
     """Elements from a view's address to the end of the host's argument, or 0 if it starts outside."""
     first, end = view.owned
     size = b.subtract(end, view.address)
@@ -74,8 +71,8 @@ def room(b: Builder, view: Pointer | Tensor) -> n.Value:
 
 
 @FUNCTIONS.add("set_stride")
-def _set_stride(b: Builder, tensor: Any, stride: Any) -> None:
+def _set_stride(b: Builder, tensor: Term, stride: Term) -> None:
     """Set the steps between a tile's rows and columns in later transfers. Their start does not move."""
-    overrides = as_instance(tensor, Tensor, "the first argument of pl.set_stride()").transfer_strides
+    overrides = as_instance(tensor, TensorTerm, "the first argument of pl.set_stride()").transfer_strides
     for variable, step in zip(overrides, _lengths(b, stride, "`stride`", 0, 2), strict=True):
         b.set(variable, b.index(step))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.values.tensors import known
-from simtemu.frontend.values.tiles import Tile
+from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir.enums import PipeType
 from simtemu.ir.operations import Operation, Routine, operation_of
@@ -22,7 +22,7 @@ _WINDOW_HINT = (
 )
 
 
-def valid_extent(b: Builder, tile: Tile) -> Pair:
+def valid_extent(b: Builder, tile: TileTerm) -> Pair:
     """A tile's valid shape. The clamp changes nothing, but lets range analysis drop bounds checks."""
     rows, columns = (
         b.compute(ops.MINIMUM, b.index(used), length)
@@ -40,7 +40,9 @@ def region(
     )
 
 
-def tile_region(b: Builder, effect: n.Effect, tile: Tile, extent: Pair, corner: Pair = (0, 0)) -> n.Region:
+def tile_region(
+    b: Builder, effect: n.Effect, tile: TileTerm, extent: Pair, corner: Pair = (0, 0)
+) -> n.Region:
     strides = (1, tile.shape[0]) if tile.is_column else (tile.strides[0], tile.strides[1])
     return region(b, effect, tile.buffer(b), tile.offset(b, corner), extent, strides)
 
@@ -79,7 +81,7 @@ def check_window(
         b.fault("out-of-bounds", *window, *limit, hint=_WINDOW_HINT)
 
 
-def check_fits(b: Builder, tile: Tile, extent: Pair, largest: Sequence[Integer], verb: str) -> None:
+def check_fits(b: Builder, tile: TileTerm, extent: Pair, largest: Sequence[Integer], verb: str) -> None:
     """Fault if an extent, which is at most `largest`, passes the tile's physical shape."""
     for axis, (count, most, length) in enumerate(zip(extent, largest, tile.shape, strict=True)):
         most = known(b.index(most))

@@ -9,7 +9,7 @@ from simtemu.frontend.builder import Builder
 from simtemu.frontend.core import MUTEXES
 from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.terms import Const, Term, as_constant, as_instance, as_integer
-from simtemu.frontend.values.tensors import Pointer, Tensor
+from simtemu.frontend.values.tensors import PointerTerm, TensorTerm
 from simtemu.ir import nodes as n
 from simtemu.ir.enums import CacheLine, DcciDst, PipeType, SyncCoreType
 
@@ -89,16 +89,18 @@ def _dcci(
     b: Builder, target: Term, offset: Term = None, *, cache_line: Term = None, dst: Term = None
 ) -> None:
     """Write back and drop one line of the scalar cache, or by default all. Here memory is always coherent."""
-    in_gm = isinstance(target, Tensor | Pointer)
+    in_gm = isinstance(target, TensorTerm | PointerTerm)
     if dst is DcciDst.CACHELINE_UB or not (in_gm or dst in (DcciDst.CACHELINE_OUT, DcciDst.CACHELINE_ALL)):
         return
-    if not (isinstance(target, Tensor | Pointer) and cache_line is CacheLine.SINGLE_CACHE_LINE):
+    if not (isinstance(target, TensorTerm | PointerTerm) and cache_line is CacheLine.SINGLE_CACHE_LINE):
         b.emit(n.CacheFlush(None))
         return
     parts = () if offset is None else offset if isinstance(offset, tuple) else (offset,)
     indices = tuple(b.index(as_integer(each, "an offset")) for each in parts)
-    by_axis = isinstance(target, Tensor) and len(indices) == len(target.shape)
+    by_axis = isinstance(target, TensorTerm) and len(indices) == len(target.shape)
     element = (
-        target.offset(b, indices) if isinstance(target, Tensor) and by_axis else (b.index(0), *indices)[-1]
+        target.offset(b, indices)
+        if isinstance(target, TensorTerm) and by_axis
+        else (b.index(0), *indices)[-1]
     )
     b.emit(n.CacheFlush(b.add(target.address, b.multiply(element, target.dtype.size))))

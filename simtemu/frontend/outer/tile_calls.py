@@ -14,7 +14,7 @@ from simtemu.frontend.outer.regions import Pair, check_fits, tile_operation, til
 from simtemu.frontend.outer.tile_rows import REQUIRED, TileFunction, TileOperand, same_extent
 from simtemu.frontend.outer.tile_table import TILE_FUNCTIONS
 from simtemu.frontend.terms import Number, Term, as_computable, as_instance, as_number
-from simtemu.frontend.values.tiles import Tile
+from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir.enums import PipeType
 from simtemu.ir.operations import Operation
@@ -46,9 +46,9 @@ def builtins_of(row: TileFunction) -> list[Builtin]:
 
 
 def _emit(b: Builder, name: str, row: TileFunction, operation: Operation, given: Mapping[str, Term]) -> None:
-    def tile(parameter: str) -> Tile:
+    def tile(parameter: str) -> TileTerm:
         role = f"the destination of pl.{name}()" if parameter == "out" else f"`{parameter}`"
-        return as_instance(given[parameter], Tile, role)
+        return as_instance(given[parameter], TileTerm, role)
 
     lead, dtype = (
         tile(row.extent_from),
@@ -73,7 +73,7 @@ def _emit(b: Builder, name: str, row: TileFunction, operation: Operation, given:
     tile_operation(b, operation, PipeType.V, arguments, **options)
 
 
-def _check_tile(b: Builder, operand: TileOperand, tile: Tile, dtype: DType, lead: Tile) -> None:
+def _check_tile(b: Builder, operand: TileOperand, tile: TileTerm, dtype: DType, lead: TileTerm) -> None:
     if operand.dtypes and tile.dtype not in operand.dtypes:
         raise InvalidType(
             f"`{tile.name}` holds {tile.dtype}, "
@@ -93,7 +93,7 @@ def _check_tile(b: Builder, operand: TileOperand, tile: Tile, dtype: DType, lead
 
 
 def _region(
-    b: Builder, operand: TileOperand, effect: n.Effect, tile: Tile, lead: Tile, extent: Pair
+    b: Builder, operand: TileOperand, effect: n.Effect, tile: TileTerm, lead: TileTerm, extent: Pair
 ) -> n.Region:
     covered = operand.footprint(b, extent)
     check_fits(b, tile, covered, operand.footprint(b, (lead.shape[0], lead.shape[1])), effect.value)

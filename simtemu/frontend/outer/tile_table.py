@@ -9,7 +9,7 @@ from dataclasses import replace
 from simtemu.errors import InvalidType, NotSupported
 from simtemu.frontend.outer.tile_rows import REQUIRED, TileFunction, TileOperand, one_bit_each
 from simtemu.frontend.terms import Term, as_instance, describe
-from simtemu.frontend.values.tiles import Tile
+from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir.conversions import SMALL_FLOAT_CASTS, mode_name
 from simtemu.ir.enums import RoundMode
 from simtemu.ir.nodes import Effect
@@ -62,7 +62,7 @@ def _comparison(name: str, relation: Formula, symbol: str) -> TileFunction:
 
 
 def _rounding(name: str, given: Mapping[str, Term]) -> dict[str, object]:
-    out, source = as_instance(given["out"], Tile, "`out`"), as_instance(given["a"], Tile, "`a`").dtype
+    out, source = as_instance(given["out"], TileTerm, "`out`"), as_instance(given["a"], TileTerm, "`a`").dtype
     if given.get("target_type", out.dtype) is not out.dtype:
         raise InvalidType(
             f"`target_type` is {describe(given['target_type'])}, but `{out.name}` holds {out.dtype}",

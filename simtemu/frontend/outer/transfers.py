@@ -22,8 +22,8 @@ from simtemu.frontend.outer.regions import (
 )
 from simtemu.frontend.terms import Const, Term, as_constant, as_instance, as_integer, as_tuple, lift
 from simtemu.frontend.values.scalars import stored
-from simtemu.frontend.values.tensors import Array, Tensor
-from simtemu.frontend.values.tiles import Tile
+from simtemu.frontend.values.tensors import Array, TensorTerm
+from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir.enums import AtomicType, FillPadMode, PipeType, TensorLayout, TilePad
 from simtemu.ir.nodes import Effect
@@ -57,7 +57,7 @@ def _check_widths(one: Array, other: Array) -> None:
         raise InvalidType(message, "use pl.cast between two tiles")
 
 
-def _axes(tensor: Tensor, tile: Tile, order: Term, storing: bool) -> tuple[int, int]:
+def _axes(tensor: TensorTerm, tile: TileTerm, order: Term, storing: bool) -> tuple[int, int]:
     """The tensor's axes for the tile's rows and columns. A tensor with one axis has -1 for the other."""
     rank = len(tensor.shape)
     chosen = [rank - 2, rank - 1]
@@ -75,7 +75,7 @@ def _axes(tensor: Tensor, tile: Tile, order: Term, storing: bool) -> tuple[int, 
 
 
 def _corner(
-    b: Builder, tensor: Tensor, tile: Tile, offsets: Term, scaled: tuple[int, ...]
+    b: Builder, tensor: TensorTerm, tile: TileTerm, offsets: Term, scaled: tuple[int, ...]
 ) -> tuple[Integer, ...]:
     """The offsets in elements. Those on the `scaled` axes were given in whole tiles."""
     starts = []
@@ -88,7 +88,7 @@ def _corner(
 
 
 def _regions(
-    b: Builder, effect: Effect, tensor: Tensor, tile: Tile, offsets: Term, order: Term, in_tiles: bool
+    b: Builder, effect: Effect, tensor: TensorTerm, tile: TileTerm, offsets: Term, order: Term, in_tiles: bool
 ) -> tuple[n.Region, n.Region]:
     """The tensor's part of a transfer, on which it has this effect, and the tile's part."""
     _check_widths(tile, tensor)
@@ -123,8 +123,8 @@ def _regions(
 
 def _check_axes(
     b: Builder,
-    tensor: Tensor,
-    tile: Tile,
+    tensor: TensorTerm,
+    tile: TileTerm,
     axes: tuple[int, int],
     corner: tuple[Integer, ...],
     extent: Pair,
@@ -160,8 +160,8 @@ def _pad_bits(b: Builder, dtype: DType, pad: TilePad) -> n.Value:
 
 
 def _load(b: Builder, destination: Term, source: Term, offsets: Term, order: Term, in_tiles: bool) -> None:
-    tile = as_instance(destination, Tile, "the destination of a load")
-    tensor = as_instance(source, Tensor, "the source of a load")
+    tile = as_instance(destination, TileTerm, "the destination of a load")
+    tensor = as_instance(source, TensorTerm, "the source of a load")
     is_dn = tile.layout is TensorLayout.DN or tile.is_column
     pitch = tile.shape[0] if tile.is_column else tile.strides[is_dn]
     assert isinstance(pitch, int), "a tile's pitch is declared"
@@ -185,8 +185,8 @@ def _load(b: Builder, destination: Term, source: Term, offsets: Term, order: Ter
 def _store(
     b: Builder, destination: Term, source: Term, offsets: Term, order: Term, atomic: Term, in_tiles: bool
 ) -> None:
-    tensor = as_instance(destination, Tensor, "the destination of a store")
-    tile = as_instance(source, Tile, "the source of a store")
+    tensor = as_instance(destination, TensorTerm, "the destination of a store")
+    tile = as_instance(source, TileTerm, "the source of a store")
     if as_instance(atomic, AtomicType, "`atomic`") is AtomicType.AtomicNone:
         regions = _regions(b, Effect.WRITE, tensor, tile, offsets, order, in_tiles)
         tile_operation(b, copies.copy, PipeType.MTE3, [*map(as_bits, regions)])
@@ -243,7 +243,7 @@ def store_tile(
     _store(b, tensor, tile, tile_offsets, order, atomic, in_tiles=True)
 
 
-def _check_copy(out: Tile, source: Tile) -> None:
+def _check_copy(out: TileTerm, source: TileTerm) -> None:
     _check_widths(out, source)
     if out.dtype.bits == 4:
         raise NotSupported(
@@ -256,8 +256,8 @@ def move(b: Builder, dst: Term, src: Term, offset: Term = None, **cube: Term) ->
     """Copy a tile. `offset` picks a window of a larger source."""
     _refuse_cube(cube)
     out, source = (
-        as_instance(dst, Tile, "the destination of pl.move()"),
-        as_instance(src, Tile, "the source of pl.move()"),
+        as_instance(dst, TileTerm, "the destination of pl.move()"),
+        as_instance(src, TileTerm, "the source of pl.move()"),
     )
     _check_copy(out, source)
     extent = valid_extent(b, out)
@@ -279,8 +279,8 @@ def move(b: Builder, dst: Term, src: Term, offset: Term = None, **cube: Term) ->
 @FUNCTIONS.add("fillpad")
 def fillpad(b: Builder, out: Term, src: Term, *, mode: Term = FillPadMode.NORMAL) -> None:
     """Copy the valid shape of `src`, and fill the rest of `out` with its `pad` value."""
-    target = as_instance(out, Tile, "the destination of pl.fillpad()")
-    source = as_instance(src, Tile, "the source of pl.fillpad()")
+    target = as_instance(out, TileTerm, "the destination of pl.fillpad()")
+    source = as_instance(src, TileTerm, "the source of pl.fillpad()")
     if as_instance(mode, FillPadMode, "`mode`") is not FillPadMode.EXPAND and target.shape != source.shape:
         raise InvalidShape(
             f"`{target.name}` and `{source.name}` differ in shape", "use mode=pl.FillPadMode.EXPAND"
@@ -296,7 +296,7 @@ def fillpad(b: Builder, out: Term, src: Term, *, mode: Term = FillPadMode.NORMAL
 @FUNCTIONS.add("init_output")
 def init_output(b: Builder, tensor: Term, *, offset: Term = 0, size: Term, value: Term = 0) -> None:
     """Fill `size` elements of a tensor, from a flat offset."""
-    buffer = as_instance(tensor, Tensor, "the first argument of pl.init_output()").buffer(b)
+    buffer = as_instance(tensor, TensorTerm, "the first argument of pl.init_output()").buffer(b)
     start, count = (b.index(as_integer(lift(term), "an offset or a size")) for term in (offset, size))
     bits, piece = _bits(b, stored(b, lift(value), buffer.dtype)), _FILL_BYTES // buffer.dtype.size
     with b.repeat(b.add(b.compute(ops.FLOOR_DIVIDE, count, piece), 1)) as index:

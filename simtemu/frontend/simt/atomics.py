@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from simtemu.errors import InvalidType, InvalidVal
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.simt.catalogue import SimtFunction
 from simtemu.frontend.simt.table import check_dtype, mistyped, simt_table
-from simtemu.frontend.terms import Const, Scalar, as_instance, as_number, as_tuple, scalar
+from simtemu.frontend.terms import Const, ScalarTerm, Term, as_instance, as_number, as_tuple, scalar
 from simtemu.frontend.values.tensors import Array, Element
 from simtemu.ir import nodes as n
 from simtemu.ir.types import HALVES
@@ -32,7 +30,9 @@ _UPDATES = {
 
 
 @FUNCTIONS.add(*_UPDATES)
-def _atomic(b: Builder, operation: SimtFunction, target: Any, offset: Any, *operands: Any) -> Scalar | None:
+def _atomic(
+    b: Builder, operation: SimtFunction, target: Term, offset: Term, *operands: Term
+) -> ScalarTerm | None:
     called = f"pl.simt.{operation.name}"
     if offset is not None:
         array = as_instance(target, Array, f"the target of {called}()")
@@ -53,7 +53,7 @@ def _atomic(b: Builder, operation: SimtFunction, target: Any, offset: Any, *oper
                 f"{called}() needs an integer for `{name}`, since the elements are {dtype}",
                 "write an integer constant",
             )
-        if isinstance(number, Scalar) and number.dtype is not dtype:
+        if isinstance(number, ScalarTerm) and number.dtype is not dtype:
             raise mistyped(operation, name, number, (dtype,))
         inputs.append(b.value(number, dtype))
     kind = _UPDATES[operation.name]

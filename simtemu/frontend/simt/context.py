@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
 
 from simtemu.errors import InvalidType, InvalidVal
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.simt.catalogue import SimtFunction
 from simtemu.frontend.simt.table import simt_table
-from simtemu.frontend.terms import Const, Fields, Scalar, describe, scalar
+from simtemu.frontend.terms import Const, Fields, ScalarTerm, Term, describe, scalar
 from simtemu.ir import nodes as n
 from simtemu.ir.types import INT32, UINT32, WARP_SIZE
 from simtemu.numerics import operations as ops
@@ -78,12 +77,12 @@ def grid_dim(b: Builder, _: SimtFunction | None = None) -> Fields:
 
 
 @FUNCTIONS.add("linear_thread_idx")
-def _linear_thread_idx(b: Builder, _: SimtFunction) -> Scalar:
+def _linear_thread_idx(b: Builder, _: SimtFunction) -> ScalarTerm:
     return scalar(thread(b))
 
 
 @FUNCTIONS.add("warp_size")
-def _warp_size(b: Builder, _: SimtFunction) -> Scalar:
+def _warp_size(b: Builder, _: SimtFunction) -> ScalarTerm:
     return scalar(n.Constant(INT32, WARP_SIZE))
 
 
@@ -98,7 +97,7 @@ def _fence(b: Builder, operation: SimtFunction) -> None:
 
 
 @FUNCTIONS.add("nop")
-def _nop(b: Builder, _: SimtFunction, cycles: Any) -> None:
+def _nop(b: Builder, _: SimtFunction, cycles: Term) -> None:
     if not (isinstance(cycles, Const) and cycles.dtype.is_integer):
         raise InvalidType(
             f"pl.simt.nop() takes an integer known at compile time, not {describe(cycles)}", "write a literal"

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from simtemu.errors import InvalidType, NotSupported
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.simt.catalogue import SimtFunction
 from simtemu.frontend.simt.table import operand, simt_table
-from simtemu.frontend.terms import Scalar, as_instance, as_number, describe, scalar
+from simtemu.frontend.terms import ScalarTerm, Term, as_instance, as_number, describe, scalar
 from simtemu.ir.conversions import SCALAR_CASTS, advice, mode_name
 from simtemu.ir.enums import RoundMode
 from simtemu.ir.types import FP32, INT64, DType
@@ -18,10 +16,11 @@ FUNCTIONS = simt_table()
 
 
 @FUNCTIONS.add("cast")
-def _cast(b: Builder, _: SimtFunction, value: Any, dtype: Any, mode: Any) -> Scalar:
+def _cast(b: Builder, _: SimtFunction, value: Term, dtype: Term, mode: Term) -> ScalarTerm:
     number = as_number(value, "the value of pl.simt.cast()")
-    as_instance(dtype, DType, "the second argument of pl.simt.cast()")
-    name = mode_name(as_instance(mode, RoundMode, "`mode`"))
+    dtype = as_instance(dtype, DType, "the second argument of pl.simt.cast()")
+    mode = as_instance(mode, RoundMode, "`mode`")
+    name = mode_name(mode)
     if name not in SCALAR_CASTS.get((number.dtype, dtype), ()):
         raise NotSupported(
             f"pl.simt.cast() does not support {number.dtype} to {dtype} with {mode.name}",
@@ -31,9 +30,9 @@ def _cast(b: Builder, _: SimtFunction, value: Any, dtype: Any, mode: Any) -> Sca
 
 
 @FUNCTIONS.add("bitcast")
-def _bitcast(b: Builder, operation: SimtFunction, value: Any, dtype: Any) -> Scalar:
+def _bitcast(b: Builder, operation: SimtFunction, value: Term, dtype: Term) -> ScalarTerm:
     number = as_number(value, "the value of pl.simt.bitcast()")
-    as_instance(dtype, DType, "the second argument of pl.simt.bitcast()")
+    dtype = as_instance(dtype, DType, "the second argument of pl.simt.bitcast()")
     message = f"pl.simt.bitcast() does not support {number.dtype} to {dtype}"
     if number.dtype.bits != dtype.bits:
         raise InvalidType(f"{message}: their widths differ", "convert with pl.simt.cast first")
@@ -45,7 +44,7 @@ def _bitcast(b: Builder, operation: SimtFunction, value: Any, dtype: Any) -> Sca
 
 
 @FUNCTIONS.add("rint", "round")
-def _whole(b: Builder, operation: SimtFunction, value: Any, dtype: Any) -> Scalar:
+def _whole(b: Builder, operation: SimtFunction, value: Term, dtype: Term) -> ScalarTerm:
     x, mode = operand(b, operation, value), operation.name.upper()
     if dtype is None or dtype is x.dtype:
         return scalar(b.apply(ops.TO_WHOLE, x.dtype, x, written=True, mode=mode))

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 from simtemu.errors import InvalidOperation, InvalidType, InvalidVal, NotSupported
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.simt import context, warps
 from simtemu.frontend.simt.catalogue import SIMT_FUNCTIONS, SimtFunction
 from simtemu.frontend.simt.table import operand, simt_table
-from simtemu.frontend.terms import Const, Fields, Scalar, as_integer, as_number, describe, scalar
+from simtemu.frontend.terms import Const, Fields, ScalarTerm, Term, as_integer, as_number, describe, scalar
 from simtemu.frontend.values.handles import Handle
 from simtemu.ir import nodes as n
 from simtemu.ir.operations import operation_of
@@ -26,7 +25,7 @@ class Group(Handle):
     def describe(self) -> str:
         return f"a {type(self).__name__}"
 
-    def attribute(self, b: Builder, name: str) -> Any:
+    def attribute(self, b: Builder, name: str) -> Term:
         if not hasattr(self, f"call_{name}"):
             methods = ", ".join(each.removeprefix("call_") for each in dir(self) if each.startswith("call_"))
             raise NotSupported(f"{self.describe()} has no method `{name}`", f"it has {methods}")
@@ -40,10 +39,10 @@ class ThreadBlock(Group):
     def call_sync(self, b: Builder) -> None:
         b.emit(n.Barrier("block"))
 
-    def call_thread_rank(self, b: Builder) -> Scalar:
+    def call_thread_rank(self, b: Builder) -> ScalarTerm:
         return scalar(context.thread(b))
 
-    def call_size(self, b: Builder) -> Scalar:
+    def call_size(self, b: Builder) -> ScalarTerm:
         return scalar(n.Constant(UINT32, context.launch_of(b).threads))
 
     def call_thread_index(self, b: Builder) -> Fields:
@@ -60,24 +59,24 @@ class ThreadBlock(Group):
 class GridGroup(Group):
     """All the threads of a launch."""
 
-    def call_is_valid(self, b: Builder) -> Scalar:
+    def call_is_valid(self, b: Builder) -> ScalarTerm:
         return scalar(n.Constant(BOOL, True))
 
     def call_sync(self, b: Builder) -> None:
         b.emit(n.Barrier("grid"))
 
-    def call_block_rank(self, b: Builder) -> Scalar:
+    def call_block_rank(self, b: Builder) -> ScalarTerm:
         return scalar(b.convert(n.BLOCK, UINT64))
 
-    def call_thread_rank(self, b: Builder) -> Scalar:
+    def call_thread_rank(self, b: Builder) -> ScalarTerm:
         first = b.multiply(self.call_block_rank(b).value, context.launch_of(b).threads)
         return scalar(b.add(first, b.convert(context.thread(b), UINT64)))
 
-    def call_num_blocks(self, b: Builder) -> Scalar:
+    def call_num_blocks(self, b: Builder) -> ScalarTerm:
         x, y, z = n.GRID
         return scalar(b.convert(b.multiply(b.multiply(x, y), z), UINT64))
 
-    def call_size(self, b: Builder) -> Scalar:
+    def call_size(self, b: Builder) -> ScalarTerm:
         return scalar(b.multiply(self.call_num_blocks(b).value, context.launch_of(b).threads))
 
     def call_block_index(self, b: Builder) -> Fields:
@@ -103,48 +102,48 @@ class WarpGroup(Group):
     def by_rank(self, b: Builder, votes: n.Value) -> n.Value:
         return b.apply(warp.squeeze_bits, UINT32, votes, self.members)
 
-    def votes(self, b: Builder, predicate: Any) -> n.Value:
+    def votes(self, b: Builder, predicate: Term) -> n.Value:
         flag = operand(b, SIMT_FUNCTIONS["binary_partition"], predicate)
         return b.compute(ops.BIT_AND, warps.ballot(b, flag), self.members)
 
-    def read(self, b: Builder, value: Any, rank: n.Value) -> Scalar:
+    def read(self, b: Builder, value: Term, rank: n.Value) -> ScalarTerm:
         return warps.shuffle(b, operand(b, SIMT_FUNCTIONS["warp_shfl"], value), self.lane_of(b, rank))
 
     def call_sync(self, b: Builder) -> None:
         b.emit(n.Barrier("group", self.members))
 
-    def call_thread_rank(self, b: Builder) -> Scalar:
+    def call_thread_rank(self, b: Builder) -> ScalarTerm:
         return scalar(self.rank)
 
-    def call_size(self, b: Builder) -> Scalar:
+    def call_size(self, b: Builder) -> ScalarTerm:
         return scalar(self.size)
 
-    def call_meta_group_rank(self, b: Builder) -> Scalar:
+    def call_meta_group_rank(self, b: Builder) -> ScalarTerm:
         return scalar(self.meta_rank)
 
-    def call_meta_group_size(self, b: Builder) -> Scalar:
+    def call_meta_group_size(self, b: Builder) -> ScalarTerm:
         return scalar(self.meta_size)
 
-    def call_shfl(self, b: Builder, value: Any, src_rank: Any, /) -> Scalar:
+    def call_shfl(self, b: Builder, value: Term, src_rank: Term, /) -> ScalarTerm:
         return self.read(b, value, b.compute(ops.MODULO, _unsigned(b, src_rank, "a rank"), self.size))
 
-    def call_shfl_up(self, b: Builder, value: Any, delta: Any, /) -> Scalar:
+    def call_shfl_up(self, b: Builder, value: Term, delta: Term, /) -> ScalarTerm:
         step = _unsigned(b, delta, "a delta")
         inside = b.compute(ops.LESS_EQUAL, step, self.rank)
         return self.read(b, value, b.select(inside, b.subtract(self.rank, step), self.rank))
 
-    def call_shfl_down(self, b: Builder, value: Any, delta: Any, /) -> Scalar:
+    def call_shfl_down(self, b: Builder, value: Term, delta: Term, /) -> ScalarTerm:
         step = _unsigned(b, delta, "a delta")
         inside = b.compute(ops.LESS, step, b.subtract(self.size, self.rank))
         return self.read(b, value, b.select(inside, b.add(self.rank, step), self.rank))
 
-    def call_ballot(self, b: Builder, predicate: Any, /) -> Scalar:
+    def call_ballot(self, b: Builder, predicate: Term, /) -> ScalarTerm:
         return scalar(self.by_rank(b, self.votes(b, predicate)))
 
-    def call_any(self, b: Builder, predicate: Any, /) -> Scalar:
+    def call_any(self, b: Builder, predicate: Term, /) -> ScalarTerm:
         return scalar(b.convert(b.compute(ops.NOT_EQUAL, self.votes(b, predicate), 0), INT32))
 
-    def call_all(self, b: Builder, predicate: Any, /) -> Scalar:
+    def call_all(self, b: Builder, predicate: Term, /) -> ScalarTerm:
         return scalar(b.convert(b.compute(ops.EQUAL, self.votes(b, predicate), self.members), INT32))
 
 
@@ -166,12 +165,12 @@ class ThreadBlockTile(WarpGroup):
     def by_rank(self, b: Builder, votes: n.Value) -> n.Value:
         return b.compute(ops.SHIFT_RIGHT, votes, self.first_lane(b))
 
-    def call_shfl_xor(self, b: Builder, value: Any, lane_mask: Any, /) -> Scalar:
+    def call_shfl_xor(self, b: Builder, value: Term, lane_mask: Term, /) -> ScalarTerm:
         source = warps.source_lane(b, "xor", _unsigned(b, lane_mask, "a lane mask"), self.size)
         return warps.shuffle(b, operand(b, SIMT_FUNCTIONS["warp_shfl"], value), source)
 
 
-def _unsigned(b: Builder, term: Any, role: str) -> n.Value:
+def _unsigned(b: Builder, term: Term, role: str) -> n.Value:
     return b.convert(b.value(as_integer(term, role)), UINT32)
 
 
@@ -199,7 +198,7 @@ def _coalesced_threads(b: Builder, _: SimtFunction) -> CoalescedGroup:
 
 
 @FUNCTIONS.add("binary_partition")
-def _binary_partition(b: Builder, _: SimtFunction, group: Any, predicate: Any) -> CoalescedGroup:
+def _binary_partition(b: Builder, _: SimtFunction, group: Term, predicate: Term) -> CoalescedGroup:
     if not isinstance(group, WarpGroup):
         raise InvalidType(
             f"binary_partition() splits a ThreadBlockTile or a CoalescedGroup, not {describe(group)}",
@@ -214,7 +213,7 @@ def _binary_partition(b: Builder, _: SimtFunction, group: Any, predicate: Any) -
 
 
 @FUNCTIONS.add("tiled_partition")
-def _tiled_partition(b: Builder, _: SimtFunction, parent: Any, size: Any) -> ThreadBlockTile:
+def _tiled_partition(b: Builder, _: SimtFunction, parent: Term, size: Term) -> ThreadBlockTile:
     if not isinstance(parent, ThreadBlock | ThreadBlockTile):
         raise InvalidType(
             f"tiled_partition() splits a ThreadBlock or a ThreadBlockTile, not {describe(parent)}",
@@ -227,7 +226,7 @@ def _tiled_partition(b: Builder, _: SimtFunction, parent: Any, size: Any) -> Thr
             "a partition lies within one warp",
         )
     width = _unsigned(b, number, "")
-    if isinstance(number, Scalar):
+    if isinstance(number, ScalarTerm):
         warps.check_width(b, b.value(number), "the partition size")
         widest = b.emit(n.Collective(UINT32, operation_of(warp.reduce_max), (width,)))
         if isinstance(parent, ThreadBlock):

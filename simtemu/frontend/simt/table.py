@@ -5,14 +5,13 @@ from __future__ import annotations
 import inspect
 from functools import cache
 from inspect import Parameter
-from typing import Any
 
 from simtemu.errors import InvalidType, NotSupported
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.functions import Builtin, FunctionTable, Rule, bind_arguments
 from simtemu.frontend.hints import Unit, listed
 from simtemu.frontend.simt.catalogue import DEFAULTS, SIMT_FUNCTIONS, SimtFunction
-from simtemu.frontend.terms import Const, Number, Scalar, as_number, describe, lift, scalar
+from simtemu.frontend.terms import Const, Number, ScalarTerm, Term, as_number, describe, lift, scalar
 from simtemu.ir import nodes as n
 from simtemu.ir.operations import Operation
 from simtemu.ir.types import DType
@@ -44,7 +43,7 @@ class SimtBuiltin(Builtin):
     def __signature__(self) -> inspect.Signature:
         return _signature(self.row.parameters)
 
-    def call(self, b: Builder, args: list[Any], kwargs: dict[str, Any], *quoted: str) -> Any:
+    def call(self, b: Builder, args: list[Term], kwargs: dict[str, Term], *quoted: str) -> Term:
         is_one_short = len(args) + len(kwargs) == len(self.__signature__.parameters) - 1
         if self.takes_element and is_one_short and "offset" not in kwargs:  # The older atomics have none.
             args, kwargs = (
@@ -70,13 +69,13 @@ FUNCTIONS = simt_table()
 
 
 @FUNCTIONS.add(*(name for name, row in SIMT_FUNCTIONS.items() if row.routine))
-def _pure(b: Builder, operation: SimtFunction, *operands: Any) -> Scalar:
+def _pure(b: Builder, operation: SimtFunction, *operands: Term) -> ScalarTerm:
     arguments = dict(zip(_signature(operation.parameters).parameters, operands, strict=True))
     numbers = {
         name: as_number(term, f"`{name}` of pl.simt.{operation.name}()") for name, term in arguments.items()
     }
     shared = [number for name, number in numbers.items() if name not in operation.fixed]
-    dtype = next((number for number in shared if isinstance(number, Scalar)), shared[0]).dtype
+    dtype = next((number for number in shared if isinstance(number, ScalarTerm)), shared[0]).dtype
     check_dtype(operation, dtype, operation.dtypes)
     inputs = []
     for name, number in numbers.items():
@@ -116,7 +115,7 @@ def mistyped(operation: SimtFunction, name: str, number: Number, allowed: tuple[
     )
 
 
-def operand(b: Builder, operation: SimtFunction, term: Any) -> n.Value:
+def operand(b: Builder, operation: SimtFunction, term: Term) -> n.Value:
     """The one operand of a function, checked and cut to its own type."""
     number = as_number(term, f"the operand of pl.simt.{operation.name}()")
     check_dtype(operation, number.dtype, operation.dtypes)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from simtemu.errors import InvalidArgument, InvalidType, OutOfRange
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.simt.catalogue import SimtFunction
 from simtemu.frontend.simt.context import thread
 from simtemu.frontend.simt.table import check_dtype, mistyped, operand, simt_table
-from simtemu.frontend.terms import Const, Scalar, as_number, describe, scalar
+from simtemu.frontend.terms import Const, Number, ScalarTerm, Term, as_number, describe, scalar
 from simtemu.ir import nodes as n
 from simtemu.ir.operations import operation_of
 from simtemu.ir.types import ALL_LANES, BOOL, INT32, UINT32, WARP_SIZE
@@ -40,7 +38,7 @@ def ballot(b: Builder, predicate: n.Value | None = None) -> n.Value:
     return b.emit(n.Collective(UINT32, ops.BALLOT, (votes,)))
 
 
-def shuffle(b: Builder, value: n.Value, source: n.Value) -> Scalar:
+def shuffle(b: Builder, value: n.Value, source: n.Value) -> ScalarTerm:
     return scalar(b.emit(n.Collective(value.dtype, ops.SHUFFLE, (value, source))))
 
 
@@ -71,12 +69,12 @@ def source_lane(b: Builder, kind: str, control: n.Value, width: n.Value) -> n.Va
 
 
 @FUNCTIONS.add("lane_id")
-def _lane_id(b: Builder, _: SimtFunction) -> Scalar:
+def _lane_id(b: Builder, _: SimtFunction) -> ScalarTerm:
     return scalar(b.convert(lane(b), INT32))
 
 
 @FUNCTIONS.add("lanemask_eq", "lanemask_lt", "lanemask_le", "lanemask_gt", "lanemask_ge")
-def _lanemask(b: Builder, operation: SimtFunction) -> Scalar:
+def _lanemask(b: Builder, operation: SimtFunction) -> ScalarTerm:
     relation = operation.name[-2:]
     own, below = b.compute(ops.SHIFT_LEFT, 1, lane(b)), lanes_below(b)
     mask = (
@@ -86,12 +84,12 @@ def _lanemask(b: Builder, operation: SimtFunction) -> Scalar:
 
 
 @FUNCTIONS.add("warp_active_mask")
-def _active_mask(b: Builder, _: SimtFunction) -> Scalar:
+def _active_mask(b: Builder, _: SimtFunction) -> ScalarTerm:
     return scalar(ballot(b))
 
 
 @FUNCTIONS.add("warp_ballot", "warp_any", "warp_all")
-def _vote(b: Builder, operation: SimtFunction, predicate: Any) -> Scalar:
+def _vote(b: Builder, operation: SimtFunction, predicate: Term) -> ScalarTerm:
     number = as_number(predicate, f"the predicate of pl.simt.{operation.name}()")
     if isinstance(number, Const) and number.dtype.is_integer:
         number = Const(number.value, INT32)
@@ -107,18 +105,20 @@ def _vote(b: Builder, operation: SimtFunction, predicate: Any) -> Scalar:
     return scalar(b.convert(passed, INT32))
 
 
+def _lane_operand(operation: SimtFunction, name: str, term: Term) -> Number:
+    number = as_number(term, f"`{name}` of pl.simt.{operation.name}()")
+    if isinstance(number, Const) and not number.dtype.is_integer:
+        raise InvalidType(f"`{name}` must be an integer, not {describe(number)}", "write an integer constant")
+    if isinstance(number, ScalarTerm) and number.dtype not in operation.fixed[name]:
+        raise mistyped(operation, name, number, operation.fixed[name])
+    return number
+
+
 @FUNCTIONS.add("warp_shfl", "warp_shfl_up", "warp_shfl_down", "warp_shfl_xor")
-def _shuffle(b: Builder, operation: SimtFunction, value: Any, control: Any, width: Any) -> Scalar:
+def _shuffle(b: Builder, operation: SimtFunction, value: Term, control: Term, width: Term) -> ScalarTerm:
     x, kind = operand(b, operation, value), operation.name.rpartition("_")[2]
     control_name, _ = operation.fixed
-    for name, term in ((control_name, control), ("width", width)):
-        number = as_number(term, f"`{name}` of pl.simt.{operation.name}()")
-        if isinstance(number, Const) and not number.dtype.is_integer:
-            raise InvalidType(
-                f"`{name}` must be an integer, not {describe(number)}", "write an integer constant"
-            )
-        if isinstance(number, Scalar) and number.dtype not in operation.fixed[name]:
-            raise mistyped(operation, name, number, operation.fixed[name])
+    control, width = _lane_operand(operation, control_name, control), _lane_operand(operation, "width", width)
     if not isinstance(width, Const):
         check_width(b, b.value(width), "the shuffle width")
     elif width.value not in WIDTHS:
@@ -136,6 +136,6 @@ def _shuffle(b: Builder, operation: SimtFunction, value: Any, control: Any, widt
 
 
 @FUNCTIONS.add(*_REDUCTIONS)
-def _reduce(b: Builder, operation: SimtFunction, value: Any) -> Scalar:
+def _reduce(b: Builder, operation: SimtFunction, value: Term) -> ScalarTerm:
     x = operand(b, operation, value)
     return scalar(b.emit(n.Collective(x.dtype, operation_of(_REDUCTIONS[operation.name]), (x,))))

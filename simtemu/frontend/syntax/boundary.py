@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any
 
 from simtemu.errors import (
     DynamicShapeUnsupported,
@@ -18,10 +17,10 @@ from simtemu.errors import (
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.python import parameters as declared
 from simtemu.frontend.python.source import Source
-from simtemu.frontend.terms import Number, Symbolic, describe, how_to_use, scalar
+from simtemu.frontend.terms import Number, Symbolic, Term, describe, how_to_use, scalar
 from simtemu.frontend.values.merging import Binding
-from simtemu.frontend.values.tensors import Array, Tensor
-from simtemu.frontend.values.tiles import Tile
+from simtemu.frontend.values.tensors import Array, TensorTerm
+from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir.enums import TensorLayout
 from simtemu.ir.types import BOOL, FP32, INT64, DType
 
@@ -39,12 +38,12 @@ def check_plain_parameters(source: Source, signature: inspect.Signature) -> None
             )
 
 
-def passed(b: Builder, source: Source, name: str, term: Any) -> Any:
+def passed(b: Builder, source: Source, name: str, term: Term) -> Term:
     """An argument as the function sees it: constants become run-time values."""
     role = f"the argument `{name}` of `{source.name}`"
     if isinstance(term, Array):
         check_array(term, role)
-        if isinstance(term, Tile) and term.is_column:
+        if isinstance(term, TileTerm) and term.is_column:
             b.warn(
                 f"{role} has one column, which makes it a DN tile on the device, and SIMT code takes only ND",
                 "give it one row instead",
@@ -57,7 +56,7 @@ def passed(b: Builder, source: Source, name: str, term: Any) -> Any:
     return returned(b, term)
 
 
-def returned(b: Builder, term: Any) -> Any:
+def returned(b: Builder, term: Term) -> Term:
     return scalar(b.value(term)) if isinstance(term, Number) else term
 
 
@@ -73,9 +72,9 @@ def check_array(array: Array, role: str) -> None:
             f"{role} holds {array.dtype}, and SIMT code needs elements of 8 bits or more",
             "view it as pl.DT_UINT8, and unpack the halves with shifts",
         )
-    if isinstance(array, Tile) and array.is_slice:
+    if isinstance(array, TileTerm) and array.is_slice:
         raise InvalidOperation(f"{role} is a slice of a tile", "pass the whole tile, and an offset")
-    if isinstance(array, Tile) and array.layout is not TensorLayout.ND:
+    if isinstance(array, TileTerm) and array.layout is not TensorLayout.ND:
         raise InvalidFormat(
             f"{role} is a {array.layout.name} tile, and SIMT code takes only ND",
             "view it as ND with pl.reinterpret",
@@ -86,7 +85,7 @@ def _family(dtype: DType) -> str:
     return "an integer" if dtype.is_integer else "BOOL" if dtype is BOOL else "a float"
 
 
-def _check_annotation(annotation: Any, term: Any, role: str, at: Location | None = None) -> None:
+def _check_annotation(annotation: Term, term: Term, role: str, at: Location | None = None) -> None:
     if isinstance(annotation, type):
         annotation = _PYTHON_TYPES.get(annotation, annotation)
     if isinstance(annotation, DType):
@@ -95,7 +94,7 @@ def _check_annotation(annotation: Any, term: Any, role: str, at: Location | None
             isinstance(term, Number) and _family(term.dtype) == _family(annotation),
         )
     elif isinstance(annotation, declared.Tensor | declared.Tile):
-        kind: type[Array] = Tensor if isinstance(annotation, declared.Tensor) else Tile
+        kind: type[Array] = TensorTerm if isinstance(annotation, declared.Tensor) else TileTerm
         wanted = f"{kind.noun} of {annotation.dtype}"
         fits = isinstance(term, kind) and _family(term.dtype) == _family(annotation.dtype)
     elif isinstance(annotation, declared.Ptr):

@@ -8,7 +8,6 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from types import FunctionType
-from typing import Any
 
 from simtemu.errors import (
     InvalidArgument,
@@ -28,13 +27,13 @@ from simtemu.frontend.python.source import Source
 from simtemu.frontend.syntax import boundary
 from simtemu.frontend.syntax.expressions import by_python, refuse_kernel
 from simtemu.frontend.syntax.statements import Exit, Statements
-from simtemu.frontend.terms import Const, as_python, as_tuple, describe, is_static, lift
+from simtemu.frontend.terms import Const, Term, as_python, as_tuple, describe, is_static, lift
 from simtemu.frontend.values import scalars
 from simtemu.frontend.values.debugging import python_print
 from simtemu.frontend.values.handles import Description, Method
 from simtemu.frontend.values.merging import Binding, merge, settled
 from simtemu.frontend.values.tensors import Array
-from simtemu.frontend.values.tiles import Tile, TileAddress
+from simtemu.frontend.values.tiles import TileAddress, TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir.types import DType
 
@@ -45,17 +44,17 @@ MAX_CALL_DEPTH = 64
 Returns = Callable[[Builder, Source, list[Binding]], list[Binding]]
 """Checks what a function returns on each of its paths, and may retype it."""
 
-_PYTHON_BUILTINS: dict[Any, Callable[..., Any]] = {
+_PYTHON_BUILTINS: dict[Term, Callable[..., Term]] = {
     min: lambda b, first, second, /: scalars.binary(b, scalars.MIN, first, second),
     max: lambda b, first, second, /: scalars.binary(b, scalars.MAX, first, second),
     abs: lambda b, value, /: scalars.absolute(b, value),
 }
 
 
-class Function(Statements):
+class FunctionVisitor(Statements):
     """Reads one function, once for each place it is inlined."""
 
-    def visit_Call(self, node: ast.Call) -> Any:
+    def visit_Call(self, node: ast.Call) -> Term:
         b = self.b
         if any(isinstance(arg, ast.Starred) for arg in node.args) or any(not k.arg for k in node.keywords):
             if self.is_python(node) and not isinstance(self.expression(node.func), Builtin | DeviceFunction):
@@ -76,11 +75,12 @@ class Function(Statements):
         atomic = isinstance(callee, Builtin) and callee.takes_element
         args = [self.argument(arg, atomic and position == 0) for position, arg in enumerate(node.args)]
         kwargs = {str(k.arg): self.argument(k.value, atomic and k.arg == "target") for k in node.keywords}
-        if threads is not None:
-            return launch(b, callee, threads, args, kwargs)
-        return self.call(callee, args, kwargs, node)
+        if threads is None:
+            return self.call(callee, args, kwargs, node)
+        launch(b, callee, threads, args, kwargs)
+        return None
 
-    def argument(self, node: ast.expr, is_place: bool) -> Any:
+    def argument(self, node: ast.expr, is_place: bool) -> Term:
         """The older atomics name their element with a subscript, which must not load it."""
         if not (is_place and isinstance(node, ast.Subscript)):
             return self.expression(node)
@@ -92,7 +92,7 @@ class Function(Statements):
                 else self.subscript(owner, index, node)
             )
 
-    def call(self, callee: Any, args: list[Any], kwargs: dict[str, Any], node: ast.Call) -> Any:
+    def call(self, callee: Term, args: list[Term], kwargs: dict[str, Term], node: ast.Call) -> Term:
         b, name = self.b, ast.unparse(node.func)
         static = is_static((*args, *kwargs.values()))
         if isinstance(callee, Builtin):
@@ -124,7 +124,9 @@ class Function(Statements):
                 return _call_rule(name, rule, b, args, kwargs)
         raise NotSupported(f"{name}() works on constants only", hints.instead_of(callee, b.unit))
 
-    def call_python(self, callee: FunctionType, args: list[Any], kwargs: dict[str, Any], static: bool) -> Any:
+    def call_python(
+        self, callee: FunctionType, args: list[Term], kwargs: dict[str, Term], static: bool
+    ) -> Term:
         """Inline an undecorated function. If that fails and its arguments are constants, Python runs it."""
         b = self.b
         source = b.sources.get(callee) or b.sources.setdefault(callee, Source(callee))
@@ -151,13 +153,13 @@ class Function(Statements):
                 raise error from None
 
 
-def _by_python(callee: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+def _by_python(callee: Callable[..., Term], args: list[Term], kwargs: dict[str, Term]) -> Term:
     return by_python(
         callee, *as_python(tuple(args)), **{key: as_python(term) for key, term in kwargs.items()}
     )
 
 
-def _python_dict(terms: dict[str, Any], role: str) -> dict[str, Any]:
+def _python_dict(terms: dict[str, Term], role: str) -> dict[str, Term]:
     """Only Python can work on a dict, so it must hold no terms."""
     for key, term in terms.items():
         if not is_static(term):
@@ -170,13 +172,13 @@ def _is_library(function: FunctionType) -> bool:
 
 
 def _call_rule(
-    name: str, rule: Callable[..., Any], b: Builder, args: list[Any], kwargs: dict[str, Any]
-) -> Any:
+    name: str, rule: Callable[..., Term], b: Builder, args: list[Term], kwargs: dict[str, Term]
+) -> Term:
     bind_arguments(name, signature_of(rule), args, kwargs)
     return rule(b, *args, **kwargs)
 
 
-def inline(b: Builder, source: Source, arguments: dict[str, Any], returns: Returns | None = None) -> Any:
+def inline(b: Builder, source: Source, arguments: dict[str, Term], returns: Returns | None = None) -> Term:
     """Emit a function's body here, and give its result."""
     stack = b.environment.calls
     if any(each.function is source.function for each in stack):
@@ -190,7 +192,7 @@ def inline(b: Builder, source: Source, arguments: dict[str, Any], returns: Retur
             f"the decorator that wraps `{source.name}` has no effect: the device compiles only the `def`",
             "move what the wrapper does into the function",
         )
-    function, caller = Function(b, source, {}), b.at
+    function, caller = FunctionVisitor(b, source, {}), b.at
     end = function.exits["return"] = Exit(b.emit(n.Scope("return")))
     environment = replace(b.environment, calls=(*stack, source), target=None)
     try:
@@ -217,8 +219,8 @@ def inline(b: Builder, source: Source, arguments: dict[str, Any], returns: Retur
 
 
 def _arguments(
-    b: Builder, function: DeviceFunction, args: list[Any], kwargs: dict[str, Any]
-) -> dict[str, Any]:
+    b: Builder, function: DeviceFunction, args: list[Term], kwargs: dict[str, Term]
+) -> dict[str, Term]:
     signature = inspect.signature(function.source.function)
     if function.unit is Unit.SIMT:
         boundary.check_plain_parameters(function.source, signature)
@@ -229,14 +231,14 @@ def _arguments(
     return {name: boundary.passed(b, function.source, name, term) for name, term in bound.arguments.items()}
 
 
-def _tiles_among(b: Builder, arguments: dict[str, Any]) -> tuple[n.Buffer, ...]:
+def _tiles_among(b: Builder, arguments: dict[str, Term]) -> tuple[n.Buffer, ...]:
     terms = (each.tile if isinstance(each, TileAddress) else each for each in arguments.values())
-    return tuple(each.buffer(b) for each in terms if isinstance(each, Tile))
+    return tuple(each.buffer(b) for each in terms if isinstance(each, TileTerm))
 
 
 def call_device_function(
-    b: Builder, function: DeviceFunction, args: list[Any], kwargs: dict[str, Any]
-) -> Any:
+    b: Builder, function: DeviceFunction, args: list[Term], kwargs: dict[str, Term]
+) -> Term:
     name = function.__name__
     if function.unit is Unit.SIMD:
         if b.unit is Unit.SIMT:
@@ -262,7 +264,7 @@ def call_device_function(
     )
 
 
-def launch(b: Builder, function: Any, threads: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
+def launch(b: Builder, function: Term, threads: Term, args: list[Term], kwargs: dict[str, Term]) -> None:
     if b.unit is not Unit.OUTER:
         raise NotSupported(
             "launches do not nest: only an outer kernel can launch a SIMT function",
@@ -273,12 +275,13 @@ def launch(b: Builder, function: Any, threads: Any, args: list[Any], kwargs: dic
         hint = 'declare it with @pl.vector_function(mode="simt", max_threads=...)'
         raise InvalidVal(f"{shown} cannot be launched", hint)
     axes = threads if isinstance(threads, tuple) else (threads,)
-    if not 1 <= len(axes) <= 3 or not all(isinstance(axis, Const) and axis.dtype.is_integer for axis in axes):
+    lengths = [int(axis.value) for axis in axes if isinstance(axis, Const) and axis.dtype.is_integer]
+    if not 1 <= len(lengths) == len(axes) <= 3:
         raise InvalidShape(
             "a block's shape is 1 to 3 integers that are known at compile time",
             "write it as f[256](...) or f[16, 16](...), from constants",
         )
-    x, y, z = shape = (*as_python(axes), 1, 1)[:3]
+    x, y, z = shape = (*lengths, 1, 1)[:3]
     if min(shape) < 1 or math.prod(shape) > function.max_threads:
         raise OutOfRange(
             f"`{function.__name__}` takes 1 to {function.max_threads} threads, not {x} x {y} x {z}",
@@ -287,7 +290,7 @@ def launch(b: Builder, function: Any, threads: Any, args: list[Any], kwargs: dic
     run_threads(b, function.source, (x, y, z), _arguments(b, function, args, kwargs))
 
 
-def run_threads(b: Builder, source: Source, shape: tuple[int, int, int], arguments: dict[str, Any]) -> None:
+def run_threads(b: Builder, source: Source, shape: tuple[int, int, int], arguments: dict[str, Term]) -> None:
     node = b.emit(n.Launch(name=source.name, tiles=_tiles_among(b, arguments), shape=shape))
     b.core.launches_simt = True
     with b.inside(node.body), b.entering(replace(b.environment, launch=node, needed=None)):
@@ -295,6 +298,6 @@ def run_threads(b: Builder, source: Source, shape: tuple[int, int, int], argumen
 
 
 @FUNCTIONS.add("simt.launch")
-def _launch(b: Builder, func: Any, *, threads: Any, args: Any = ()) -> None:
+def _launch(b: Builder, func: Term, *, threads: Term, args: Term = ()) -> None:
     """The older spelling of `func[threads](*args)`."""
     launch(b, func, threads, list(as_tuple(args, "`args`")), {})

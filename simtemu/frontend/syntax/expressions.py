@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 import dataclasses
+import operator
 import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
-from typing import Any
 
 from simtemu.errors import (
     InvalidShape,
@@ -30,7 +30,8 @@ from simtemu.frontend.terms import (
     Const,
     Fields,
     Number,
-    Scalar,
+    ScalarTerm,
+    Term,
     as_python,
     describe,
     is_static,
@@ -39,7 +40,7 @@ from simtemu.frontend.terms import (
 )
 from simtemu.frontend.values import scalars, tuples
 from simtemu.frontend.values.debugging import Formatted, text_of
-from simtemu.frontend.values.handles import Handle, not_indexable
+from simtemu.frontend.values.handles import Handle, VectorTerm, not_indexable
 from simtemu.frontend.values.merging import Binding, Names, merge, settled
 from simtemu.frontend.values.ranges import LoopRange
 from simtemu.frontend.values.scalars import OPERATORS
@@ -58,7 +59,7 @@ class Expressions(ABC):
         self.source = source
         self.names = names
         self.depth = 0
-        self.registers: dict[str, tuple[Any, n.Variable]] = {}
+        self.registers: dict[str, tuple[VectorTerm, n.Variable]] = {}
         """For a register that is first assigned in a branch or a loop, the variable that outlives it."""
 
     @contextmanager
@@ -73,7 +74,7 @@ class Expressions(ABC):
         finally:
             self.b.at = outer
 
-    def expression(self, node: ast.expr) -> Any:
+    def expression(self, node: ast.expr) -> Term:
         with self.at(node):
             self.depth += 1
             if self.depth > MAX_EXPRESSION_DEPTH:
@@ -84,10 +85,10 @@ class Expressions(ABC):
 
     # Names, and what Python evaluates.
 
-    def visit_Constant(self, node: ast.Constant) -> Any:
+    def visit_Constant(self, node: ast.Constant) -> Term:
         return lift(node.value)
 
-    def visit_Name(self, node: ast.Name) -> Any:
+    def visit_Name(self, node: ast.Name) -> Term:
         if binding := self.names.get(node.id):
             if binding.is_unassigned and node.id in self.registers:
                 return self.register(node.id)
@@ -96,12 +97,12 @@ class Expressions(ABC):
             return settled(self.b, binding)
         return lift(self.captured(node.id))
 
-    def register(self, name: str) -> Any:
+    def register(self, name: str) -> Term:
         """What was last assigned to a register, on any path. It is zeros if nothing was."""
         template, variable = self.registers[name]
         return dataclasses.replace(template, value=self.b.get(variable))
 
-    def captured(self, name: str) -> Any:
+    def captured(self, name: str) -> Term:
         if name in self.b.environment.constants:
             return self.b.environment.constants[name]
         try:
@@ -131,7 +132,7 @@ class Expressions(ABC):
         """Whether an expression mentions no run-time value."""
         return all(is_static(self.names[part.id].term) for part in free_names(node) if part.id in self.names)
 
-    def evaluate(self, node: ast.expr) -> Any:
+    def evaluate(self, node: ast.expr) -> Term:
         """Leave an expression to Python."""
         if not self.is_python(node):
             raise NotSupported(
@@ -146,18 +147,18 @@ class Expressions(ABC):
         # Not under the kernel's file name, or coverage.py would count the line as run.
         return by_python(lambda: eval(compile(ast.Expression(node), "<constant>", "eval"), scope))
 
-    def visit_NamedExpr(self, node: ast.NamedExpr) -> Any:
+    def visit_NamedExpr(self, node: ast.NamedExpr) -> Term:
         term = self.expression(node.value)
         if not is_static(term):
             raise NotSupported("`:=` cannot assign a run-time value", "assign it in a statement of its own")
         self.names[node.target.id] = Binding(term, self.b.at)
         return term
 
-    def visit_Attribute(self, node: ast.Attribute) -> Any:
+    def visit_Attribute(self, node: ast.Attribute) -> Term:
         owner = self.expression(node.value)
         if isinstance(owner, Handle):
             return owner.attribute(self.b, node.attr)
-        if isinstance(owner, Scalar):
+        if isinstance(owner, ScalarTerm):
             message = f"a scalar of {owner.dtype} has no attribute `{node.attr}`"
             raise InvalidShape(message, hints.convert(self.b.unit))
         if isinstance(owner, Fields) and node.attr in owner.names:
@@ -183,26 +184,26 @@ class Expressions(ABC):
 
     # Tuples and subscripts.
 
-    def visit_Tuple(self, node: ast.Tuple | ast.List) -> Any:
+    def visit_Tuple(self, node: ast.Tuple | ast.List) -> Term:
         if any(isinstance(item, ast.Starred) for item in node.elts):
             return self.evaluate(node)
         return tuple(map(self.expression, node.elts))
 
     visit_List = visit_Tuple
 
-    def visit_Starred(self, node: ast.Starred) -> Any:
+    def visit_Starred(self, node: ast.Starred) -> Term:
         raise NotSupported("`*` cannot unpack here", "write each item out")
 
     def visit_Slice(self, node: ast.Slice) -> slice:
         return slice(*(part and self.expression(part) for part in (node.lower, node.upper, node.step)))
 
-    def visit_Subscript(self, node: ast.Subscript) -> Any:
+    def visit_Subscript(self, node: ast.Subscript) -> Term:
         return self.subscript(self.expression(node.value), self.expression(node.slice), node)
 
-    def subscript(self, owner: Any, index: Any, node: ast.Subscript) -> Any:
+    def subscript(self, owner: Term, index: Term, node: ast.Subscript) -> Term:
         if isinstance(owner, Handle):
             return owner.subscript(self.b, index)
-        if isinstance(owner, Scalar):
+        if isinstance(owner, ScalarTerm):
             raise not_indexable(owner)
         if isinstance(owner, tuple) and not (isinstance(index, slice) and is_static((owner, index))):
             return tuples.subscript(self.b, owner, index, ast.unparse(node.value))
@@ -215,19 +216,19 @@ class Expressions(ABC):
         if not is_static(index) or isinstance(owner, Const):
             hint = "a lookup table is a list or a tuple"
             raise InvalidType(f"{describe(owner)} cannot be indexed at run time", hint)
-        item = by_python(lambda: as_python(owner)[as_python(index)])
+        item = by_python(operator.getitem, as_python(owner), as_python(index))
         if isinstance(owner, dict):
             self.b.diagnostics.capture(self.b.at, owner, as_python(index), ast.unparse(node))
         return item
 
-    def visit_JoinedStr(self, node: ast.JoinedStr) -> Any:
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> Term:
         parts: list[str | n.Field] = []
         for part in node.values:
             if isinstance(part, ast.FormattedValue):
                 spec = self.expression(part.format_spec) if part.format_spec else ""
                 parts += text_of(self.b, self.expression(part.value), spec)
             else:
-                parts.append(self.expression(part))
+                parts.append(str(self.expression(part)))
         texts = [part for part in parts if isinstance(part, str)]
         if len(texts) == len(parts):
             return "".join(texts)
@@ -237,7 +238,7 @@ class Expressions(ABC):
 
     # Operators.
 
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Term:
         if isinstance(node.op, ast.USub) and isinstance(node.operand, ast.Constant):
             return self.evaluate(node)  # One literal, whose size alone decides its type.
         operand = self.expression(node.operand)
@@ -245,7 +246,7 @@ class Expressions(ABC):
             self.b, node.op, self.testable(operand) if isinstance(node.op, ast.Not) else operand
         )
 
-    def visit_BinOp(self, node: ast.BinOp) -> Any:
+    def visit_BinOp(self, node: ast.BinOp) -> Term:
         if (
             isinstance(node.left, ast.BinOp)
             and isinstance(node.left.op, ast.Pow)
@@ -255,11 +256,11 @@ class Expressions(ABC):
             parts = tuple(map(self.expression, (node.left.left, node.left.right, node.right)))
             base, exponent, subtracted = as_python(parts)
             if is_static(parts):
-                return by_python(lambda: _power(base, exponent) - subtracted)
+                return by_python(_power_less, base, exponent, subtracted)
             return self.operate(node.op, self.operate(node.left.op, *parts[:2]), parts[2])
         return self.operate(node.op, self.expression(node.left), self.expression(node.right))
 
-    def operate(self, op: ast.operator, left: Any, right: Any) -> Any:
+    def operate(self, op: ast.operator | ast.cmpop, left: Term, right: Term) -> Term:
         if isinstance(op, ast.Add) and isinstance(left, Handle):
             return left.plus(self.b, right)
         static = is_static((left, right))
@@ -279,7 +280,7 @@ class Expressions(ABC):
             return by_python(OPERATORS[type(op)].fold, as_python(left), as_python(right))
         return scalars.binary(self.b, OPERATORS[type(op)], left, right)
 
-    def visit_Compare(self, node: ast.Compare) -> Any:
+    def visit_Compare(self, node: ast.Compare) -> Term:
         if len(node.ops) > 1:
             raise NotSupported("comparisons cannot be chained", "write `a < b and b < c`")
         op, left, right = node.ops[0], self.expression(node.left), self.expression(node.comparators[0])
@@ -290,13 +291,13 @@ class Expressions(ABC):
         if isinstance(op, ast.In | ast.NotIn):
             found = self.contains(right, left)
             return found if isinstance(op, ast.In) else scalars.unary(self.b, ast.Not(), found)
-        return self.operate(op, left, right)  # type: ignore[arg-type]
+        return self.operate(op, left, right)
 
-    def contains(self, container: Any, item: Any) -> Any:
+    def contains(self, container: Term, item: Term) -> Term:
         if isinstance(container, LoopRange):
             return container.contains(self.b, item)
         if is_static((container, item)):
-            return by_python(lambda: as_python(item) in as_python(container))
+            return by_python(operator.contains, as_python(container), as_python(item))
         if not isinstance(container, tuple):
             raise InvalidType(
                 f"`in` needs a tuple, a list or pl.range, not {describe(container)}",
@@ -308,7 +309,7 @@ class Expressions(ABC):
             found = self.b.compute(ops.BIT_OR, found, self.b.value(equal))
         return scalar(found)
 
-    def testable(self, term: Any) -> Any:
+    def testable(self, term: Term) -> Term:
         """Python objects are as true as Python says."""
         return term if isinstance(term, Const) or not is_static(term) else by_python(bool, as_python(term))
 
@@ -339,7 +340,7 @@ class Expressions(ABC):
                 )
         return scalar(result) if result else Const(not deciding, BOOL)
 
-    def visit_IfExp(self, node: ast.IfExp) -> Any:
+    def visit_IfExp(self, node: ast.IfExp) -> Term:
         flag = self.condition(node.test)
         if isinstance(flag, Const):
             return self.expression(node.body if flag.value else node.orelse)
@@ -351,7 +352,7 @@ class Expressions(ABC):
         return settled(self.b, merge(self.b, branch, "the conditional expression", ways, promotes=True))
 
     @abstractmethod
-    def visit_Call(self, node: ast.Call) -> Any: ...
+    def visit_Call(self, node: ast.Call) -> Term: ...
 
 
 def _is_ours(owner: object) -> bool:
@@ -359,7 +360,7 @@ def _is_ours(owner: object) -> bool:
     return isinstance(home, str) and home.startswith("simtemu.")
 
 
-def refuse_kernel(term: Any, name: str) -> None:
+def refuse_kernel(term: Term, name: str) -> None:
     if getattr(term, "is_kernel", False):
         raise NotSupported(
             f"`{name}` is a kernel, and only the host can launch one",
@@ -367,7 +368,7 @@ def refuse_kernel(term: Any, name: str) -> None:
         )
 
 
-def by_python(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def by_python(function: Callable[..., Term], /, *args: Term, **kwargs: Term) -> Term:
     """The result of Python code that runs at compile time, as a term."""
     try:
         return lift(function(*args, **kwargs))
@@ -387,10 +388,15 @@ def by_python(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any
         ) from None
 
 
-def _power(base: Any, exponent: Any) -> Any:
+def _power_less(base: float, exponent: float, subtracted: float) -> complex:
+    return _power(base, exponent) - subtracted
+
+
+def _power(base: float, exponent: float) -> complex:
     if isinstance(base, int) and isinstance(exponent, int) and abs(base) > 1 and exponent > 4096:
         raise OutOfRange(f"{base} ** {exponent} fits no integer type", "make the base a float")
-    return base**exponent
+    power: complex = base**exponent
+    return power
 
 
 def free_names(node: ast.AST) -> list[ast.Name]:

@@ -6,7 +6,6 @@ import ast
 import dataclasses
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 from simtemu.errors import InvalidShape, InvalidType, InvalidVal, NotSupported
 from simtemu.frontend import hints
@@ -14,9 +13,9 @@ from simtemu.frontend.builder import Builder, Unassigned
 from simtemu.frontend.functions import Builtin
 from simtemu.frontend.python.source import Source
 from simtemu.frontend.syntax.expressions import Expressions, free_names
-from simtemu.frontend.terms import Const, Fields, Number, Scalar, Symbolic, describe, scalar
+from simtemu.frontend.terms import Const, Fields, Number, ScalarTerm, Term, describe, scalar
 from simtemu.frontend.values.debugging import only_here, text_of
-from simtemu.frontend.values.handles import Method, Named, Section
+from simtemu.frontend.values.handles import Method, Named, Section, VectorTerm
 from simtemu.frontend.values.merging import Binding, Carried, Names, Path, merge_names
 from simtemu.frontend.values.ranges import LoopRange
 from simtemu.frontend.values.scalars import stored
@@ -81,7 +80,7 @@ class Statements(Expressions):
         if isinstance(term, Builtin | Method) and not isinstance(node.value, ast.Call):
             raise InvalidVal(f"`{ast.unparse(node.value)}` is not called, so it does nothing", hints.CALL_IT)
         results = term if isinstance(term, tuple) else (term,)
-        lost = any(isinstance(each, Symbolic) and each.must_be_kept for each in results)
+        lost = any(isinstance(each, VectorTerm) for each in results)
         if (
             lost
             and isinstance(node.value, ast.Call)
@@ -155,7 +154,7 @@ class Statements(Expressions):
             raise InvalidType(f"cannot assign to `{ast.unparse(target)}`", "the target must be a plain name")
         return target.id
 
-    def unpack(self, target: ast.Tuple | ast.List, term: Any) -> None:
+    def unpack(self, target: ast.Tuple | ast.List, term: Term) -> None:
         names = [self.name_of(item) for item in target.elts]
         if not isinstance(term, tuple):
             raise InvalidType(f"cannot unpack {describe(term)}", "only a tuple, a list or `.shape` unpacks")
@@ -166,17 +165,17 @@ class Statements(Expressions):
         for name, item in zip(names, term, strict=True):
             self.bind(name, item)
 
-    def bind(self, name: str, term: Any) -> None:
+    def bind(self, name: str, term: Term) -> None:
         if isinstance(term, Named):
             term = dataclasses.replace(term, name=name)
-        if isinstance(term, Symbolic) and term.outlives_block:
+        if isinstance(term, VectorTerm):
             is_new = name not in self.names or self.names[name].is_unassigned
             if (is_new and self.nesting) or name in self.registers:
-                self.b.set(self.outliving(name, term), term.value)  # type: ignore[attr-defined]
+                self.b.set(self.outliving(name, term), term.value)
         self.names[name] = Binding(term, self.b.at)
         self.mark(name, term)
 
-    def outliving(self, name: str, register: Any) -> n.Variable:
+    def outliving(self, name: str, register: VectorTerm) -> n.Variable:
         """The variable that keeps a register beyond its branch or iteration. Each call zeroes it first."""
         value = register.value
         key = name, value.dtype, value.width
@@ -187,14 +186,14 @@ class Statements(Expressions):
         self.registers[name] = register, self.homes[key]
         return self.homes[key]
 
-    def mark(self, name: str, term: Any) -> None:
+    def mark(self, name: str, term: Term) -> None:
         if isinstance(term, Number):
             self.b.emit(n.Assigned(name, self.b.value(term) if isinstance(term, Const) else self.shown(term)))
         elif isinstance(term, Fields):
             for field_name, item in zip(term.names, term, strict=True):
                 self.mark(f"{name}.{field_name}", item)
 
-    def shown(self, term: Scalar) -> n.Value:
+    def shown(self, term: ScalarTerm) -> n.Value:
         """A scalar as a trace shows it: in its own type, unless its carrier holds more than that would."""
         return term.value if term.value.dtype.bits > term.dtype.bits else self.b.value(term)
 
@@ -210,7 +209,7 @@ class Statements(Expressions):
                 raise InvalidType(f"cannot store into {describe(owner)}", hint)
             return owner.element(self.b, self.expression(target.slice))
 
-    def store(self, element: Element, term: Any, target: ast.Subscript) -> None:
+    def store(self, element: Element, term: Term, target: ast.Subscript) -> None:
         value = stored(self.b, term, element.buffer.dtype)
         with self.at(target):
             element.store(self.b, value)

@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from simtemu.errors import InvalidArgument, InvalidType, InvalidVal
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.functions import Builtin, FunctionTable
 from simtemu.frontend.hints import Unit
-from simtemu.frontend.terms import Const, Scalar, Symbolic, as_number, as_python, describe, is_static
+from simtemu.frontend.terms import (
+    Const,
+    ScalarTerm,
+    Symbolic,
+    Term,
+    as_number,
+    as_python,
+    describe,
+    is_static,
+)
 from simtemu.frontend.values.handles import Handle
-from simtemu.frontend.values.tensors import Array, Pointer
+from simtemu.frontend.values.tensors import Array, PointerTerm
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, FP32, INT64, UINT64
 
@@ -34,14 +42,14 @@ class Formatted(Handle):
     """Each value stands with its format, where merging finds it."""
 
 
-def text_of(b: Builder, term: Any, spec: Any = "") -> list[str | n.Field]:
+def text_of(b: Builder, term: Term, spec: Term = "") -> list[str | n.Field]:
     """How `print` or an f-string shows a term."""
     if not isinstance(spec, str):
         raise InvalidType("a format must be known at compile time", 'write the format out, as in f"{x:.3f}"')
     try:
         if is_static(term):
             return [format(as_python(term), spec)]
-        if isinstance(term, Scalar):
+        if isinstance(term, ScalarTerm):
             format(-1 if term.dtype.is_integer or term.dtype is BOOL else 0.0, spec)
             return [n.Field(term.value, spec)]
     except (OverflowError, TypeError, ValueError) as error:
@@ -65,8 +73,10 @@ def only_here(b: Builder, what: str, advice: str = "") -> None:
     )
 
 
-def python_print(b: Builder, *items: Any, sep: Any = " ", end: Any = "\n", flush: Any = False) -> None:
-    opaque = any(isinstance(item, Symbolic) and not isinstance(item, Scalar | Formatted) for item in items)
+def python_print(b: Builder, *items: Term, sep: Term = " ", end: Term = "\n", flush: Term = False) -> None:
+    opaque = any(
+        isinstance(item, Symbolic) and not isinstance(item, ScalarTerm | Formatted) for item in items
+    )
     only_here(b, "print()", _ONLY_THE_TYPE if opaque else "")
     if not (isinstance(sep, str) and isinstance(end, str)):
         raise InvalidType("`sep` and `end` must be constant strings", "write them as string literals")
@@ -74,13 +84,13 @@ def python_print(b: Builder, *items: Any, sep: Any = " ", end: Any = "\n", flush
     b.emit(n.Print((*parts[1:], end)))
 
 
-def _c_text(b: Builder, name: str, template: Any, arguments: tuple[Any, ...]) -> list[str | n.Field]:
+def _c_text(b: Builder, name: str, template: Term, arguments: tuple[Term, ...]) -> list[str | n.Field]:
     if not isinstance(template, str):
         raise InvalidType(
             f"the format of {name}() must be a constant string, not {describe(template)}",
             "pass run-time values after the format",
         )
-    parts: list[Any] = _CONVERSION.split(template)
+    parts: list[str] = _CONVERSION.split(template)
     if unknown := [spec for spec in parts[1::2] if spec[-1] not in "diuxfp"]:
         raise InvalidVal(f"{name}() has no conversion {unknown[0]!r}", "it has %d, %i, %u, %x, %f and %p")
     if len(parts) // 2 != len(arguments):
@@ -88,14 +98,15 @@ def _c_text(b: Builder, name: str, template: Any, arguments: tuple[Any, ...]) ->
             f"the format takes {len(parts) // 2} values, but {name}() got {len(arguments)}",
             "give one value for each %",
         )
-    parts[1::2] = [_c_field(b, spec, term) for spec, term in zip(parts[1::2], arguments, strict=True)]
-    return parts
+    text: list[str | n.Field] = [*parts]
+    text[1::2] = [_c_field(b, spec, term) for spec, term in zip(parts[1::2], arguments, strict=True)]
+    return text
 
 
-def _c_field(b: Builder, spec: str, term: Any) -> n.Field:
+def _c_field(b: Builder, spec: str, term: Term) -> n.Field:
     letter = spec[-1]
     if letter == "p":
-        if not isinstance(term, Pointer | Array):
+        if not isinstance(term, PointerTerm | Array):
             raise InvalidType(
                 f"{spec} takes a pointer, not {describe(term)}", "use %d, %u or %f for a number"
             )
@@ -112,7 +123,7 @@ def _c_field(b: Builder, spec: str, term: Any) -> n.Field:
     return n.Field(b.value(number, UINT64 if dtype is INT64 and letter in "ux" else dtype), spec)
 
 
-def _prefix(b: Builder, name: str, loc: Any) -> str:
+def _prefix(b: Builder, name: str, loc: Term) -> str:
     if b.unit is not Unit.OUTER:
         only_here(b, f"{name}()")
     if not isinstance(loc, Const | bool):
@@ -123,19 +134,21 @@ def _prefix(b: Builder, name: str, loc: Any) -> str:
 
 
 @FUNCTIONS.add("printf", units=Unit.ANY)
-def printf(b: Builder, fmt: Any, *args: Any, loc: Any = False) -> None:
+def printf(b: Builder, fmt: Term, *args: Term, loc: Term = False) -> None:
     """Print by a C format with %d, %i, %u, %x, %f and %p. `loc=True` puts the file and line first."""
     b.emit(n.Print((_prefix(b, "pl.printf", loc), *_c_text(b, "pl.printf", fmt, args))))
 
 
-def pto_assert(b: Builder, spelled: str, cond: Any, fmt: Any = None, *args: Any, loc: Any = False) -> None:
+def pto_assert(
+    b: Builder, spelled: str, cond: Term, fmt: Term = None, *args: Term, loc: Term = False
+) -> None:
     """Print a message if `cond` is false. As on the device, the kernel goes on and the host sees no error."""
     flag = as_number(cond, "the condition of pl.pto_assert()")
     if flag.dtype is not BOOL:
         raise InvalidType(f"the condition of pl.pto_assert() must be BOOL, not {flag.dtype}", "compare it")
-    text: list[Any] = [f"{_prefix(b, 'pl.pto_assert', loc)}Assertion failed: {spelled}\n"]
+    text: list[str | n.Field] = [f"{_prefix(b, 'pl.pto_assert', loc)}Assertion failed: {spelled}\n"]
     if fmt is not None:
-        text += [*_c_text(b, "pl.pto_assert", fmt, args), "" if fmt.endswith("\n") else "\n"]
+        text += [*_c_text(b, "pl.pto_assert", fmt, args), "" if str(fmt).endswith("\n") else "\n"]
     with b.when(b.invert(b.value(flag))):
         b.emit(n.Print(tuple(text)))
 

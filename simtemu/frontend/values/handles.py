@@ -8,6 +8,7 @@ from simtemu.errors import InvalidShape, InvalidType
 from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.terms import Described, Symbolic, Term
+from simtemu.ir import nodes as n
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,17 @@ class Named(Handle):
     """A term that takes the name it is bound to, for messages."""
 
     name: str = field(compare=False)
+
+
+@dataclass(frozen=True)
+class VectorTerm(Handle):
+    """A register or a mask.
+
+    A call that makes one may not stand alone as a statement. A name that is first given one in a branch or
+    a loop still has it afterwards.
+    """
+
+    value: n.Value
 
 
 @dataclass(frozen=True)

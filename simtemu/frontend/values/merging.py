@@ -5,12 +5,11 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from simtemu.errors import InvalidVal, Location
 from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.terms import Const, Number, Scalar, Symbolic, describe, like
+from simtemu.frontend.terms import Const, Number, ScalarTerm, Symbolic, Term, describe, like
 from simtemu.frontend.values.scalars import common_type
 from simtemu.ir import nodes as n
 from simtemu.ir.types import FP32, INTEGERS, DType
@@ -23,7 +22,7 @@ Construct = n.If | n.Scope
 class Binding:
     """What a name holds, and where it was assigned."""
 
-    term: Any
+    term: Term
     at: Location
     doubt: str | None = None
     """A portability warning, for when the name is read."""
@@ -51,7 +50,7 @@ class Mismatch(Exception):
 
 
 def _flatten(
-    b: Builder, term: Any, template: Any, converted: list[str], floats: bool = False
+    b: Builder, term: Term, template: Term, converted: list[str], floats: bool = False
 ) -> list[n.Value]:
     """The run-time values of a term, in the template's types. `converted` notes types that differ."""
     if isinstance(template, Number) and isinstance(term, Number):
@@ -83,20 +82,21 @@ def _holding_both(one: DType, other: DType) -> DType:
     return min(fitting, key=lambda dtype: dtype.bits, default=common_type(one, other))
 
 
-def _widened(template: Any, terms: Sequence[Any], promotes: bool) -> Any:
+def _widened(template: Term, terms: Sequence[Term], promotes: bool) -> Term:
     """The template, with the type in which these numbers merge."""
-    if not (isinstance(template, Number) and all(isinstance(term, Number) for term in terms)):
+    numbers = [term for term in terms if isinstance(term, Number)]
+    if not isinstance(template, Number) or len(numbers) < len(terms):
         return template
     dtype = template.dtype
-    for term in terms:
+    for term in numbers:
         if _may_merge(dtype, term.dtype, promotes):
             dtype = (common_type if promotes else _holding_both)(dtype, term.dtype)
     return template if dtype is template.dtype else Const(0, dtype)
 
 
-def _rebuild(template: Any, values: Iterator[n.Value]) -> Any:
+def _rebuild(template: Term, values: Iterator[n.Value]) -> Term:
     if isinstance(template, Number):
-        return Scalar(next(values), template.dtype)
+        return ScalarTerm(next(values), template.dtype)
     if isinstance(template, n.Value):
         return next(values)
     if isinstance(template, Symbolic):
@@ -107,17 +107,17 @@ def _rebuild(template: Any, values: Iterator[n.Value]) -> Any:
     return template
 
 
-def _fields(term: Symbolic) -> dict[str, Any]:
+def _fields(term: Symbolic) -> dict[str, Term]:
     return {field.name: getattr(term, field.name) for field in dataclasses.fields(term) if field.compare}
 
 
-def _same(a: Any, b: Any) -> bool:
+def _same(a: Term, b: Term) -> bool:
     if isinstance(a, Const) and isinstance(b, Const):
         return a.dtype is b.dtype and repr(a.value) == repr(b.value)  # Tells 0.0 from -0.0.
     return a is b or (type(a) is type(b) and (a == b) is True)
 
 
-def _types(term: Any) -> str:
+def _types(term: Term) -> str:
     if isinstance(term, tuple):
         return f"({', '.join(map(_types, term))})"
     return str(term.dtype) if isinstance(term, Number) else describe(term)
@@ -135,7 +135,7 @@ def _one_type(b: Builder) -> str:
     return f"give it one type on every path, with {hints.cast(b.unit)}"
 
 
-def _float_literal(*terms: Any) -> str | None:
+def _float_literal(*terms: Term) -> str | None:
     """The hint for an integer constant that meets an FP32."""
     whole = [term.value for term in terms if isinstance(term, Const) and term.dtype.is_integer]
     meets = any(isinstance(term, Number) and term.dtype is FP32 for term in terms)
@@ -146,22 +146,23 @@ def _merge_terms(
     b: Builder,
     construct: Construct,
     name: str,
-    ways: Sequence[tuple[n.Body, Any]],
-    template: Any,
+    ways: Sequence[tuple[n.Body, Term]],
+    template: Term,
     converted: list[str],
     promotes: bool,
-) -> Any:
+) -> Term:
     terms = [term for _, term in ways]
     if isinstance(template, tuple):
-        if not all(isinstance(term, tuple) and len(term) == len(template) for term in terms):
+        tuples = [(body, term) for body, term in ways if isinstance(term, tuple)]
+        if len(tuples) < len(ways) or any(len(term) != len(template) for _, term in tuples):
             raise Mismatch
-        columns = ([(body, term[i]) for body, term in ways] for i in range(len(template)))
+        columns = ([(body, term[i]) for body, term in tuples] for i in range(len(template)))
         items = zip(columns, template, strict=True)
         return like(
             template, [_merge_terms(b, construct, name, *item, converted, promotes) for item in items]
         )
     if all(_same(term, template) for term in terms):
-        if isinstance(template, Scalar):
+        if isinstance(template, ScalarTerm):
             needs_cut = len(ways) > 1 and template.value.dtype is not template.dtype
             if not (needs_cut or template.value.number > construct.number):
                 return template
@@ -236,7 +237,7 @@ def merge_names(b: Builder, construct: Construct, paths: Sequence[Path], before:
     return names
 
 
-def settled(b: Builder, binding: Binding) -> Any:
+def settled(b: Builder, binding: Binding) -> Term:
     """The term of a binding that is needed now."""
     if binding.problem:
         raise InvalidVal(binding.problem, binding.remedy)
@@ -290,7 +291,7 @@ class Carried:
             b.set(variable, value)
 
 
-def choose(b: Builder, index: n.Value, items: Sequence[Any]) -> Any:
+def choose(b: Builder, index: n.Value, items: Sequence[Term]) -> Term:
     """`items[index]`, for an index that is in range. Raises `Mismatch` unless all have one type."""
     converted: list[str] = []
     rows = [_flatten(b, item, items[0], converted) for item in items]

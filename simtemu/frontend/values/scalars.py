@@ -10,13 +10,13 @@ import ast
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from simtemu.errors import InvalidType, InvalidVal, NotSupported, OutOfRange
 from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.hints import Unit
-from simtemu.frontend.terms import Const, Number, Scalar, as_computable, as_number, scalar
+from simtemu.frontend.terms import Const, Number, ScalarTerm, Term, as_computable, as_number, scalar
 from simtemu.ir import nodes as n
 from simtemu.ir.operations import Operation
 from simtemu.ir.types import BOOL, FP32, INT32, INT64, DType
@@ -26,12 +26,12 @@ from simtemu.numerics import operations as ops
 @dataclass(frozen=True)
 class Operator:
     symbol: str
-    fold: Callable[[Any, Any], Any]
+    fold: Callable[[float, float], float]
     operation: Operation
     kind: Literal["arithmetic", "division", "bitwise", "shift", "comparison", "extreme"] = "arithmetic"
 
 
-def _extreme(pick: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+def _extreme(pick: Callable[[float, float], float]) -> Callable[[float, float], float]:
     return lambda a, b: b if a != a else a if b != b else pick(a, b)
 
 
@@ -65,7 +65,7 @@ def common_type(left: DType, right: DType) -> DType:
     return right if right.bits > left.bits else left
 
 
-def binary(b: Builder, op: Operator, left: Any, right: Any) -> Number:
+def binary(b: Builder, op: Operator, left: Term, right: Term) -> Number:
     x, y = (_operand(side, op.symbol) for side in (left, right))
     common = common_type(x.dtype, y.dtype)
     if op.symbol == "/" and common.is_integer:
@@ -102,7 +102,7 @@ def binary(b: Builder, op: Operator, left: Any, right: Any) -> Number:
             # An unsigned type in a signed carrier: nothing corrects C's rounding toward zero.
             operation = ops.DIVIDE if operation is ops.FLOOR_DIVIDE else ops.REMAINDER
     carrier = BOOL if op.kind == "comparison" else first.dtype
-    return Scalar(b.apply(operation, carrier, first, second, written=True), result)
+    return ScalarTerm(b.apply(operation, carrier, first, second, written=True), result)
 
 
 def _fold(op: Operator, x: Const, y: Const, dtype: DType) -> Const:
@@ -116,7 +116,7 @@ def _fold(op: Operator, x: Const, y: Const, dtype: DType) -> Const:
     return Const(float(value) if dtype.is_float else value if dtype is BOOL else int(value), dtype)
 
 
-def unary(b: Builder, op: ast.unaryop, term: Any) -> Number:
+def unary(b: Builder, op: ast.unaryop, term: Term) -> Number:
     if isinstance(op, ast.Not):
         flag = truth(b, term)
         if isinstance(flag, Const):
@@ -136,12 +136,12 @@ def unary(b: Builder, op: ast.unaryop, term: Any) -> Number:
         value = -x.value if negating else ~int(x.value)
         return Const(value, INT64 if dtype.is_integer and value == INT64.lowest else dtype)
     carried = _promoted(b, b.value(x, dtype) if x.dtype is BOOL else x.value)
-    return Scalar(
+    return ScalarTerm(
         b.apply(ops.NEGATE if negating else ops.INVERT, carried.dtype, carried, written=True), dtype
     )
 
 
-def absolute(b: Builder, term: Any) -> Number:
+def absolute(b: Builder, term: Term) -> Number:
     x = _operand(term, "abs()")
     if not (x.dtype.is_signed or x.dtype.is_float):
         raise NotSupported(
@@ -151,7 +151,7 @@ def absolute(b: Builder, term: Any) -> Number:
     return scalar(b.apply(ops.ABSOLUTE, x.dtype, b.value(x), written=True))
 
 
-def truth(b: Builder, term: Any) -> Number:
+def truth(b: Builder, term: Term) -> Number:
     """A BOOL. Any number but zero is true."""
     x = as_number(term, "a condition")
     as_computable(x.dtype, "a condition")
@@ -160,7 +160,7 @@ def truth(b: Builder, term: Any) -> Number:
     return scalar(b.convert(x.value, BOOL))
 
 
-def stored(b: Builder, term: Any, dtype: DType) -> n.Value:
+def stored(b: Builder, term: Term, dtype: DType) -> n.Value:
     """What an element of this dtype holds after a store."""
     x = as_number(term, "a stored value")
     if x.dtype is not dtype:
@@ -172,7 +172,7 @@ def stored(b: Builder, term: Any, dtype: DType) -> n.Value:
     return b.value(x, dtype)
 
 
-def _operand(term: Any, symbol: str) -> Number:
+def _operand(term: Term, symbol: str) -> Number:
     number = as_number(term, f"an operand of `{symbol}`")
     as_computable(number.dtype, f"an operand of `{symbol}`")
     return number

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any
 
 from simtemu.errors import InvalidShape, InvalidVal, NotSupported, OutOfRange
 from simtemu.frontend.builder import Builder
@@ -13,8 +12,9 @@ from simtemu.frontend.hints import Unit
 from simtemu.frontend.terms import (
     Const,
     Fields,
-    Scalar,
+    ScalarTerm,
     ShapeTuple,
+    Term,
     as_computable,
     as_integer,
     scalar,
@@ -56,7 +56,7 @@ class Array(Named):
             offset = b.add(offset, b.multiply(b.index(index), stride))
         return offset
 
-    def element(self, b: Builder, index: Any) -> Element:
+    def element(self, b: Builder, index: Term) -> Element:
         coordinates = index if isinstance(index, tuple) else (index,)
         if any(isinstance(coordinate, slice) for coordinate in coordinates):
             raise NotSupported(f"`{self.name}` cannot be sliced here", "give one integer for each axis")
@@ -86,10 +86,10 @@ class Array(Named):
     def element_offset(self, b: Builder, indices: tuple[Integer, ...]) -> n.Value:
         return self.offset(b, indices)
 
-    def subscript(self, b: Builder, index: Any) -> Any:
+    def subscript(self, b: Builder, index: Term) -> Term:
         return self.element(b, index).load(b)
 
-    def attribute(self, b: Builder, name: str) -> Any:
+    def attribute(self, b: Builder, name: str) -> Term:
         return self.dtype if name == "dtype" else super().attribute(b, name)
 
 
@@ -103,7 +103,7 @@ class Element(Handle):
     offset: n.Value
     indices: tuple[n.Value, ...] = ()
 
-    def load(self, b: Builder) -> Scalar:
+    def load(self, b: Builder) -> ScalarTerm:
         return scalar(b.load(self.buffer, self.offset, self.indices, b.environment.needed))
 
     def store(self, b: Builder, value: n.Value) -> None:
@@ -111,7 +111,7 @@ class Element(Handle):
 
 
 @dataclass(frozen=True)
-class Tensor(Array):
+class TensorTerm(Array):
     noun = "a tensor"
 
     owned: tuple[n.Value, n.Value]
@@ -123,13 +123,17 @@ class Tensor(Array):
 
     @staticmethod
     def at(
-        b: Builder, start: Pointer, size: Integer, shape: tuple[Integer, ...], strides: tuple[Integer, ...]
-    ) -> Tensor:
+        b: Builder,
+        start: PointerTerm,
+        size: Integer,
+        shape: tuple[Integer, ...],
+        strides: tuple[Integer, ...],
+    ) -> TensorTerm:
         unset = b.index(-1)
         changed = tuple(b.state("stride", unset) for _ in range(2))
         for variable in changed:
             b.set(variable, unset)
-        return Tensor(
+        return TensorTerm(
             start.name,
             start.dtype,
             spaces.GM,
@@ -161,7 +165,7 @@ class Tensor(Array):
             )
         return dataclasses.replace(self, strides=dense).offset(b, indices)
 
-    def attribute(self, b: Builder, name: str) -> Any:
+    def attribute(self, b: Builder, name: str) -> Term:
         if name == "shape":
             return ShapeTuple(
                 Const(each, INT64) if isinstance(each, int) else scalar(each) for each in self.shape
@@ -170,14 +174,14 @@ class Tensor(Array):
 
 
 @dataclass(frozen=True)
-class Pointer(Named):
+class PointerTerm(Named):
     noun = "a pointer"
 
     dtype: DType
     address: n.Value
     owned: tuple[n.Value, n.Value]
 
-    def plus(self, b: Builder, other: Any) -> Pointer:
+    def plus(self, b: Builder, other: Term) -> PointerTerm:
         if self.dtype.bits == 4:
             raise NotSupported(f"a pointer to {self.dtype} cannot be advanced", "make it a pointer to bytes")
         distance = b.multiply(b.index(as_integer(other, "a pointer's offset")), self.dtype.size)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any
 
 from simtemu.errors import InvalidOperation, InvalidShape, InvalidType, InvalidVal, NotSupported, OutOfRange
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.hints import Unit
-from simtemu.frontend.terms import Const, as_integer, lift, scalar
+from simtemu.frontend.terms import Const, Term, as_integer, lift, scalar
 from simtemu.frontend.values.handles import Handle
 from simtemu.frontend.values.tensors import Array, known
 from simtemu.ir import nodes as n
@@ -23,7 +22,7 @@ _UNSET = UINT32.highest
 
 
 @dataclass(frozen=True)
-class Tile(Array):
+class TileTerm(Array):
     """The valid shape is run-time state that every name for the tile shares, kept at `valid_at`."""
 
     noun = "a tile"
@@ -61,19 +60,19 @@ class Tile(Array):
         for axis, length in enumerate((rows, columns)):
             b.store(self._valid(b), axis, b.convert(b.index(length), UINT32))
 
-    def attribute(self, b: Builder, name: str) -> Any:
+    def attribute(self, b: Builder, name: str) -> Term:
         if name == "valid_shape":
             return tuple(map(scalar, self.valid_shape(b)))
         if name == "shape":
             raise InvalidShape("only tensors have `.shape`", "a tile has `.valid_shape`")
         return super().attribute(b, name)
 
-    def plus(self, b: Builder, other: Any) -> TileAddress:
-        if isinstance(other, Tile) and b.unit is Unit.OUTER:
+    def plus(self, b: Builder, other: Term) -> TileAddress:
+        if isinstance(other, TileTerm) and b.unit is Unit.OUTER:
             raise InvalidType("tiles have no operators", "use pl.add(out, a, b)")
         return TileAddress(self, b.index(0)).plus(b, other)
 
-    def subscript(self, b: Builder, index: Any) -> Any:
+    def subscript(self, b: Builder, index: Term) -> Term:
         parts = index if isinstance(index, tuple) else (index,)
         if not any(isinstance(part, slice) for part in parts):
             return super().subscript(b, index)
@@ -87,7 +86,7 @@ class Tile(Array):
             raise InvalidShape("a slice of a tile has a range for each of its two axes", "tile[r0:r1, c0:c1]")
         return self._slice(b, parts)
 
-    def _slice(self, b: Builder, parts: tuple[slice, slice]) -> Tile:
+    def _slice(self, b: Builder, parts: tuple[slice, slice]) -> TileTerm:
         starts, shape, valid = [], [], []
         for part, length, in_use in zip(parts, self.shape, self.valid_shape(b), strict=True):
             if part.step is not None and part.step != lift(1):
@@ -128,14 +127,14 @@ class TileAddress(Handle):
 
     noun = "an address in a tile"
 
-    tile: Tile
+    tile: TileTerm
     offset: n.Value
 
-    def plus(self, b: Builder, other: Any) -> TileAddress:
+    def plus(self, b: Builder, other: Term) -> TileAddress:
         return TileAddress(self.tile, b.add(self.offset, b.index(as_integer(other, "an offset into a tile"))))
 
 
-def _bound(b: Builder, term: Any, default: Integer) -> n.Value:
+def _bound(b: Builder, term: Term, default: Integer) -> n.Value:
     if term is None:
         return b.index(default)
     number = as_integer(term, "the bound of a slice")

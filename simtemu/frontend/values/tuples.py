@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from simtemu.codegen.lanes import float_bits
 from simtemu.errors import InvalidShape, InvalidType, InvalidVal, NotSupported, OutOfRange
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.terms import Const, Scalar, ShapeTuple, as_integer, is_static
+from simtemu.frontend.terms import Const, ScalarTerm, ShapeTuple, Term, as_integer, is_static
 from simtemu.frontend.values.merging import Mismatch, choose
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, FP32, INT32, INT64, UINT64
 from simtemu.numerics import operations as ops
 
 
-def subscript(b: Builder, items: tuple[Any, ...], index: Any, name: str) -> Any:
+def subscript(b: Builder, items: tuple[Term, ...], index: Term, name: str) -> Term:
     if isinstance(index, slice):
         raise NotSupported("only constants can be sliced out of a tuple", "index its items one by one")
     position = as_integer(index, "the index of a tuple")
@@ -35,8 +33,9 @@ def subscript(b: Builder, items: tuple[Any, ...], index: Any, name: str) -> Any:
         raise OutOfRange(f"`{name}` is empty", "a lookup table needs at least one entry")
 
     offset = b.index(position)
-    if all(isinstance(item, Const) and item.dtype is items[0].dtype for item in items):
-        return _look_up(b, items, offset, name)
+    constants = [item for item in items if isinstance(item, Const)]
+    if len(constants) == len(items) and all(each.dtype is constants[0].dtype for each in constants):
+        return _look_up(b, constants, offset, name)
     outside = b.compute(ops.GREATER_EQUAL, b.convert(offset, UINT64), len(items))
     if b.environment.needed:
         outside = b.compute(ops.BIT_AND, outside, b.environment.needed)
@@ -50,14 +49,14 @@ def subscript(b: Builder, items: tuple[Any, ...], index: Any, name: str) -> Any:
         ) from None
 
 
-def _look_up(b: Builder, items: tuple[Const, ...], offset: n.Value, name: str) -> Scalar:
+def _look_up(b: Builder, items: list[Const], offset: n.Value, name: str) -> ScalarTerm:
     dtype = held = items[0].dtype
     values = [float_bits(item.value, FP32) if dtype is FP32 else int(item.value) for item in items]
     if dtype is INT64 and INT32.holds(min(values), max(values)):
         held = INT32
     signed = held.is_signed and held is not BOOL
     data = b"".join(value.to_bytes(held.size, "little", signed=signed) for value in values)
-    return Scalar(
+    return ScalarTerm(
         b.convert(b.load(b.constant_table(name, held, data), offset, needed=b.environment.needed), dtype),
         dtype,
     )

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 from simtemu.errors import InvalidArgument, InvalidType
 from simtemu.frontend.builder import Builder, RegisterFrame
 from simtemu.frontend.emitter import Integer
-from simtemu.frontend.terms import Scalar, as_integer, as_tuple, describe
+from simtemu.frontend.terms import ScalarTerm, Term, as_integer, as_tuple, describe
 from simtemu.frontend.values.handles import Handle
-from simtemu.frontend.values.tensors import Tensor
-from simtemu.frontend.values.tiles import Tile, TileAddress, byte_count
+from simtemu.frontend.values.tensors import TensorTerm
+from simtemu.frontend.values.tiles import TileAddress, TileTerm, byte_count
 from simtemu.frontend.vector.operands import as_lane_type, register_table
 from simtemu.ir import nodes as n
 from simtemu.ir.enums import TensorLayout
@@ -35,27 +34,27 @@ class AddressRegister(Handle):
 class TileByte:
     """A byte of UB, by its distance from the start of a tile."""
 
-    tile: Tile
+    tile: TileTerm
     distance: n.Value
 
     @staticmethod
-    def of(b: Builder, term: Any, name: str) -> TileByte:
+    def of(b: Builder, term: Term, name: str) -> TileByte:
         """The place of `tile` or `tile + n`."""
-        if isinstance(term, Tile):
+        if isinstance(term, TileTerm):
             return TileByte(term, b.index(0))
         if isinstance(term, TileAddress):
             return TileByte(term.tile, b.multiply(term.offset, term.tile.dtype.size))
-        is_tensor = isinstance(term, Tensor)
+        is_tensor = isinstance(term, TensorTerm)
         hint = (
             "registers cannot reach GM: pl.load it into a tile first" if is_tensor else "the tile comes first"
         )
         raise InvalidType(f"vf.{name}() needs a tile, or `tile + offset`, not {describe(term)}", hint)
 
-    def lane_type(self, dtype: Any = None) -> DType:
+    def lane_type(self, dtype: Term = None) -> DType:
         """The dtype of a register that is loaded from here, unless the author gives one."""
         return as_lane_type(dtype or (UINT8 if self.tile.dtype is BOOL else self.tile.dtype))
 
-    def bytes_in(self, b: Builder, offset: Any) -> n.Value:
+    def bytes_in(self, b: Builder, offset: Term) -> n.Value:
         """An offset as the author gives it: in elements, as `[row, column]`, or as an address register."""
         tile = self.tile
         if isinstance(offset, tuple):
@@ -145,14 +144,14 @@ def _counters_around(body: n.Body, inner: n.Body) -> list[n.Counter] | None:
 
 
 @FUNCTIONS.add("create_addr_reg")
-def _create_addr_reg(b: Builder, *strides: Any, dtype: Any = None) -> AddressRegister:
+def _create_addr_reg(b: Builder, *strides: Term, dtype: Term = None) -> AddressRegister:
     """The offset that is each loop's iteration number times its stride, outermost loop first.
 
     The older spelling passes the indices too: `(index0, stride0, index1, stride1, ...)`.
     """
     values = [b.index(as_integer(each, "an argument of vf.create_addr_reg()")) for each in strides]
     counters = _counters_around(frame_of(b).call.body, b.body) or []
-    has_index = any(isinstance(each, Scalar) and isinstance(each.value, n.Counter) for each in strides)
+    has_index = any(isinstance(each, ScalarTerm) and isinstance(each.value, n.Counter) for each in strides)
     if has_index or len(values) > len(counters):
         indices, steps = values[::2], values[1::2]
     else:

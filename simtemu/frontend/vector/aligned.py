@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from simtemu.errors import InvalidArgument, InvalidVal
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.terms import as_instance, as_integer
+from simtemu.frontend.terms import Term, as_instance, as_integer
 from simtemu.frontend.vector import indexed
 from simtemu.frontend.vector.addresses import TileByte
 from simtemu.frontend.vector.operands import (
-    Mask,
-    Register,
+    MaskTerm,
+    RegisterTerm,
     as_alike,
     as_flag,
     as_mask,
@@ -47,11 +45,11 @@ def _mask_bytes(dist: LoadDist | StoreDist) -> int:
 
 
 def _strided(
-    b: Builder, place: TileByte, block_stride: Any, repeat_stride: Any, post_update: bool
+    b: Builder, place: TileByte, block_stride: Term, repeat_stride: Term, post_update: bool
 ) -> indexed.Blocks:
     """The place of each block of a register."""
 
-    def in_bytes(blocks: Any, default: int) -> n.Value:
+    def in_bytes(blocks: Term, default: int) -> n.Value:
         return b.multiply(default if blocks is None else b.index(as_integer(blocks, "a stride")), BLOCK_BYTES)
 
     stride, step = in_bytes(block_stride, default=1), in_bytes(repeat_stride, default=0)
@@ -62,16 +60,16 @@ def _strided(
 @FUNCTIONS.add("load_align")
 def _load_align(
     b: Builder,
-    tile: Any,
-    offset: Any = None,
-    dist: Any = LoadDist.NORM,
+    tile: Term,
+    offset: Term = None,
+    dist: Term = LoadDist.NORM,
     *,
-    dtype: Any = None,
-    post_update: Any = False,
-    data_copy_mode: Any = DataCopyMode.NORM,
-    block_stride: Any = None,
-    repeat_stride: Any = None,
-) -> Any:
+    dtype: Term = None,
+    post_update: Term = False,
+    data_copy_mode: Term = DataCopyMode.NORM,
+    block_stride: Term = None,
+    repeat_stride: Term = None,
+) -> Term:
     """Load a register, spread as `dist` says. If the variable that is assigned holds a mask, load a mask.
 
     With `post_update`, the load is at a cursor, which then moves on by `offset`.
@@ -85,17 +83,17 @@ def _load_align(
             b, _strided(b, place, block_stride, repeat_stride, post_update), mask, dtype
         )
     place = place.moved(b, place.bytes_in(b, offset), post_update)
-    if isinstance(b.environment.target, Mask):
+    if isinstance(b.environment.target, MaskTerm):
         count = _mask_bytes(dist)
         flags = vector(b, masks.from_bits, UINT8, place.load(b, 1, count, min(count, BLOCK_BYTES)))
-        return Mask(flags, b.environment.target.size)
+        return MaskTerm(flags, b.environment.target.size)
 
     kind, size = _split(dist, dtype)
     memory = place.load(
         b, size, distributions.bytes_read(kind, size) // size, distributions.alignment(kind, size)
     )
     registers = tuple(
-        Register(
+        RegisterTerm(
             vector(b, distributions.spread, dtype, memory, kind=kind, size=size, dtype=dtype, phase=phase)
         )
         for phase in range(2 if kind == "DINTLV" else 1)
@@ -106,16 +104,16 @@ def _load_align(
 @FUNCTIONS.add("store_align")
 def _store_align(
     b: Builder,
-    tile: Any,
-    src: Any,
-    *more: Any,
-    preg: Any = None,
-    offset: Any = None,
-    dist: Any = StoreDist.NORM,
-    post_update: Any = False,
-    data_copy_mode: Any = DataCopyMode.NORM,
-    block_stride: Any = None,
-    repeat_stride: Any = None,
+    tile: Term,
+    src: Term,
+    *more: Term,
+    preg: Term = None,
+    offset: Term = None,
+    dist: Term = StoreDist.NORM,
+    post_update: Term = False,
+    data_copy_mode: Term = DataCopyMode.NORM,
+    block_stride: Term = None,
+    repeat_stride: Term = None,
 ) -> None:
     """`store_align(tile, src, preg, offset)` stores the active lanes, gathered as `dist` says.
 
@@ -125,7 +123,7 @@ def _store_align(
     place, post_update = TileByte.of(b, tile, "store_align"), as_flag(post_update, "`post_update`")
     dist, rest = as_instance(dist, StoreDist, "`dist`"), list(more)
     sources = [src, *_take(rest, None)] if dist.name.startswith("INTLV") else [src]
-    if not isinstance(src, Mask) or (rest and isinstance(rest[0], Mask)):
+    if not isinstance(src, MaskTerm) or (rest and isinstance(rest[0], MaskTerm)):
         (preg,) = _take(rest, preg)
     if indexed.by_blocks(data_copy_mode):
         block_stride, repeat_stride = _take(rest, block_stride, repeat_stride)
@@ -133,7 +131,7 @@ def _store_align(
         indexed.store_blocks(b, blocks, as_register(src, "store_align"), as_mask(preg))
     else:
         place = place.moved(b, place.bytes_in(b, *_take(rest, offset)), post_update)
-        if isinstance(src, Mask):
+        if isinstance(src, MaskTerm):
             _store_mask(b, place, src.value, _mask_bytes(dist))
         else:
             _store_lanes(b, place, as_alike(sources, "store_align"), preg, dist)
@@ -141,7 +139,7 @@ def _store_align(
         raise InvalidArgument("vf.store_align() has too many arguments", "it takes (tile, src, preg, offset)")
 
 
-def _take(positional: list[Any], *keywords: Any) -> list[Any]:
+def _take(positional: list[Term], *keywords: Term) -> list[Term]:
     """The next positional arguments, for those parameters that were not passed by keyword."""
     return [positional.pop(0) if keyword is None and positional else keyword for keyword in keywords]
 
@@ -150,7 +148,7 @@ def _store_mask(b: Builder, place: TileByte, mask: n.Value, count: int) -> None:
     place.store(b, b.apply(masks.to_bits, UINT8, mask, width=count, step=BLOCK_BYTES // count), count)
 
 
-def _store_lanes(b: Builder, place: TileByte, sources: list[n.Value], preg: Any, dist: StoreDist) -> None:
+def _store_lanes(b: Builder, place: TileByte, sources: list[n.Value], preg: Term, dist: StoreDist) -> None:
     kind, size = _split(dist, sources[0].dtype)
     alignment, unit = distributions.alignment(kind, size), integer(8 * size)
     if kind == "INTLV":
@@ -169,6 +167,6 @@ def _store_lanes(b: Builder, place: TileByte, sources: list[n.Value], preg: Any,
 
 
 @FUNCTIONS.add("mem_bar")
-def _mem_bar(b: Builder, mode: Any = MemBarMode.VST_VLD) -> None:
+def _mem_bar(b: Builder, mode: Term = MemBarMode.VST_VLD) -> None:
     """Order accesses to UB. Here they always happen in program order."""
     b.emit(n.MemoryBarrier(as_instance(mode, MemBarMode, "`mode`")))

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from simtemu.errors import InvalidVal, NotSupported
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.terms import as_instance
+from simtemu.frontend.terms import Term, as_instance
 from simtemu.frontend.vector.operands import (
-    Register,
+    RegisterTerm,
     as_element,
     as_lane_type,
     as_mask,
@@ -35,14 +33,14 @@ _USUAL_MODES = ("RINT", "ROUND", "FLOOR", "CEIL", "TRUNC")
 @FUNCTIONS.add("astype")
 def _astype(
     b: Builder,
-    src: Any,
-    preg: Any,
+    src: Term,
+    preg: Term,
     *,
-    dtype: Any,
-    layout: Any = CastLayout.ZERO,
-    round_mode: Any = None,
-    saturate: Any = None,
-) -> Register:
+    dtype: Term,
+    layout: Term = CastLayout.ZERO,
+    round_mode: Term = None,
+    saturate: Term = None,
+) -> RegisterTerm:
     """Convert each active lane. A value stays within its wide lane, where `layout` picks the narrow place.
 
     It rounds to nearest even, or for HF8 with ties away from zero. `saturate` is ON by default from FP32 to
@@ -54,10 +52,10 @@ def _astype(
 
 
 def _converted(
-    b: Builder, x: n.Value, preg: Any, part: n.Value, flag: n.Value, dtype: DType, mode: str
-) -> Register:
+    b: Builder, x: n.Value, preg: Term, part: n.Value, flag: n.Value, dtype: DType, mode: str
+) -> RegisterTerm:
     inputs = x, as_mask(preg), part, flag, b.ctrl()
-    return Register(vector(b, converting.convert, dtype, *inputs, written=True, dtype=dtype, mode=mode))
+    return RegisterTerm(vector(b, converting.convert, dtype, *inputs, written=True, dtype=dtype, mode=mode))
 
 
 def _is_small(source: DType, dtype: DType) -> bool:
@@ -80,19 +78,19 @@ def _detour(source: DType, dtype: DType) -> str:
     return f"{small} converts only to and from {partners}" if partners else f"{small} has no conversions here"
 
 
-def _mode(source: DType, dtype: DType, round_mode: Any) -> str:
+def _mode(source: DType, dtype: DType, round_mode: Term) -> str:
     modes = _modes(source, dtype)
     if round_mode is None or round_mode is RoundMode.CAST_NONE:
         return modes[0]
     if not isinstance(round_mode, RoundMode):
-        as_instance(round_mode, VFRoundMode, "`round_mode`")
+        round_mode = as_instance(round_mode, VFRoundMode, "`round_mode`")
     if mode_name(round_mode) not in modes:
         hint = advice(source, dtype, {(source, dtype): modes})
         raise NotSupported(f"vf.astype() does not support {source} to {dtype} with {round_mode.name}", hint)
     return mode_name(round_mode)
 
 
-def _saturation(source: DType, dtype: DType, saturate: Any) -> n.Value:
+def _saturation(source: DType, dtype: DType, saturate: Term) -> n.Value:
     """The flag. It is a BOOL only where it is the default, so the sanitizer can tell what was asked for."""
     has_flag = not _is_small(source, dtype) or dtype in (t.FP8E4M3FN, t.FP8E5M2, t.HF8)
     if saturate is None:
@@ -105,16 +103,16 @@ def _saturation(source: DType, dtype: DType, saturate: Any) -> n.Value:
 
 @FUNCTIONS.add("muls_cast")
 def _muls_cast(
-    b: Builder, src: Any, scalar: Any, preg: Any, dtype: Any = t.FP16, layout: Any = CastLayout.ZERO
-) -> Register:
+    b: Builder, src: Term, scalar: Term, preg: Term, dtype: Term = t.FP16, layout: Term = CastLayout.ZERO
+) -> RegisterTerm:
     """The FP32 product `src * scalar`, narrowed to FP16 with ties away from zero."""
     x, factor = as_register(src, "muls_cast", [t.FP32]), as_element(b, scalar, "muls_cast", t.FP32)
     part = as_part(b, layout, t.FP32, as_lane_type(dtype, [t.FP16]))
     product = compute(b, "mul", preg, x, factor).value
-    return _converted(b, product, preg, part, n.Constant(t.BOOL, False), dtype, "ROUND")
+    return _converted(b, product, preg, part, n.Constant(t.BOOL, False), t.FP16, "ROUND")
 
 
 @FUNCTIONS.add("bit_cast")
-def _bit_cast(b: Builder, src: Any, dtype: Any) -> Register:
+def _bit_cast(b: Builder, src: Term, dtype: Term) -> RegisterTerm:
     """The same 256 bytes as lanes of `dtype`."""
-    return Register(viewed(b, as_register(src, "bit_cast"), as_lane_type(dtype)))
+    return RegisterTerm(viewed(b, as_register(src, "bit_cast"), as_lane_type(dtype)))

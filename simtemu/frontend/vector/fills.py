@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any
-
 from simtemu.errors import NotSupported
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.terms import Const, as_instance, as_integer, as_number
+from simtemu.frontend.terms import Const, Term, as_instance, as_integer, as_number
 from simtemu.frontend.vector.operands import (
     NUMBERS,
-    Mask,
-    Register,
+    MaskTerm,
+    RegisterTerm,
     as_alike,
     as_element,
     as_lane_type,
@@ -23,6 +20,7 @@ from simtemu.frontend.vector.operands import (
     register_table,
     vector,
     viewed,
+    with_value,
     zeros,
 )
 from simtemu.ir import nodes as n
@@ -35,12 +33,12 @@ from simtemu.numerics.registers.masks import pattern_lanes
 FUNCTIONS = register_table()
 
 
-def first_lanes(b: Builder, count: n.Value, size: int, step: int = 1) -> Mask:
-    return Mask(vector(b, masks.first, UINT8, count, size=size, step=step), size)
+def first_lanes(b: Builder, count: n.Value, size: int, step: int = 1) -> MaskTerm:
+    return MaskTerm(vector(b, masks.first, UINT8, count, size=size, step=step), size)
 
 
 @FUNCTIONS.add("create_mask")
-def _create_mask(b: Builder, pattern: Any = MaskPattern.ALL, dtype: Any = FP32) -> Mask:
+def _create_mask(b: Builder, pattern: Term = MaskPattern.ALL, dtype: Term = FP32) -> MaskTerm:
     """A mask for lanes of `dtype`, from a `pl.MaskPattern`."""
     size = as_instance(dtype, DType, "`dtype`").size
     lanes = pattern_lanes(as_instance(pattern, MaskPattern, "`pattern`"), size)
@@ -48,7 +46,7 @@ def _create_mask(b: Builder, pattern: Any = MaskPattern.ALL, dtype: Any = FP32) 
 
 
 @FUNCTIONS.add("update_mask")
-def _update_mask(b: Builder, scalar: Any, dtype: Any = FP32) -> Mask:
+def _update_mask(b: Builder, scalar: Term, dtype: Term = FP32) -> MaskTerm:
     """A mask of the first `scalar` lanes. The count is taken as UINT32, and the variable does not change."""
     count = b.index(as_integer(scalar, "the count of vf.update_mask()"))
     return first_lanes(b, count, as_instance(dtype, DType, "`dtype`").size)
@@ -57,15 +55,15 @@ def _update_mask(b: Builder, scalar: Any, dtype: Any = FP32) -> Mask:
 @FUNCTIONS.add("full")
 def _full(
     b: Builder,
-    src: Any,
-    preg: Any = None,
-    dtype: Any = None,
+    src: Term,
+    preg: Term = None,
+    dtype: Term = None,
     *,
-    pos: Any = DuplicatePos.LOWEST,
-    mode: Any = MergeMode.ZEROING,
-) -> Register:
+    pos: Term = DuplicatePos.LOWEST,
+    mode: Term = MergeMode.ZEROING,
+) -> RegisterTerm | MaskTerm:
     """A scalar in every active lane, or else the first lane of a register, or its last."""
-    if isinstance(src, Register):
+    if isinstance(src, RegisterTerm):
         value = viewed(b, src.value, as_lane_type(dtype or src.dtype))
         lane = as_instance(pos, DuplicatePos, "`pos`").value * (value.width - 1)
         filled = vector(b, rearranging.duplicate, value.dtype, value, lane=lane)
@@ -76,27 +74,32 @@ def _full(
         if dtype.bits == 4 and dtype not in FORMATS:
             raise NotSupported(f"vf.full() does not support {dtype}", "fill bytes, and use vf.bit_cast")
         filled = vector(b, rearranging.fill, dtype, as_element(b, number, "full", dtype))
-    rest = old_value(b, filled.dtype) if merges(mode) else Register(zeros(filled.dtype))
-    return Register(filled) if preg is None else _chosen(b, "full", Register(filled), rest, preg)
+    rest = old_value(b, filled.dtype) if merges(mode) else RegisterTerm(zeros(filled.dtype))
+    return RegisterTerm(filled) if preg is None else _chosen(b, "full", RegisterTerm(filled), rest, preg)
 
 
 @FUNCTIONS.add("arange")
-def _arange(b: Builder, start: Any, dtype: Any, index_order: Any = IndexOrder.INCREASE_ORDER) -> Register:
+def _arange(
+    b: Builder, start: Term, dtype: Term, index_order: Term = IndexOrder.INCREASE_ORDER
+) -> RegisterTerm:
     """`start + i` in lane i, or the same lanes in reverse."""
-    first = as_element(b, start, "arange", as_lane_type(dtype, NUMBERS))
+    dtype = as_lane_type(dtype, NUMBERS)
+    first = as_element(b, start, "arange", dtype)
     descending = as_instance(index_order, IndexOrder, "`index_order`") is IndexOrder.DECREASE_ORDER
-    return Register(vector(b, rearranging.arange, dtype, first, descending=descending))
+    return RegisterTerm(vector(b, rearranging.arange, dtype, first, descending=descending))
 
 
 def _comparison(name: str, relation: str, symbol: str) -> None:
-    def rule(b: Builder, src0: Any, src1: Any, preg: Any, cmp_dtype: Any = None) -> Mask:
-        operands = [src0, src1] if isinstance(src1, Register) else [src0]
+    def rule(b: Builder, src0: Term, src1: Term, preg: Term, cmp_dtype: Term = None) -> MaskTerm:
+        operands = [src0, src1] if isinstance(src1, RegisterTerm) else [src0]
         if cmp_dtype is not None:
-            operands = [Register(viewed(b, as_register(x, name), as_lane_type(cmp_dtype))) for x in operands]
+            operands = [
+                RegisterTerm(viewed(b, as_register(x, name), as_lane_type(cmp_dtype))) for x in operands
+            ]
         left, *others = as_alike(operands, name, NUMBERS)
         right = others[0] if others else as_element(b, src1, name, left.dtype)
         flags = vector(b, lanewise.compare, UINT8, left, right, as_mask(preg), relation=relation)
-        return Mask(flags, left.dtype.size)
+        return MaskTerm(flags, left.dtype.size)
 
     FUNCTIONS.define(
         name, rule, f"The mask of the active lanes where `src0 {symbol} src1`. `src1` may be a scalar."
@@ -111,28 +114,28 @@ _comparison("gt", "greater", ">")
 _comparison("ge", "greater_equal", ">=")
 
 
-def _chosen(b: Builder, name: str, chosen: Any, otherwise: Any, preg: Any) -> Any:
+def _chosen(b: Builder, name: str, chosen: Term, otherwise: Term, preg: Term) -> RegisterTerm | MaskTerm:
     values = as_registers_or_masks([chosen, otherwise], name)
-    return replace(chosen, value=vector(b, masks.select, values[0].dtype, *values, as_mask(preg)))
+    return with_value(chosen, vector(b, masks.select, values[0].dtype, *values, as_mask(preg)))
 
 
 @FUNCTIONS.add("select")
-def _select(b: Builder, src0: Any, src1: Any, preg: Any) -> Any:
+def _select(b: Builder, src0: Term, src1: Term, preg: Term) -> Term:
     """`src0` in the active lanes, and `src1` in the others. Both may be masks."""
     return _chosen(b, "select", src0, src1, preg)
 
 
 @FUNCTIONS.add("move")
-def _move(b: Builder, src: Any, preg: Any = None, *, mode: Any = MergeMode.MERGING) -> Any:
+def _move(b: Builder, src: Term, preg: Term = None, *, mode: Term = MergeMode.MERGING) -> Term:
     """`src` in the active lanes. The variable that is assigned keeps the others, unless it is a mask."""
     (value,) = as_registers_or_masks([src], "move")
-    keeps = merges(mode) and isinstance(src, Register)
-    rest = old_value(b, value.dtype) if keeps else replace(src, value=zeros(value.dtype))
+    keeps = merges(mode) and isinstance(src, RegisterTerm)
+    rest = old_value(b, value.dtype) if keeps else with_value(src, zeros(value.dtype))
     return src if preg is None else _chosen(b, "move", src, rest, preg)
 
 
 @FUNCTIONS.add("move_merg", "move_acc")
-def _move_into(b: Builder, dst: Any, src: Any, preg: Any, *, mode: Any = MergeMode.MERGING) -> Any:
+def _move_into(b: Builder, dst: Term, src: Term, preg: Term, *, mode: Term = MergeMode.MERGING) -> Term:
     """`src` in the active lanes, and `dst` in the others."""
     as_instance(mode, MergeMode, "`mode`")
     return _chosen(b, "move_merg", src, dst, preg)

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 from simtemu.errors import InvalidType
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.emitter import Integer
-from simtemu.frontend.terms import as_instance
+from simtemu.frontend.terms import Term, as_instance
 from simtemu.frontend.vector.addresses import TileByte, frame_of
 from simtemu.frontend.vector.operands import (
     WIDE_INTEGERS,
-    Register,
+    RegisterTerm,
     as_mask,
     as_register,
     register_table,
@@ -59,11 +58,11 @@ class Copy:
     def put(self, index: Integer, value: n.Value) -> None:
         self.b.store(self._as(value.dtype), index, value)
 
-    def whole(self, dtype: DType) -> Register:
-        return Register(viewed(self.b, self.get(0, UINT8, REGISTER_BYTES), dtype))
+    def whole(self, dtype: DType) -> RegisterTerm:
+        return RegisterTerm(viewed(self.b, self.get(0, UINT8, REGISTER_BYTES), dtype))
 
 
-def by_blocks(data_copy_mode: Any) -> bool:
+def by_blocks(data_copy_mode: Term) -> bool:
     return as_instance(data_copy_mode, DataCopyMode, "`data_copy_mode`") is not DataCopyMode.NORM
 
 
@@ -75,7 +74,7 @@ def _each_active_block(b: Builder, mask: n.Value) -> Iterator[n.Value]:
         yield block
 
 
-def load_blocks(b: Builder, blocks: Blocks, mask: n.Value, dtype: DType) -> Register:
+def load_blocks(b: Builder, blocks: Blocks, mask: n.Value, dtype: DType) -> RegisterTerm:
     result = Copy(b, "lanes", zeros(UINT8))
     with _each_active_block(b, mask) as block:
         result.put(b.multiply(block, BLOCK_BYTES), blocks(block).load(b, 1, BLOCK_BYTES, BLOCK_BYTES))
@@ -106,20 +105,20 @@ def _each_active_lane(
 @FUNCTIONS.add("gather")
 def _gather(
     b: Builder,
-    src: Any,
-    index: Any,
-    preg: Any = None,
-    data_copy_mode: Any = DataCopyMode.NORM,
-    dtype: Any = None,
-) -> Register:
+    src: Term,
+    index: Term,
+    preg: Term = None,
+    data_copy_mode: Term = DataCopyMode.NORM,
+    dtype: Term = None,
+) -> RegisterTerm:
     """`src[index[i]]` in lane i, from a tile or a register. A tile's 8-bit elements become 16-bit lanes.
 
     With DATA_BLOCK_LOAD, `index[k]` is the byte offset of block k.
     """
-    if isinstance(src, Register):
+    if isinstance(src, RegisterTerm):
         indices = as_register(index, "gather", same_size(src.dtype))
         result = vector(b, rearranging.permute, src.dtype, src.value, indices)
-        return Register(
+        return RegisterTerm(
             result if preg is None else vector(b, masks.zeroing, src.dtype, result, as_mask(preg))
         )
     place, mask = TileByte.of(b, src, "gather"), as_mask(preg)
@@ -138,7 +137,7 @@ def _gather(
 
 
 @FUNCTIONS.add("scatter")
-def _scatter(b: Builder, tile: Any, src: Any, index: Any, preg: Any) -> None:
+def _scatter(b: Builder, tile: Term, src: Term, index: Term, preg: Term) -> None:
     """Store lane i to `tile[index[i]]`. Of 8-bit lanes, only the even ones are stored."""
     place, x = TileByte.of(b, tile, "scatter"), as_register(src, "scatter")
     size = place.tile.dtype.size

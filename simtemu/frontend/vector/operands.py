@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NoReturn
 
 from simtemu.errors import InvalidType, InvalidVal, NotSupported
 from simtemu.frontend.builder import Builder, Unassigned
 from simtemu.frontend.functions import Builtin, FunctionTable
 from simtemu.frontend.hints import Unit
-from simtemu.frontend.terms import Const, as_computable, as_instance, as_number, describe
-from simtemu.frontend.values.handles import Handle
+from simtemu.frontend.terms import Const, Term, as_computable, as_instance, as_number, describe
+from simtemu.frontend.values.handles import VectorTerm
 from simtemu.ir import nodes as n
 from simtemu.ir import types as t
 from simtemu.ir.operations import Routine
@@ -28,12 +28,9 @@ NUMBERS = t.FLOATS + t.INTEGERS
 
 
 @dataclass(frozen=True)
-class Register(Handle):
+class RegisterTerm(VectorTerm):
     noun = "a register"
     how_to_make = "vf.full makes a register of a scalar"
-    must_be_kept = outlives_block = True
-
-    value: n.Value
 
     @property
     def dtype(self) -> DType:
@@ -42,18 +39,16 @@ class Register(Handle):
     def describe(self) -> str:
         return f"a register of {self.dtype}"
 
-    def plus(self, b: Builder, other: Any) -> Any:
+    def plus(self, b: Builder, other: Term) -> NoReturn:
         raise InvalidType("registers have no operators", "use vf.add or vf.adds")
 
 
 @dataclass(frozen=True)
-class Mask(Handle):
+class MaskTerm(VectorTerm):
     """256 flags, as `numerics.masks` holds them. The lane size that it was made for is only a default."""
 
     noun = "a mask"
-    must_be_kept = outlives_block = True
 
-    value: n.Value
     size: int = field(default=4, compare=False)
 
 
@@ -64,7 +59,7 @@ class VfFunction(Builtin):
     All take `dtype=`. Where it is not a parameter, it reinterprets the registers that the call gives.
     """
 
-    def call(self, b: Builder, args: list[Any], kwargs: dict[str, Any], *quoted: str) -> Any:
+    def call(self, b: Builder, args: list[Term], kwargs: dict[str, Term], *quoted: str) -> Term:
         own = self.__signature__.parameters
         for keyword in {"mode", "merge_mode"} & kwargs.keys() - own.keys():
             if merges(kwargs.pop(keyword)):
@@ -77,23 +72,29 @@ class VfFunction(Builtin):
         return result if dtype is None else _retyped(b, result, as_instance(dtype, DType, "`dtype`"))
 
 
-def _retyped(b: Builder, result: Any, dtype: DType) -> Any:
+def _retyped(b: Builder, result: Term, dtype: DType) -> Term:
     if isinstance(result, tuple):
         return tuple(_retyped(b, each, dtype) for each in result)
-    return Register(viewed(b, result.value, as_lane_type(dtype))) if isinstance(result, Register) else result
+    return (
+        RegisterTerm(viewed(b, result.value, as_lane_type(dtype)))
+        if isinstance(result, RegisterTerm)
+        else result
+    )
 
 
 def register_table() -> FunctionTable:
     return FunctionTable("vf", Unit.SIMD, VfFunction)
 
 
-def merges(mode: Any) -> bool:
+def merges(mode: Term) -> bool:
     return as_instance(mode, MergeMode, "`mode`") is MergeMode.MERGING
 
 
-def vector(b: Builder, routine: Routine, dtype: DType, /, *inputs: n.Value, **options: Any) -> n.Value:
+def vector(
+    b: Builder, routine: Routine, dtype: DType, /, *inputs: n.Value, written: bool = False, **options: object
+) -> n.Value:
     """Apply a routine that gives a whole register."""
-    return b.apply(routine, dtype, *inputs, width=lane_count(dtype), **options)
+    return b.apply(routine, dtype, *inputs, written=written, width=lane_count(dtype), **options)
 
 
 def viewed(b: Builder, value: n.Value, dtype: DType) -> n.Value:
@@ -106,9 +107,9 @@ def zeros(dtype: DType) -> n.Value:
     return n.Constant(dtype, 0, width=lane_count(dtype))
 
 
-def compute(b: Builder, operation: str, preg: Any, *operands: n.Value) -> Register:
+def compute(b: Builder, operation: str, preg: Term, *operands: n.Value) -> RegisterTerm:
     inputs = as_mask(preg), b.ctrl(), *operands
-    return Register(vector(b, lanewise.compute, operands[0].dtype, *inputs, operation=operation))
+    return RegisterTerm(vector(b, lanewise.compute, operands[0].dtype, *inputs, operation=operation))
 
 
 def same_size(dtype: DType) -> list[DType]:
@@ -116,7 +117,7 @@ def same_size(dtype: DType) -> list[DType]:
     return [other for other in t.INTEGERS if other.size == dtype.size]
 
 
-def as_flag(term: Any, role: str) -> bool:
+def as_flag(term: Term, role: str) -> bool:
     if isinstance(term, bool):
         return term
     if not isinstance(term, Const):
@@ -126,39 +127,39 @@ def as_flag(term: Any, role: str) -> bool:
     return bool(term.value)
 
 
-def as_part(b: Builder, layout: Any, source: DType, dtype: DType) -> n.Value:
+def as_part(b: Builder, layout: Term, source: DType, dtype: DType) -> n.Value:
     """The number of a layout. Between types of one width it means nothing."""
-    parts, part = part_count(source, dtype), as_instance(layout, CastLayout, "`layout`").value
-    if 1 < parts <= part:
+    parts, layout = part_count(source, dtype), as_instance(layout, CastLayout, "`layout`")
+    if 1 < parts <= layout.value:
         hint = f"it has {', '.join(each.name for each in list(CastLayout)[:parts])}"
         raise InvalidVal(f"{source} to {dtype} has no layout {layout.name}", hint)
-    return b.index(part % parts)
+    return b.index(layout.value % parts)
 
 
-def as_mask(term: Any, role: str = "`preg`") -> n.Value:
-    if not isinstance(term, Mask):
+def as_mask(term: Term, role: str = "`preg`") -> n.Value:
+    if not isinstance(term, MaskTerm):
         raise InvalidType(f"{role} must be a mask, not {describe(term)}", "make one with vf.create_mask()")
     return term.value
 
 
-def as_lane_type(term: Any, dtypes: Sequence[DType] | None = None) -> DType:
-    dtype: DType = as_instance(term, DType, "`dtype`")
+def as_lane_type(term: Term, dtypes: Sequence[DType] | None = None) -> DType:
+    dtype = as_instance(term, DType, "`dtype`")
     if dtype is t.BOOL or (dtypes and dtype not in dtypes):
         hint = f"it can be {', '.join(map(str, dtypes))}" if dtypes else "a mask holds flags"
         raise InvalidType(f"`dtype` cannot be {dtype} here", hint)
     return dtype
 
 
-def as_register(term: Any, name: str, dtypes: Sequence[DType] | None = None) -> n.Value:
+def as_register(term: Term, name: str, dtypes: Sequence[DType] | None = None) -> n.Value:
     """An operand of `vf.<name>`, which works on these dtypes."""
-    register: Register = as_instance(term, Register, f"an operand of vf.{name}()")
+    register = as_instance(term, RegisterTerm, f"an operand of vf.{name}()")
     if dtypes and register.dtype not in dtypes:
         hint = f"it takes {', '.join(map(str, dtypes))}; vf.astype converts, and vf.bit_cast reinterprets"
         raise InvalidType(f"vf.{name}() does not support {register.dtype}", hint)
     return register.value
 
 
-def as_alike(terms: Sequence[Any], name: str, dtypes: Sequence[DType] | None = None) -> list[n.Value]:
+def as_alike(terms: Sequence[Term], name: str, dtypes: Sequence[DType] | None = None) -> list[n.Value]:
     """Registers of one dtype."""
     values = [as_register(term, name, dtypes) for term in terms]
     if other := next((value for value in values if value.dtype is not values[0].dtype), None):
@@ -167,13 +168,18 @@ def as_alike(terms: Sequence[Any], name: str, dtypes: Sequence[DType] | None = N
     return values
 
 
-def as_registers_or_masks(terms: Sequence[Any], name: str) -> list[n.Value]:
-    if isinstance(terms[0], Mask):
+def as_registers_or_masks(terms: Sequence[Term], name: str) -> list[n.Value]:
+    if isinstance(terms[0], MaskTerm):
         return [as_mask(term, f"an operand of vf.{name}(), beside a mask,") for term in terms]
     return as_alike(terms, name)
 
 
-def as_element(b: Builder, term: Any, name: str, dtype: DType) -> n.Value:
+def with_value(operand: Term, value: n.Value) -> RegisterTerm | MaskTerm:
+    """`value` as a mask if `operand` is one, and otherwise as a register."""
+    return MaskTerm(value, operand.size) if isinstance(operand, MaskTerm) else RegisterTerm(value)
+
+
+def as_element(b: Builder, term: Term, name: str, dtype: DType) -> n.Value:
     """A scalar, converted to the dtype of the lanes."""
     number = as_number(term, f"the scalar operand of vf.{name}()")
     if number.dtype is not dtype:
@@ -181,8 +187,10 @@ def as_element(b: Builder, term: Any, name: str, dtype: DType) -> n.Value:
     return b.value(number, dtype)
 
 
-def old_value(b: Builder, dtype: DType) -> Register:
+def old_value(b: Builder, dtype: DType) -> RegisterTerm:
     """What the variable that is being assigned holds. If nothing yet, that is undefined: zeros here."""
     if isinstance(b.environment.target, Unassigned):
-        return Register(b.get(b.environment.target.variable(Register(zeros(dtype)))))
-    return b.environment.target if isinstance(b.environment.target, Register) else Register(zeros(dtype))
+        return RegisterTerm(b.get(b.environment.target.variable(RegisterTerm(zeros(dtype)))))
+    return (
+        b.environment.target if isinstance(b.environment.target, RegisterTerm) else RegisterTerm(zeros(dtype))
+    )

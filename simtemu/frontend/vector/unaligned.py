@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from simtemu.errors import Location
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.terms import as_instance, as_integer
+from simtemu.frontend.terms import Term, as_instance, as_integer
 from simtemu.frontend.values.handles import Handle
 from simtemu.frontend.vector.addresses import TileByte
 from simtemu.frontend.vector.fills import first_lanes
-from simtemu.frontend.vector.operands import Register, as_flag, as_register, register_table, viewed
+from simtemu.frontend.vector.operands import RegisterTerm, as_flag, as_register, register_table, viewed
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL, integer
 from simtemu.numerics import operations as ops
@@ -38,22 +37,22 @@ def _helper(b: Builder) -> Helper:
     return Helper()
 
 
-def _whole_register(b: Builder, place: TileByte, dtype: Any) -> Register:
+def _whole_register(b: Builder, place: TileByte, dtype: Term) -> RegisterTerm:
     dtype = place.lane_type(dtype)
-    return Register(viewed(b, place.load(b, dtype.size, lane_count(dtype), dtype.size), dtype))
+    return RegisterTerm(viewed(b, place.load(b, dtype.size, lane_count(dtype), dtype.size), dtype))
 
 
 @FUNCTIONS.add("load")
 def _load(
-    b: Builder, tile: Any, stride: Any = None, post_update: Any = None, *, dtype: Any = None
-) -> Register:
+    b: Builder, tile: Term, stride: Term = None, post_update: Term = None, *, dtype: Term = None
+) -> RegisterTerm:
     """Load a register from any element's address. With a stride, at a cursor that then moves on."""
     place = TileByte.of(b, tile, "load")
     advances = stride is not None if post_update is None else as_flag(post_update, "`post_update`")
     return _whole_register(b, place.moved(b, place.bytes_in(b, stride), advances), dtype)
 
 
-def _source(b: Builder, name: str, ureg: Any, tile: Any) -> TileByte:
+def _source(b: Builder, name: str, ureg: Term, tile: Term) -> TileByte:
     """The vendor's manual and its kernels disagree on which of the two comes first."""
     ureg, tile = (tile, ureg) if isinstance(tile, Helper) else (ureg, tile)
     as_instance(ureg, Helper, "`ureg`")
@@ -61,15 +60,15 @@ def _source(b: Builder, name: str, ureg: Any, tile: Any) -> TileByte:
 
 
 @FUNCTIONS.add("load_unalign_pre")
-def _load_unalign_pre(b: Builder, ureg: Any, tile: Any) -> None:
+def _load_unalign_pre(b: Builder, ureg: Term, tile: Term) -> None:
     """Prepare for `vf.load_unalign`."""
     _source(b, "load_unalign_pre", ureg, tile)
 
 
 @FUNCTIONS.add("load_unalign")
 def _load_unalign(
-    b: Builder, ureg: Any, tile: Any, stride: Any = None, post_update: Any = True, *, dtype: Any = None
-) -> Register:
+    b: Builder, ureg: Term, tile: Term, stride: Term = None, post_update: Term = True, *, dtype: Term = None
+) -> RegisterTerm:
     """Load a register from any element's address. With a stride in bytes, at a cursor that then moves on."""
     place = _source(b, "load_unalign", ureg, tile)
     if stride is not None:
@@ -84,7 +83,7 @@ def _store_first(b: Builder, place: TileByte, x: n.Value, count: n.Value) -> Non
 
 
 @FUNCTIONS.add("store")
-def _store(b: Builder, tile: Any, src: Any, count: Any = None, post_update: Any = False) -> None:
+def _store(b: Builder, tile: Term, src: Term, count: Term = None, post_update: Term = False) -> None:
     """Store the first `count` lanes at any element's address, or with `post_update` append them."""
     place, x = TileByte.of(b, tile, "store"), as_register(src, "store")
     lanes = b.index(x.width if count is None else as_integer(count, "`count`"))
@@ -93,7 +92,7 @@ def _store(b: Builder, tile: Any, src: Any, count: Any = None, post_update: Any 
     _store_first(b, place, x, lanes)
 
 
-def _expect_flush(b: Builder, ureg: Any) -> None:
+def _expect_flush(b: Builder, ureg: Term) -> None:
     as_instance(ureg, Helper, "`ureg`").unflushed.append(b.at)
     hint = "end the run of stores with vf.store_unalign_post or vf.squeeze_store_unalign_post"
     b.warn(_UNFLUSHED, hint)
@@ -101,7 +100,7 @@ def _expect_flush(b: Builder, ureg: Any) -> None:
 
 @FUNCTIONS.add("store_unalign")
 def _store_unalign(
-    b: Builder, tile: Any, src: Any, ureg: Any, count: Any = None, post_update: Any = True
+    b: Builder, tile: Term, src: Term, ureg: Term, count: Term = None, post_update: Term = True
 ) -> None:
     """Append the first `count` lanes. With no count, this is `vf.squeeze_store_unalign`."""
     if count is None:
@@ -113,7 +112,7 @@ def _store_unalign(
 
 @FUNCTIONS.add("store_unalign_post", "squeeze_store_unalign_post")
 def _store_unalign_post(
-    b: Builder, tile: Any, ureg: Any, stride: Any = None, post_update: Any = True
+    b: Builder, tile: Term, ureg: Term, stride: Term = None, post_update: Term = True
 ) -> None:
     """End a run of unaligned stores. A stride moves their cursor on."""
     place = TileByte.of(b, tile, "store_unalign_post")
@@ -124,7 +123,7 @@ def _store_unalign_post(
 
 
 @FUNCTIONS.add("squeeze_store_unalign")
-def _squeeze_store_unalign(b: Builder, tile: Any, src: Any, ureg: Any, post_update: Any = True) -> None:
+def _squeeze_store_unalign(b: Builder, tile: Term, src: Term, ureg: Term, post_update: Term = True) -> None:
     """Append the lanes that the last `vf.squeeze` kept, at the offset that `vf.clear_spr` resets."""
     _expect_flush(b, ureg)
     place, x = TileByte.of(b, tile, "squeeze_store_unalign"), as_register(src, "squeeze_store_unalign")
