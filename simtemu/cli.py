@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import simtemu
-from simtemu.compat.script import run_module, run_script
-from simtemu.compat.watching import in_every_thread, kernel_coverage
+from simtemu.compat.running.script import run_module, run_script
+from simtemu.compat.running.watching import in_every_thread, kernel_coverage
 from simtemu.errors import printable
 
 

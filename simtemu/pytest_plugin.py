@@ -84,7 +84,7 @@ class _ShortFailures:
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Wrapper:
-        from simtemu.compat.tracebacks import KERNEL_ERRORS, frames_before_ours
+        from simtemu.compat.running.tracebacks import KERNEL_ERRORS, frames_before_ours
 
         outcome = yield
         # The terminal plugin defines these options, and `-p no:terminal` turns it off.
@@ -115,7 +115,7 @@ class _KernelCoverage:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> None:
-        from simtemu.compat.watching import kernel_coverage
+        from simtemu.compat.running.watching import kernel_coverage
 
         self._measuring.enter_context(kernel_coverage())
 
@@ -134,7 +134,7 @@ class _SanitizerPlugin:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self) -> Wrapper:
-        from simtemu.compat.watching import in_every_thread
+        from simtemu.compat.running.watching import in_every_thread
 
         with in_every_thread(simtemu.sanitize()) as report:
             yield

@@ -51,7 +51,7 @@ def _add_device(torch: ModuleType) -> None:
             stacklevel=1,
         )
         return
-    from simtemu.compat.torch_device import add_device
+    from simtemu.compat.pytorch.backend import add_device
 
     add_device()
 

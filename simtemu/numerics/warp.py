@@ -76,6 +76,11 @@ def count_bits(mask: Lanes) -> Lanes:
     return mask.intrinsic("ctpop")
 
 
+def consecutive_lanes(offsets: Lanes, first: Lanes) -> Lanes:
+    """A bit for each lane i whose offset is `first + i`."""
+    return (offsets - offsets.code.lanes(range(WARP_SIZE), offsets.dtype) == first).view(UINT32)
+
+
 def squeeze_bits(votes: Lanes, members: Lanes) -> Lanes:
     """The bits of `votes` at the members' lanes, moved together."""
     result = votes.like(0)

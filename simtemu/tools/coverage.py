@@ -26,7 +26,7 @@ from simtemu.runtime.tooling import Run, Tool
 @contextlib.contextmanager
 def feeding(coverage: Coverage) -> Iterator[None]:
     """Adds what the kernels of a `with` block ran, in any thread, to the data of a running measurement."""
-    recorder = _Recorder()
+    recorder = _CoverageTool()
     try:
         with using_everywhere(recorder):
             yield
@@ -34,7 +34,7 @@ def feeding(coverage: Coverage) -> Iterator[None]:
         _hand_over(recorder.records, coverage)
 
 
-class _Flagging(Observer):
+class _CoverageObserver(Observer):
     """One byte for each node: set once a statement has run, or a test has been false."""
 
     key = "coverage"
@@ -53,7 +53,7 @@ class _Flagging(Observer):
             flag.store(place.code.lanes(1, UINT8))
 
 
-class _Record:
+class _ProgramFlags:
     """One program's flags, over all its launches. It does not keep the program alive."""
 
     def __init__(self, program: Program) -> None:
@@ -64,8 +64,8 @@ class _Record:
         tests = (node for node in program.nodes if isinstance(node, n.If) and node.written)
         self._tests = [(node.number, node.at) for node in tests if node.at in places]
 
-    def by_file(self) -> dict[str, _Seen]:
-        files: dict[str, _Seen] = defaultdict(_Seen)
+    def by_file(self) -> dict[str, _FileCoverage]:
+        files: dict[str, _FileCoverage] = defaultdict(_FileCoverage)
         for number, at in self._statements:
             if self.flags[number]:
                 files[at.filename].copies_run[at.line] += 1
@@ -75,7 +75,7 @@ class _Record:
 
 
 @dataclass
-class _Seen:
+class _FileCoverage:
     """What one program did in one file, by line."""
 
     copies_run: Counter[int] = field(default_factory=Counter)
@@ -90,26 +90,26 @@ class _Seen:
         return self.copies_run[header] > self.copies_run[body]
 
 
-class _Recorder(Tool):
-    key = _Flagging.key
+class _CoverageTool(Tool):
+    key = _CoverageObserver.key
 
     def __init__(self) -> None:
-        self.records: list[_Record] = []
-        self._by_program: WeakKeyDictionary[Program, _Record] = WeakKeyDictionary()
+        self.records: list[_ProgramFlags] = []
+        self._by_program: WeakKeyDictionary[Program, _ProgramFlags] = WeakKeyDictionary()
 
     def observer(self, program: Program) -> Observer:
-        return _Flagging()
+        return _CoverageObserver()
 
     def watch(self, run: Run) -> contextlib.AbstractContextManager[int]:
         record = self._by_program.get(run.program)
         if record is None:
-            record = self._by_program[run.program] = _Record(run.program)
+            record = self._by_program[run.program] = _ProgramFlags(run.program)
             self.records.append(record)
         return contextlib.nullcontext(record.flags.ctypes.data)
 
 
-def _hand_over(records: list[_Record], coverage: Coverage) -> None:
-    files: dict[str, list[_Seen]] = defaultdict(list)
+def _hand_over(records: list[_ProgramFlags], coverage: Coverage) -> None:
+    files: dict[str, list[_FileCoverage]] = defaultdict(list)
     for record in records:
         for filename, seen in record.by_file().items():
             files[abs_file(filename)].append(seen)
@@ -131,7 +131,7 @@ def _hand_over(records: list[_Record], coverage: Coverage) -> None:
             data.add_arcs({name: _arcs(PythonFileReporter(filename, coverage), lines, programs)})
 
 
-def _arcs(source: PythonFileReporter, lines: set[int], programs: list[_Seen]) -> set[tuple[int, int]]:
+def _arcs(source: PythonFileReporter, lines: set[int], programs: list[_FileCoverage]) -> set[tuple[int, int]]:
     """Those of Python's own jumps from line to line that some thread made. A negative line is a return."""
     bodies = {
         node.lineno: node.body[0].lineno

@@ -12,6 +12,7 @@ import numpy as np
 
 from simtemu.codegen.code import Pointer
 from simtemu.codegen.lanes import Lanes, where
+from simtemu.codegen.records import Record, Word
 from simtemu.errors import InvalidType, InvalidVal, Location, printable
 from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
@@ -22,9 +23,6 @@ from simtemu.runtime.options import using
 from simtemu.runtime.tooling import Run, Tool
 
 MAX_STEPS = 100_000
-
-# The words of the state. The log that they point to has two for each mark: its node's number, and a value.
-_BLOCK, _WARP, _LANE, _LOG, _LOG_SIZE, _LOGGED, _STEPS_LEFT = range(7)
 _SOURCE_COLUMNS = 80
 
 
@@ -47,7 +45,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _ListingLine:
     """A line of the listing: a step, or the `def` line of a function that is given its arguments."""
 
     at: Location
@@ -64,7 +62,7 @@ class Trace:
         self.steps: list[Step] = []
         self.truncated = False
         """Whether the thread ran more steps than the limit."""
-        self._launches: list[tuple[str, list[_Entry]]] = []
+        self._launches: list[tuple[str, list[_ListingLine]]] = []
         self._most_blocks = self._most_threads = 0
 
     def __repr__(self) -> str:
@@ -88,7 +86,7 @@ class Trace:
             return f"the highest thread of any block was {self._most_threads - 1}"
         return "its block launched no function with that thread, or a fault came first"
 
-    def _add(self, run: Run, entries: list[_Entry], truncated: bool) -> None:
+    def _add(self, run: Run, entries: list[_ListingLine], truncated: bool) -> None:
         launched = [node.threads for node in run.program.nodes if isinstance(node, n.Launch)]
         if launched:
             self._most_blocks = max(self._most_blocks, run.blocks)
@@ -116,6 +114,26 @@ def _checked(name: str, index: int) -> int:
 # Recording.
 
 
+class _TraceState(Record):
+    """One for each launch: the thread to follow, and its log."""
+
+    block = Word()
+    warp = Word()
+    lane = Word()
+    log = Word()
+    """The address of `capacity` records of type `_LoggedMark`."""
+    capacity = Word()
+    logged = Word()
+    steps_left = Word()
+    """Negative once the thread has run past the limit."""
+
+
+class _LoggedMark(Record):
+    node = Word()
+    bits = Word()
+    """For an assignment, the value."""
+
+
 class _Tracer(Tool):
     key = "trace"
 
@@ -123,18 +141,20 @@ class _Tracer(Tool):
         self._trace = result
 
     def observer(self, program: Program) -> Observer:
-        return _Logging()
+        return _TraceObserver()
 
     @contextmanager
     def watch(self, run: Run) -> Iterator[int]:
         room = max(MAX_STEPS - len(self._trace.steps), 0)
         # Only the part that is written is backed by memory.
-        log = np.empty(((room + 1) * _marks_per_step(run.program), 2), np.uint64)
+        log = np.empty((room + 1) * _marks_per_step(run.program), _LoggedMark.numpy_dtype())
         block, thread = (min(index, INT64.highest) for index in (self._trace.block, self._trace.thread))
-        state = np.array([block, *divmod(thread, WARP_SIZE), log.ctypes.data, len(log), 0, room], np.int64)
+        state = np.zeros((), _TraceState.numpy_dtype())
+        state["block"], state["warp"], state["lane"] = block, *divmod(thread, WARP_SIZE)
+        state["log"], state["capacity"], state["steps_left"] = log.ctypes.data, len(log), room
         yield state.ctypes.data
-        marks = [(run.program.nodes[number], bits) for number, bits in log[: state[_LOGGED]].tolist()]
-        truncated = bool(state[_STEPS_LEFT] < 0 or len(marks) == len(log))
+        marks = [(run.program.nodes[number], bits) for number, bits in log[: state["logged"]].tolist()]
+        truncated = bool(state["steps_left"] < 0 or len(marks) == len(log))
         self._trace._add(run, _entries(marks), truncated)
 
 
@@ -144,15 +164,16 @@ def _marks_per_step(program: Program) -> int:
     return 1 + 2 * max(Counter(at for at, _ in targets).values(), default=0)
 
 
-class _Logging(Observer):
+class _TraceObserver(Observer):
     """The thread is in the state, not in the code, so tracing another one compiles nothing."""
 
     key = _Tracer.key
     scratch_size = INT64.size
 
     def begin_block(self, place: Place) -> None:
-        block, warp = (self._word(place, word) for word in (_BLOCK, _WARP))
-        place.tool_scratch(self).store(where(place.block == block, warp, -1))
+        # The scratch word holds the number of the warp to follow, or -1 in every other block.
+        state = _TraceState.of(place.tool_state(self))
+        place.tool_scratch(self).store(where(place.block == state.block, state.warp, -1))
 
     def on_statement(self, place: Place, node: n.Statement) -> None:
         if place.launch:
@@ -170,44 +191,39 @@ class _Logging(Observer):
                 _log_mark, None, state, mask, number, bits, is_step=isinstance(node, n.Statement)
             )
 
-    def _word(self, place: Place, word: int) -> Lanes:
-        return place.tool_state(self).element(word, INT64).load(INT64)
 
-
-def _log_mark(state: Pointer, mask: Lanes, number: Lanes, bits: Lanes, *, is_step: bool) -> None:
-    lane, log, size, logged, left = (state.element(word, INT64) for word in range(_LANE, _STEPS_LEFT + 1))
-    with state.code.when((mask >> lane.load(UINT32)) & 1 != 0):
+def _log_mark(address: Pointer, mask: Lanes, number: Lanes, bits: Lanes, *, is_step: bool) -> None:
+    code, state = address.code, _TraceState.of(address)
+    with code.when((mask >> state.lane.to(UINT32)) & 1 != 0):
         if is_step:
-            left.store(left.load(INT64) - 1)
-        position = logged.load(INT64)
-        with state.code.when((left.load(INT64) >= 0) & (position < size.load(INT64))):
-            entry = Pointer.at(log.load(INT64)).element(position * 2, INT64)
-            entry.store(number)
-            entry.element(1, INT64).store(bits[lane.load(INT64)].to(UINT64))
-            logged.store(position + 1)
+            state.steps_left -= 1
+        with code.when((state.steps_left >= 0) & (state.logged < state.capacity)):
+            mark = _LoggedMark.of(state.log + state.logged * _LoggedMark.SIZE)
+            mark.node, mark.bits = number, bits[state.lane]
+            state.logged += 1
 
 
 # Reading.
 
 
-def _entries(marks: list[tuple[n.Node, int]]) -> list[_Entry]:
+def _entries(marks: list[tuple[n.Node, int]]) -> list[_ListingLine]:
     """An assignment has its statement's place, which finds its step even after a callee's steps."""
-    entries: list[_Entry] = []
-    latest: dict[Location, _Entry] = {}
+    entries: list[_ListingLine] = []
+    latest: dict[Location, _ListingLine] = {}
     for node, bits in marks:
         if not isinstance(node, n.Assigned):
-            latest[node.at] = _Entry(node.at, is_step=True)
+            latest[node.at] = _ListingLine(node.at, is_step=True)
             entries.append(latest[node.at])
             continue
         if node.at not in latest and not (entries and entries[-1].at == node.at):
-            entries.append(_Entry(node.at, is_step=False))
+            entries.append(_ListingLine(node.at, is_step=False))
         dtype = node.value.dtype
-        value = np.dtype(f"u{dtype.size}").type(bits).view(numpy_dtype(dtype))
+        value = np.dtype(f"u{dtype.size}").type(UINT64.wrap(bits)).view(numpy_dtype(dtype))
         latest.get(node.at, entries[-1]).values[node.name] = value
     return entries
 
 
-def _listing(entries: list[_Entry]) -> str:
+def _listing(entries: list[_ListingLine]) -> str:
     """Source on the left, and values on the right."""
     texts = {text: printable(text.rstrip()).expandtabs(4) for text in {entry.at.text for entry in entries}}
     margin = min(len(text) - len(text.lstrip()) for text in texts.values())

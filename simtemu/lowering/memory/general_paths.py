@@ -11,8 +11,8 @@ from itertools import pairwise
 from simtemu.codegen.code import Pointer, lowest_bit
 from simtemu.codegen.lanes import Lanes, concatenate, where
 from simtemu.ir.types import ALL_LANES, BOOL, INT32, INT64, UINT8, UINT32, WARP_SIZE, DType
-from simtemu.numerics.warp import count_bits
-from simtemu.passes.analyses.facts import CONSECUTIVE, Offsets
+from simtemu.numerics.warp import consecutive_lanes, count_bits
+from simtemu.passes.analyses.facts import Offsets
 
 _FEW_LANES = 8
 
@@ -65,7 +65,7 @@ def outside_lanes(offsets: Lanes, size: Lanes, mask: Lanes) -> Lanes:
 def in_a_row(offsets: Lanes, size: Lanes, mask: Lanes) -> Lanes:
     """Whether the active lanes lie in a run of 32 elements that starts at lane 0's, and is in range."""
     first = offsets[0].to(INT64)
-    agreeing = (offsets - mask.code.lanes(CONSECUTIVE, offsets.dtype) == offsets[0]).view(UINT32)
+    agreeing = consecutive_lanes(offsets, offsets[0])
     last_start = (size - WARP_SIZE).min(offsets.dtype.highest - WARP_SIZE)
     return (agreeing | ~mask == ALL_LANES) & (first >= 0) & (first <= last_start)
 

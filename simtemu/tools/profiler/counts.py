@@ -15,10 +15,10 @@ from simtemu.errors import Location
 from simtemu.ir import nodes as n
 from simtemu.ir.types import MAX_THREADS
 from simtemu.tools.profiler.counters import PER_LINE
-from simtemu.tools.profiler.plan import FIRST_USE, LATEST, Function, Site
-from simtemu.tools.profiler.threads import CompressedCounts, Counts, ThreadCounts
+from simtemu.tools.profiler.instrumentation.threads import CompressedCounts, Counts, ThreadCounts
+from simtemu.tools.profiler.plan import FIRST_USE, LATEST, FunctionPlan, Site
 
-MOST_SHOWN_APART = 3
+MOST_SHOWN_SEPARATELY = 3
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Line:
 class Measurement:
     """What one SIMT function did in one host launch, or in several that are added up."""
 
-    function: Function
+    function: FunctionPlan
     blocks: int
     covered: Counts
     """The block of each row of `per_thread`."""
@@ -67,7 +67,7 @@ class Measurement:
     def at_site(self, site: Site) -> Counter[str]:
         """Its own counters, and how many "warps" and "threads" came by."""
         slots = {name: slot for name, slot in site.slots.items() if name in PER_LINE}
-        slots |= site.stretch.slots if site.stretch else {}
+        slots |= site.basic_block.slots if site.basic_block else {}
         return Counter({name: self._totals[slot] for name, slot in slots.items()})
 
     def expressions(self) -> Iterator[tuple[n.Node, list[Site], Counter[str]]]:
@@ -133,13 +133,13 @@ class Measurement:
 
 def for_reading(measurements: Sequence[Measurement]) -> list[Measurement]:
     """Adds up launches that repeat many times, so that a loop on the host does not flood a report."""
-    alike: dict[tuple[Function, int], list[Measurement]] = defaultdict(list)
+    alike: dict[tuple[FunctionPlan, int], list[Measurement]] = defaultdict(list)
     for measurement in measurements:
         alike[measurement.function, measurement.blocks].append(measurement)
     shown = []
     for measurement in measurements:
         group = alike[measurement.function, measurement.blocks]
-        if len(group) <= MOST_SHOWN_APART:
+        if len(group) <= MOST_SHOWN_SEPARATELY:
             shown.append(measurement)
         elif measurement is group[0]:
             slots = np.concatenate([member.slots for member in group])

@@ -22,7 +22,7 @@ _ACCESS_COUNTERS = {n.Load: "loads", n.Store: "stores", n.Atomic: "atomics"}
 
 
 @dataclass(eq=False)
-class Stretch:
+class BasicBlock:
     """Events in a row that nothing can come between: no branch, wait or fault. The first counts for all."""
 
     leader: n.Node
@@ -38,10 +38,10 @@ class Site:
     within: tuple[n.Node, ...]
     """The constructs around it, outermost first."""
     slots: dict[str, int]
-    stretch: Stretch | None = None
+    basic_block: BasicBlock | None = None
 
 
-class Function:
+class FunctionPlan:
     """The counters of one SIMT function, which may be launched from several places."""
 
     def __init__(self, name: str, number: int) -> None:
@@ -72,15 +72,15 @@ class Function:
         return found
 
     def _add_body(self, body: n.Body, within: tuple[n.Node, ...]) -> None:
-        stretch = None
+        basic_block = None
         for node in body:
             if isinstance(node, n.Access | n.Fault):
-                stretch = None
+                basic_block = None
             if counter := _thread_counter(node):
-                stretch = stretch or Stretch(node, self._new_slots("warps", "threads"))
-                stretch.events[counter] += 1
+                basic_block = basic_block or BasicBlock(node, self._new_slots("warps", "threads"))
+                basic_block.events[counter] += 1
                 self._need(counter)
-                self._add_site(node, within, stretch)
+                self._add_site(node, within, basic_block)
             elif isinstance(node, n.If) and node.written:
                 self._add_site(node, within, None)
             elif isinstance(node, n.Leave):
@@ -88,15 +88,15 @@ class Function:
             for inner in node.bodies():
                 self._add_body(inner, (*within, node))
             if node.bodies() or isinstance(node, n.Barrier):
-                stretch = None
+                basic_block = None
 
-    def _add_site(self, node: n.Node, within: tuple[n.Node, ...], stretch: Stretch | None) -> None:
+    def _add_site(self, node: n.Node, within: tuple[n.Node, ...], basic_block: BasicBlock | None) -> None:
         slots = self._new_slots(*_line_counters(node))
         for loss in [name for name in slots if name in LOSSES]:
             self._need(loss)
             self.lowest_slots.append(self.slot_count)
             slots |= self._new_slots(f"first of {loss}")
-        self.sites[node] = Site(node, within, slots, stretch)
+        self.sites[node] = Site(node, within, slots, basic_block)
         if node.at.filename not in self.sources:
             self.sources[node.at.filename] = linecache.getlines(node.at.filename)
 
@@ -109,22 +109,22 @@ class Function:
         self.thread_counters.setdefault(counter, len(self.thread_counters))
 
 
-class Plan:
+class ProfilerPlan:
     def __init__(self, program: Program) -> None:
-        self.launched: dict[n.Launch, Function] = {}
-        functions: dict[object, Function] = {}
+        self.launched: dict[n.Launch, FunctionPlan] = {}
+        functions: dict[object, FunctionPlan] = {}
         for launch in (node for node in program.nodes if isinstance(node, n.Launch)):
             # Two functions may share a name, but not a first statement too.
             start = next((str(node.at) for node in walk(launch.body) if isinstance(node, n.Statement)), None)
-            function = functions.setdefault((launch.name, start), Function(launch.name, len(functions)))
+            function = functions.setdefault((launch.name, start), FunctionPlan(launch.name, len(functions)))
             function.add(launch)
             self.launched[launch] = function
         self.functions = list(functions.values())
 
 
 @analysis
-def plan_of(program: Program) -> Plan:
-    return Plan(program)
+def plan_of(program: Program) -> ProfilerPlan:
+    return ProfilerPlan(program)
 
 
 def _is_cast(node: n.Node) -> bool:

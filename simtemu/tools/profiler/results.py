@@ -16,12 +16,12 @@ from simtemu.ir.program import Program
 from simtemu.ir.types import MAX_BLOCKS
 from simtemu.runtime.options import using
 from simtemu.runtime.tooling import Run, Tool
-from simtemu.tools.profiler import document, page, text
 from simtemu.tools.profiler.counters import PER_THREAD
 from simtemu.tools.profiler.counts import Line, Measurement, for_reading, plural
-from simtemu.tools.profiler.observer import Counting, FunctionMemory
+from simtemu.tools.profiler.instrumentation.observer import FunctionMemory, FunctionState, ProfilerObserver
+from simtemu.tools.profiler.instrumentation.threads import Counts
 from simtemu.tools.profiler.plan import plan_of
-from simtemu.tools.profiler.threads import Counts
+from simtemu.tools.profiler.reports import document, page, text
 
 UNCOMPRESSED_BYTES = 1 << 28
 """Per-thread counts beyond these are compressed, so that a script with many large launches fits in memory."""
@@ -40,7 +40,7 @@ class Profile:
     """`print` it for a report in text. A notebook shows it as the page that `save` writes."""
 
     def __init__(self) -> None:
-        self.launches: list[Launch] = []
+        self.launches: list[LaunchProfile] = []
         """One for each host launch and SIMT function, in order of first use."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -67,7 +67,7 @@ class Profile:
         return [launch._measurement for launch in self.launches]
 
 
-class Launch:
+class LaunchProfile:
     """What one SIMT function did in one host launch."""
 
     def __init__(self, measurement: Measurement) -> None:
@@ -117,27 +117,27 @@ class _PerThread(Mapping[str, Counts]):
 
 
 class _Profiler(Tool):
-    key = Counting.key
+    key = ProfilerObserver.key
 
     def __init__(self, blocks: Counts | None) -> None:
         self._blocks = blocks
         self._bytes_so_far = 0
         self.profile = Profile()
 
-    def observer(self, program: Program) -> Counting:
-        return Counting(plan_of(program))
+    def observer(self, program: Program) -> ProfilerObserver:
+        return ProfilerObserver(plan_of(program))
 
     @contextmanager
     def watch(self, run: Run) -> Iterator[int]:
         wanted = np.arange(run.blocks) if self._blocks is None else self._blocks[self._blocks < run.blocks]
         memories = [FunctionMemory(function, run, wanted) for function in plan_of(run.program).functions]
-        state = np.array([memory.state for memory in memories], np.int64)
+        state = np.array([memory.state for memory in memories], FunctionState.numpy_dtype())
         yield state.ctypes.data
         compress = self._bytes_so_far > UNCOMPRESSED_BYTES
         self._bytes_so_far += sum(memory.finish() for memory in memories)
         measurements = [memory.measurement(compress) for memory in memories]
         used = {each.first_use: each for each in measurements if each.first_use is not None}
-        self.profile.launches.extend([Launch(used[moment]) for moment in sorted(used)])
+        self.profile.launches.extend([LaunchProfile(used[moment]) for moment in sorted(used)])
 
 
 @contextmanager

@@ -1,20 +1,18 @@
-"""The records that the host, the kernel and the native routines share. Every field is a 64-bit word.
+"""The records that the host, the kernel and the native routines share.
 
-A stamp is one word that tells who made an access, where and when. From the top bit down, it holds a zero,
-the block, that block's time, the thread, the site and the kind of access. A block's time advances at each
-statement, fence and barrier, so the stamps of one block compare as their times do. Outer code stamps as
-thread 0: both ends of a SIMT function are barriers, so it cannot be mistaken for that thread.
+An epoch is one word that identifies an access: who made it, when, and at which site. From the top bit down,
+it holds a zero, the block, that block's time, the thread, the site and the kind of access. A block's time
+advances at each statement, fence and barrier, so the epochs of one block compare as their times do. Outer
+code counts as thread 0. Both ends of a SIMT function are barriers, so the two cannot be confused.
 """
 
 from __future__ import annotations
 
 from enum import IntEnum
-from typing import Any
 
-import numpy as np
+from simtemu.codegen.records import WORD, Record, Word
 
-WORD = 8
-STAMP_BITS, THREAD_BITS, KIND_BITS = 63, 11, 2
+EPOCH_BITS, THREAD_BITS, KIND_BITS = 63, 11, 2
 READ, WRITE, ATOMIC = 1, 2, 3
 
 # How far a thread may pass on what it knows: to nobody, to its block, or to every block.
@@ -37,79 +35,131 @@ class Problem(IntEnum):
     SATURATION = 7
 
 
-def _record(*names: str) -> np.dtype[Any]:
-    return np.dtype([(name, np.int64) for name in names], align=True)
+class SanitizerState(Record):
+    """One for each launch. A `Shadow` for each kernel parameter follows it."""
+
+    # The layout of an epoch.
+    thread_shift = Word()
+    block_shift = Word()
+    time_mask = Word()
+    identity_mask = Word()
+    """The bits of the block and the thread."""
+    has_clocks = Word()
+    """Whether the program has fences or group barriers, and so needs vector clocks and chains."""
+    gave_up = Word()
+    """Set when time or clock space runs out. No race is reported after that."""
+    latest_arrivals = Word(2)
+    """The latest time at which a block arrived at a grid barrier of even number, and of odd number."""
+
+    # Notes: for each site the head of its list, and the space that is left.
+    note_heads = Word()
+    next_note = Word()
+    notes_end = Word()
+
+    # Links of chains: the free list, and the space that is left.
+    free_link = Word()
+    next_link = Word()
+    links_end = Word()
+
+    # The heap of vector clocks, which has a semispace copying collector.
+    clock_height = Word()
+    space = Word()
+    other_space = Word()
+    space_size = Word()
+    next_node = Word()
+    collect_at = Word()
+
+    # The hash table of `Release` records, which lies in that heap.
+    releases = Word()
+    release_count = Word()
+    release_slots = Word()
+
+    blocks = Word()
+    """The address of a word for each block: the address of its `BlockClock` while it runs, or else 0."""
+    block_count = Word()
 
 
-STATE = _record(
-    # The layout of a stamp.
-    "thread_shift",
-    "block_shift",
-    "time_mask",
-    "identity_mask",  # The block and the thread.
-    # Whether the program has fences or group barriers, and so needs clocks and chains.
-    "has_clocks",
-    # Set when time or clock space runs out. No race is reported after that.
-    "gave_up",
-    # The latest arrival at grid barriers of even and odd number.
-    "even_arrival",
-    "odd_arrival",
-    # Notes: the first of each site, and the space that is left.
-    "note_heads",
-    "next_note",
-    "notes_end",
-    # Links of chains: those given back, and the space that is left.
-    "free_link",
-    "next_link",
-    "links_end",
-    # Clocks. They fill one of two spaces, and then the live ones are copied to the other.
-    "clock_height",
-    "space",
-    "other_space",
-    "space_size",
-    "next_node",
-    "collect_at",
-    # The hash table of what atomics have released, which lies in the clock space.
-    "releases",
-    "release_count",
-    "release_slots",
-    # The address of each running block's record, or 0.
-    "blocks",
-    "block_count",
-)
-"""One launch. A `SHADOW` for each kernel parameter follows it."""
+class Shadow(Record):
+    """The shadow memory of a range of addresses: three arrays, each with a word for each granule."""
 
-SHADOW_ARRAYS = ("latest", "previous", "rivals")
-SHADOW = _record("start", "end", "granule_shift", "is_shared", *SHADOW_ARRAYS)
-"""A range of addresses, and three arrays with a word for each granule of it. Unwatched, `latest` is 0."""
+    start = Word()
+    end = Word()
+    granule_shift = Word()
+    is_shared = Word()
+    """Whether all blocks share the memory, as they do GM."""
+    latest = Word()
+    """0 if no access to the range can race."""
+    previous = Word()
+    concurrent = Word()
 
+
+SHADOW_ARRAYS = (Shadow.latest, Shadow.previous, Shadow.concurrent)
 SHADOW_MARGIN = 32 * WORD
 """Spare bytes at both ends of a shadow array, which the inactive lanes of a warp may reach."""
 
-BLOCK = _record(
-    "number",
-    # These are stamps with only a block and a time.
-    "start",
-    "end",
-    "now",
-    "barrier",
-    # The time of the last grid barrier, in place within a stamp.
-    "grid_barrier",
-    "grid_barriers",
-    "threads",
-    "thread_count",
-    "clocks_differ",
-)
 
-ACCESS = _record(
-    "state", "block", "shadow", "stamp", "thread_step", "lanes", "base", "first", "offsets", "size", "values"
-)
-"""One warp's access. Lane i has the stamp `stamp + i * thread_step`, and touches element
-`first + offsets[i]` of those of `size` bytes at `base`. A store's new elements are at `values`."""
+class BlockClock(Record):
+    """The logical time of one running block. `start` to `barrier` are epochs of only a block and a time."""
 
-NOTE = _record(
-    *("next", "problem", "site", "other_site", "count", "last_stamp", "block", "thread"),
-    *("first", "second", "third"),  # What the problem's message needs.
-)
-LINK = _record("stamp", "rest")
-RELEASE = _record("element", "audience", "clock")
+    number = Word()
+    start = Word()
+    end = Word()
+    now = Word()
+    barrier = Word()
+    grid_barrier = Word()
+    """The time of the last grid barrier, shifted as it is in an epoch."""
+    grid_barriers = Word()
+    threads = Word()
+    """The address of the threads' clocks: `THREAD_SIZE` bytes for each."""
+    thread_count = Word()
+    clocks_differ = Word()
+    """Whether any thread's clocks have changed since the last block barrier."""
+
+
+class WarpAccess(Record):
+    """Lane i has the epoch `epoch + i * thread_step`, and touches element `first + offsets[i]` of `base`."""
+
+    state = Word()
+    block = Word()
+    shadow = Word()
+    epoch = Word()
+    thread_step = Word()
+    lanes = Word()
+    base = Word()
+    first = Word()
+    offsets = Word()
+    size = Word()
+    """The bytes of an element."""
+    values = Word()
+    """For a store, the address of the new elements."""
+
+
+class Note(Record):
+    """A finding before it is put into words: the first case of a problem at a site, and a count."""
+
+    next = Word()
+    problem = Word()
+    site = Word()
+    other_site = Word()
+    count = Word()
+    last_epoch = Word()
+    """The access that was counted last, so that one which races several times counts once."""
+    block = Word()
+    thread = Word()
+    # The numbers that the problem's message needs.
+    first = Word()
+    second = Word()
+    third = Word()
+
+
+class ChainLink(Record):
+    epoch = Word()
+    rest = Word()
+
+
+class Release(Record):
+    """The clock that atomics have released at one element, for one block or for all."""
+
+    location = Word()
+    audience = Word()
+    clock = Word()

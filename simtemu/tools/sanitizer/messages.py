@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,19 +12,19 @@ from numpy.typing import NDArray
 from simtemu.ir import control
 from simtemu.ir import nodes as n
 from simtemu.ir.operations import Undefined
-from simtemu.tools.sanitizer.layout import ATOMIC, NOTE, READ, WRITE, Problem
-from simtemu.tools.sanitizer.plan import Plan, kind_of
+from simtemu.tools.sanitizer.layout import ATOMIC, READ, WRITE, Problem
+from simtemu.tools.sanitizer.plan import SanitizerPlan, kind_of
 from simtemu.tools.sanitizer.report import Finding, Party
 
-Note = dict[str, int]
-Words = tuple[str, str]
+NoteFields = dict[str, int]
+Explanation = tuple[str, str]
 """A message and a hint."""
 
 _VERBS = {READ: "reads", WRITE: "writes", ATOMIC: "atomically updates"}
 
 
-def findings(plan: Plan, records: NDArray[Any]) -> Iterator[Finding]:
-    notes = [dict(zip(NOTE.names or (), record, strict=True)) for record in records.tolist()]
+def findings(plan: SanitizerPlan, records: NDArray[np.void]) -> Iterator[Finding]:
+    notes = [dict(zip(records.dtype.names or (), record, strict=True)) for record in records.tolist()]
     racing = {
         note[end] for note in notes if note["problem"] == Problem.RACE for end in ("site", "other_site")
     }
@@ -40,7 +40,7 @@ def findings(plan: Plan, records: NDArray[Any]) -> Iterator[Finding]:
             yield _finding(party, kind, severity, (f"{_who(party)} {message}", hint), note)
 
 
-def _party(plan: Plan, node: n.Node, block: int, thread: int) -> Party:
+def _party(plan: SanitizerPlan, node: n.Node, block: int, thread: int) -> Party:
     return Party(node.at.filename, node.at.line, block, thread if node in plan.in_simt else None, node.at)
 
 
@@ -48,8 +48,8 @@ def _finding(
     party: Party,
     kind: str,
     severity: Literal["error", "warning"],
-    words: Words,
-    note: Note,
+    words: Explanation,
+    note: NoteFields,
     other: Party | None = None,
 ) -> Finding:
     message, hint = words
@@ -73,7 +73,7 @@ def _element(buffer: n.Buffer, offset: int) -> str:
     return f"element {offset} of `{buffer.name}`"
 
 
-def _race(plan: Plan, note: Note) -> Finding:
+def _race(plan: SanitizerPlan, note: NoteFields) -> Finding:
     found, met = (plan.sites[note[end]] for end in ("site", "other_site"))
     assert isinstance(found, n.Access) and isinstance(met, n.Access)
     sides = [
@@ -119,21 +119,22 @@ def _remedy(node: n.Access, party: Party, other_node: n.Access, other: Party) ->
     return "put pl.simt.syncthreads() between the two accesses; in a loop, also before the next iteration"
 
 
-def _unwritten(node: n.Access, note: Note) -> Words:
+def _unwritten(node: n.Access, note: NoteFields) -> Explanation:
     return (
         f"{_VERBS[kind_of(node)]} {_element(node.buffer, note['first'])}, which its block has not written",
-        "UB is undefined at the start of each block: load or fill the tile first",
+        f"{node.buffer.space} is undefined at the start of each block: load or fill the tile first",
     )
 
 
-def _all_unwritten(node: n.Access, note: Note) -> Words:
+def _all_unwritten(node: n.Access, note: NoteFields) -> Explanation:
     return (
         f"reads `{node.buffer.name}`, but its block had written none of the bytes that it reads",
-        "UB is undefined at the start of each block: load or fill the tile first, and check its address",
+        f"{node.buffer.space} is undefined at the start of each block: load or fill the tile first, "
+        "and check its address",
     )
 
 
-def _axis_overrun(node: n.Access, note: Note) -> Words:
+def _axis_overrun(node: n.Access, note: NoteFields) -> Explanation:
     axis, index, extent = note["first"], note["second"], note["third"]
     return (
         f"{_VERBS[kind_of(node)]} `{node.buffer.name}` at index {index} of axis {axis}, of length {extent}",
@@ -141,14 +142,14 @@ def _axis_overrun(node: n.Access, note: Note) -> Words:
     )
 
 
-def _eager_read(node: n.Access, note: Note) -> Words:
+def _eager_read(node: n.Access, note: NoteFields) -> Explanation:
     return (
         f"reads `{node.buffer.name}` out of range, at offset {note['first']}, where Python would not have",
         "the device evaluates every operand of `and` and `or`: move this read into a nested `if`",
     )
 
 
-def _arithmetic(node: n.Apply, note: Note) -> Words:
+def _arithmetic(node: n.Apply, note: NoteFields) -> Explanation:
     operands = [
         value.dtype.wrap(note[name]) for value, name in zip(node.inputs, ("first", "second"), strict=False)
     ]
@@ -170,7 +171,7 @@ def _arithmetic(node: n.Apply, note: Note) -> Words:
     )
 
 
-def _saturation(node: n.Apply, note: Note) -> Words:
+def _saturation(node: n.Apply, note: NoteFields) -> Explanation:
     asked, result = ("ON", "does not saturate") if note["first"] else ("OFF", "saturates")
     return (
         f"converts to {node.dtype} with saturate={asked}, but CTRL overrides the flag, and it {result}",
@@ -178,7 +179,7 @@ def _saturation(node: n.Apply, note: Note) -> Words:
     )
 
 
-_PROBLEMS: dict[Problem, tuple[str, Literal["error", "warning"], Callable[[Any, Note], Words]]] = {
+_PROBLEMS: dict[Problem, tuple[str, Literal["error", "warning"], Callable[..., Explanation]]] = {
     Problem.UNWRITTEN: ("uninitialized-read", "error", _unwritten),
     Problem.ALL_UNWRITTEN: ("uninitialized-read", "error", _all_unwritten),
     Problem.AXIS_OVERRUN: ("axis-overrun", "error", _axis_overrun),

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
 from simtemu.ir.program import Program, analysis, walk
 from simtemu.ir.types import WARP_SIZE, warps_of
-from simtemu.passes.analyses.addresses import alignment, byte_range, parameters_behind
+from simtemu.passes.analyses.addresses import alignment, byte_range, may_overlap, parameters_behind
 from simtemu.passes.analyses.uniformity import uniformity
 from simtemu.tools.sanitizer.layout import ATOMIC, KIND_BITS, READ, THREAD_BITS, WRITE
 
@@ -35,19 +36,29 @@ def is_for_register(access: n.Access) -> bool:
     return not access.buffer.shape
 
 
-class Plan:
+class SpaceUse(NamedTuple):
+    """What the sanitizer keeps for one on-chip space."""
+
+    size: int
+    """The bytes that the program uses. The map of written bytes is as large."""
+    granule: int
+    granules: int
+    """How many granules, from the start of the space, need shadow memory."""
+
+
+class SanitizerPlan:
     def __init__(self, program: Program) -> None:
         nodes = program.nodes
         launches = [node for node in nodes if isinstance(node, n.Launch)]
         accesses = [node for node in nodes if isinstance(node, n.Access)]
         in_gm = [access for access in accesses if access.buffer.space is spaces.GM]
-        in_ub = [access for access in accesses if access.buffer.space is spaces.UB]
+        on_chip = [access for access in accesses if access.buffer.space.is_on_chip]
         operations = [node for node in nodes if isinstance(node, n.Apply) and node.written]
 
-        self.sites: list[n.Node] = [*in_gm, *in_ub, *operations]
-        """The nodes that notes can name. Accesses come first, since a stamp has room only for them."""
+        self.sites: list[n.Node] = [*in_gm, *on_chip, *operations]
+        """The nodes that notes can name. Accesses come first, since an epoch has room only for them."""
         self.site_of = {node: site for site, node in enumerate(self.sites)}
-        self.thread_shift = KIND_BITS + len(in_gm + in_ub).bit_length()
+        self.thread_shift = KIND_BITS + len(in_gm + on_chip).bit_length()
         self.time_shift = self.thread_shift + THREAD_BITS
         self.in_simt = {node for launch in launches for node in walk(launch.body)}
         self.threads = warps_of(max((each.threads for each in launches), default=1)) * WARP_SIZE
@@ -66,26 +77,22 @@ class Plan:
                 self.kinds[parameter].add(kind_of(access))
                 self.granules[parameter] = min(self.granules[parameter], granule)
 
-        self.ub_size = program.sizes.get(spaces.UB, 0)
-        # Outer code runs before or after each SIMT function of its block, so it cannot race in UB.
-        self.contested = [access for launch in launches for access in _contested_in(program, launch)]
-        """The accesses to UB that could be part of a race."""
-        self.ub_granule = min((each.buffer.dtype.size for each in self.contested), default=WIDEST_GRANULE)
-        self.ub_watched = max(
-            (byte_range(program, access.buffer).stop for access in self.contested), default=0
-        )
-        """The bytes of UB, from its start, that need a shadow."""
+        # Outer code runs before or after each SIMT function of its block, so it cannot race on chip.
+        racy = [access for launch in launches for access in _racy_on_chip(program, launch)]
+        self.on_chip = {space: _use_of(program, space, racy) for space in program.sizes if space.is_on_chip}
 
-        self.watched = {*in_gm, *self.contested}
+        self.watched = {*in_gm, *racy}
+        """The accesses that the race detector checks."""
         statements = _statements(nodes)
         self.ticking = {statements[access] for access in self.watched}
+        """The statements that advance their block's time."""
 
-        self.bulk_reads: dict[n.Access, int] = {}
+        self.register_loads: dict[n.Access, int] = {}
         """For each load of a register, the number of its group. A group is all such loads of one tile."""
         self.groups: dict[str, int] = {}
-        for access in in_ub:
+        for access in on_chip:
             if isinstance(access, n.Load) and is_for_register(access):
-                self.bulk_reads[access] = self.groups.setdefault(access.buffer.name, len(self.groups))
+                self.register_loads[access] = self.groups.setdefault(access.buffer.name, len(self.groups))
 
         stores = [each for each in in_gm if isinstance(each, n.Region) and each.effect is n.Effect.WRITE]
         self.largest_store = max((_most_bytes(program, region) for region in stores), default=0)
@@ -94,21 +101,28 @@ class Plan:
 
 def _most_bytes(program: Program, region: n.Region) -> int:
     rows, columns = (max(uniformity(program).of(each).lane_range.high, 0) for each in region.extent)
-    return min(rows * columns * region.dtype.size, max(space.size for space in spaces.TILE_SPACES.values()))
+    return min(rows * columns, max(space.size for space in spaces.TILE_SPACES.values())) * region.dtype.size
 
 
-def _contested_in(program: Program, launch: n.Launch) -> list[n.Access]:
-    spans = {
-        node: byte_range(program, node.buffer)
-        for node in walk(launch.body)
-        if isinstance(node, n.Access) and node.buffer.space is spaces.UB
-    }
-    uses = {(span, kind_of(access)) for access, span in spans.items()}
-    return [
-        access
-        for access, span in spans.items()
-        if can_race({kind for other, kind in uses if other.start < span.stop and span.start < other.stop})
+def _racy_on_chip(program: Program, launch: n.Launch) -> list[n.Access]:
+    """The accesses on chip whose buffer may overlap one that the SIMT function uses in a conflicting way."""
+    accesses = [
+        node for node in walk(launch.body) if isinstance(node, n.Access) and node.buffer.space.is_on_chip
     ]
+    uses = {(access.buffer, kind_of(access)) for access in accesses}
+    racy = {
+        buffer
+        for buffer, _ in uses
+        if can_race({kind for other, kind in uses if may_overlap(program, buffer, other)})
+    }
+    return [access for access in accesses if access.buffer in racy]
+
+
+def _use_of(program: Program, space: spaces.Space, racy: list[n.Access]) -> SpaceUse:
+    buffers = {access.buffer for access in racy if access.buffer.space is space}
+    granule = min((buffer.dtype.size for buffer in buffers), default=WIDEST_GRANULE)
+    end = max((byte_range(program, buffer).stop for buffer in buffers), default=0)
+    return SpaceUse(program.sizes[space], granule, end // granule)
 
 
 def _statements(nodes: list[n.Node]) -> dict[n.Access, n.Node | None]:
@@ -125,5 +139,5 @@ def _statements(nodes: list[n.Node]) -> dict[n.Access, n.Node | None]:
 
 
 @analysis
-def plan_of(program: Program) -> Plan:
-    return Plan(program)
+def plan_of(program: Program) -> SanitizerPlan:
+    return SanitizerPlan(program)

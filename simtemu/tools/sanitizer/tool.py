@@ -10,7 +10,7 @@ from simtemu.ir.program import Program
 from simtemu.runtime.options import using
 from simtemu.runtime.tooling import Run, Tool
 from simtemu.tools.sanitizer import messages
-from simtemu.tools.sanitizer.observer import Checking
+from simtemu.tools.sanitizer.instrumentation.observer import SanitizerObserver
 from simtemu.tools.sanitizer.plan import plan_of
 from simtemu.tools.sanitizer.report import Report
 from simtemu.tools.sanitizer.workspace import Workspace
@@ -28,13 +28,13 @@ def sanitize() -> Iterator[Report]:
 
 
 class _Sanitizer(Tool):
-    key = Checking.key
+    key = SanitizerObserver.key
 
     def __init__(self) -> None:
         self.report = Report()
 
-    def observer(self, program: Program) -> Checking:
-        return Checking(plan_of(program))
+    def observer(self, program: Program) -> SanitizerObserver:
+        return SanitizerObserver(plan_of(program))
 
     def needs_one_worker(self, program: Program) -> bool:
         # An access and its record then change together without a lock, and every run finds the same.

@@ -6,15 +6,17 @@ import contextlib
 import math
 import mmap
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simtemu.codegen.records import WORD
 from simtemu.errors import describe
 from simtemu.runtime.tooling import Memory, Run
-from simtemu.tools.sanitizer import clocks, layout
-from simtemu.tools.sanitizer.plan import WIDEST_GRANULE, Plan, can_race
+from simtemu.tools.sanitizer import layout
+from simtemu.tools.sanitizer.layout import ChainLink, Note, SanitizerState, Shadow
+from simtemu.tools.sanitizer.native import clocks
+from simtemu.tools.sanitizer.plan import WIDEST_GRANULE, SanitizerPlan, can_race
 
 # These are reserved, but cost memory only as far as they are used.
 MAX_NOTES = 1 << 16
@@ -24,38 +26,38 @@ _HUGE_PAGE = 2 << 20
 
 
 class Workspace:
-    def __init__(self, plan: Plan, run: Run) -> None:
+    def __init__(self, plan: SanitizerPlan, run: Run) -> None:
         self._program = run.program
         self._arrays: list[NDArray[np.uint8]] = []
         parameters = 1 + max([*plan.kinds, *(memory.parameter for memory in run.memories)], default=0)
-        header = np.zeros(layout.STATE.itemsize + parameters * layout.SHADOW.itemsize, np.uint8)
+        header = np.zeros(SanitizerState.SIZE + parameters * Shadow.SIZE, np.uint8)
         self.address: int = header.ctypes.data
-        self._state = header[: layout.STATE.itemsize].view(layout.STATE)
-        self._shadows = header[layout.STATE.itemsize :].view(layout.SHADOW)
+        self._state = header[: SanitizerState.SIZE].view(SanitizerState.numpy_dtype())
+        self._shadows = header[SanitizerState.SIZE :].view(Shadow.numpy_dtype())
 
-        block_shift = layout.STAMP_BITS - (run.blocks - 1).bit_length()
+        block_shift = layout.EPOCH_BITS - (run.blocks - 1).bit_length()
         time_mask = (1 << block_shift) - (1 << plan.time_shift)
         self._set(
             thread_shift=plan.thread_shift,
             block_shift=block_shift,
             time_mask=time_mask,
-            identity_mask=(1 << layout.STAMP_BITS) - (1 << plan.thread_shift) - time_mask,
-            blocks=self._reserve(run.blocks * layout.WORD),
+            identity_mask=(1 << layout.EPOCH_BITS) - (1 << plan.thread_shift) - time_mask,
+            blocks=self._reserve(run.blocks * WORD),
             block_count=run.blocks,
-            note_heads=self._reserve(len(plan.sites) * layout.WORD),
+            note_heads=self._reserve(len(plan.sites) * WORD),
         )
-        notes = self._reserve((MAX_NOTES + 1) * layout.NOTE.itemsize)
-        self._notes = self._arrays[-1].view(layout.NOTE)
-        self._set(next_note=notes, notes_end=notes + MAX_NOTES * layout.NOTE.itemsize)
+        notes = self._reserve((MAX_NOTES + 1) * Note.SIZE)
+        self._notes = self._arrays[-1].view(Note.numpy_dtype())
+        self._set(next_note=notes, notes_end=notes + MAX_NOTES * Note.SIZE)
         if plan.has_clocks:
             self._prepare_clocks(run.blocks)
         for group in _overlapping(run.memories):
             self._shadow(plan, group)
 
     @property
-    def notes(self) -> NDArray[Any]:
-        """The `NOTE` records, in the order in which their problems first arose."""
-        used = (int(self._state["next_note"][0]) - self._notes.ctypes.data) // layout.NOTE.itemsize
+    def notes(self) -> NDArray[np.void]:
+        """The `Note` records, in the order in which their problems first arose."""
+        used = (int(self._state["next_note"][0]) - self._notes.ctypes.data) // Note.SIZE
         return self._notes[:used]
 
     @property
@@ -86,18 +88,18 @@ class Workspace:
         return int(self._arrays[-1].ctypes.data)
 
     def _prepare_clocks(self, blocks: int) -> None:
-        links = self._reserve(MAX_LINKS * layout.LINK.itemsize)
+        links = self._reserve(MAX_LINKS * ChainLink.SIZE)
         self._set(
             has_clocks=1,
             next_link=links,
-            links_end=links + MAX_LINKS * layout.LINK.itemsize,
+            links_end=links + MAX_LINKS * ChainLink.SIZE,
             clock_height=clocks.height(blocks),
             space=self._reserve(CLOCK_SPACE),
             other_space=self._reserve(CLOCK_SPACE),
             space_size=CLOCK_SPACE,
         )
 
-    def _shadow(self, plan: Plan, group: list[Memory]) -> None:
+    def _shadow(self, plan: SanitizerPlan, group: list[Memory]) -> None:
         """Arguments that overlap share a shadow. It has no arrays if all accesses load, or all are atomic."""
         start, end = group[0].address, max(memory.address + memory.size for memory in group)
         used = [memory for memory in group if memory.parameter in plan.kinds]
@@ -108,7 +110,7 @@ class Workspace:
         )
         arrays = [0] * len(layout.SHADOW_ARRAYS)
         if can_race({kind for memory in used for kind in plan.kinds[memory.parameter]}):
-            size = (end - start) // granule * layout.WORD + 2 * layout.SHADOW_MARGIN
+            size = (end - start) // granule * WORD + 2 * layout.SHADOW_MARGIN
             arrays = [self._reserve(size, dense=True) + layout.SHADOW_MARGIN for _ in arrays]
         for memory in group:
             self._shadows[memory.parameter] = (start, end, granule.bit_length() - 1, True, *arrays)

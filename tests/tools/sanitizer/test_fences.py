@@ -195,7 +195,7 @@ def test_one_careless_thread_is_found_among_thousands(everyone_takes_a_ticket):
     assert (finding.other.block, finding.other.thread, finding.count) == (5, 77, 1)
 
 
-@pytest.mark.parametrize(("limit", "value"), [("workspace.CLOCK_SPACE", 1 << 16), ("layout.STAMP_BITS", 25)])
+@pytest.mark.parametrize(("limit", "value"), [("workspace.CLOCK_SPACE", 1 << 16), ("layout.EPOCH_BITS", 25)])
 def test_running_out_of_room_is_told_and_raises_no_false_alarm(
     everyone_takes_a_ticket, monkeypatch, limit, value
 ):

@@ -122,7 +122,7 @@ def test_a_sanitizer_belongs_to_its_context(racy):
 def test_the_routines_compile_without_a_cache_folder():
     # With this locator alone, Numba finds no folder, as when the package and the home folder are read-only.
     environment = {**os.environ, "NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
-    script = "from simtemu.tools.sanitizer import native; print(native.address('notes.add') != 0)"
+    script = "from simtemu.tools.sanitizer.native import jit; print(jit.address('notes.add') != 0)"
     run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     assert run.stdout == "True\n", run.stderr
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from simtemu.errors import Location, how_to_trace
 from simtemu.ir import nodes as n
 from simtemu.ir.types import WARP_SIZE
-from simtemu.tools.profiler.accesses import SECTOR_BYTES, WORD_BYTES
 from simtemu.tools.profiler.counts import Measurement, plural
+from simtemu.tools.profiler.instrumentation.accesses import SECTOR_BYTES, WORD_BYTES
 from simtemu.tools.profiler.plan import Site
 
 MOST_FINDINGS = 5
@@ -38,7 +38,7 @@ _LOSSES = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class ProfileFinding:
     at: Location
     message: str
     remedy: str
@@ -58,7 +58,7 @@ class Finding:
         return how_to_trace(*self.thread) if self.thread else None
 
 
-def findings(measurement: Measurement) -> list[Finding]:
+def findings(measurement: Measurement) -> list[ProfileFinding]:
     """Damaged values first, since they matter more than time. Then waste, the largest first."""
     executions = sum(line.warp_executions for line in measurement.lines)
     found = [finding for finding in _idle_lanes(measurement) if finding.cost > NEGLIGIBLE_IDLING * executions]
@@ -71,7 +71,7 @@ def findings(measurement: Measurement) -> list[Finding]:
     return sorted(worthwhile, key=lambda finding: (not finding.thread, -finding.cost))[:MOST_FINDINGS]
 
 
-def _costly_access(node: n.Access, counts: Counter[str]) -> Iterator[Finding]:
+def _costly_access(node: n.Access, counts: Counter[str]) -> Iterator[ProfileFinding]:
     warps, name = counts["warps"], node.buffer.name
     verb = (
         "loads from" if isinstance(node, n.Load) else "stores to" if isinstance(node, n.Store) else "updates"
@@ -79,7 +79,7 @@ def _costly_access(node: n.Access, counts: Counter[str]) -> Iterator[Finding]:
     enough = max(1, math.ceil(counts["gm_bytes"] / warps / SECTOR_BYTES))
     # One sector more than enough is only a run that starts off a boundary.
     if counts["gm_transactions"] > (enough + 1) * warps or counts["gm_transactions"] >= 2 * enough * warps:
-        yield Finding(
+        yield ProfileFinding(
             node.at,
             f"touches {_mean(counts['gm_transactions'], warps)} sectors per warp where {enough} would do, "
             f"as it {verb} `{name}`",
@@ -89,7 +89,7 @@ def _costly_access(node: n.Access, counts: Counter[str]) -> Iterator[Finding]:
             "gm_transactions",
         )
     if conflicts := counts["bank_conflicts"]:
-        yield Finding(
+        yield ProfileFinding(
             node.at,
             f"takes {_mean(warps + conflicts, warps)} passes over UB's banks where 1 would do, "
             f"as it {verb} `{name}`",
@@ -98,7 +98,7 @@ def _costly_access(node: n.Access, counts: Counter[str]) -> Iterator[Finding]:
             "bank_conflicts",
         )
     if conflicts := counts["atomic_conflicts"]:
-        yield Finding(
+        yield ProfileFinding(
             node.at,
             f"makes {_mean(conflicts, warps)} lanes per warp wait for another's atomic on the same element "
             f"of `{name}`",
@@ -119,7 +119,7 @@ def damaged_values(cast: n.Apply, counts: Counter[str]) -> int:
 
 def _lossy_cast(
     measurement: Measurement, node: n.Apply, sites: list[Site], counts: Counter[str]
-) -> Iterator[Finding]:
+) -> Iterator[ProfileFinding]:
     for loss, (verb, remedy) in _LOSSES.items():
         if counts[loss] and _is_damage(loss, node):
             affected = [site for site in sites if measurement.at_site(site)[loss]]
@@ -128,10 +128,10 @@ def _lossy_cast(
                 f"{verb} in {counts[loss]:,} of {plural(counts['threads'], 'cast')} from "
                 f"{node.inputs[0].dtype} to {node.dtype}, first in thread {thread} of block {block}"
             )
-            yield Finding(node.at, message, remedy, counts[loss], loss, (block, thread))
+            yield ProfileFinding(node.at, message, remedy, counts[loss], loss, (block, thread))
 
 
-def _idle_lanes(measurement: Measurement) -> Iterator[Finding]:
+def _idle_lanes(measurement: Measurement) -> Iterator[ProfileFinding]:
     """Charges each statement's idle lanes to the test before it that diverged most."""
     function = measurement.function
     splits = {node: measurement.at_site(site)["divergent_branches"] for node, site in function.sites.items()}
@@ -155,7 +155,7 @@ def _idle_lanes(measurement: Measurement) -> Iterator[Finding]:
         else:
             message = f"splits warps, leaving {usage} in the code that it controls"
             remedy = "arrange the data or the test so that neighbouring threads go the same way"
-        yield Finding(at, message, remedy, math.ceil(idle), "lanes")
+        yield ProfileFinding(at, message, remedy, math.ceil(idle), "lanes")
 
 
 def _mean(total: int, count: int) -> str:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from simtemu.tools.sanitizer.layout import Note
+from simtemu.tools.sanitizer.native.jit import Fields, native, note_at, state_at, words
 
-from simtemu.tools.sanitizer.layout import NOTE
-from simtemu.tools.sanitizer.native import native, note_at, state_at, words
-
-NOTE_SIZE = NOTE.itemsize
+NOTE_SIZE = Note.SIZE
 NO_SITE = -1
 
 
 @native
-def note_for(state: Any, problem: int, site: int, other_site: int) -> Any:
+def note_for(state: Fields, problem: int, site: int, other_site: int) -> Fields:
     """Its count is 0 if it is new. When all are taken, a spare one, which nobody reads."""
     heads = words(state.note_heads)
     address = heads[site]

@@ -17,11 +17,17 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from simtemu.compat import amp, npu
-from simtemu.compat.gradients import follow_autograd
 from simtemu.compat.importing import when_imported
-from simtemu.compat.operators import checking_device_autograd, refusing_aten_kernels
-from simtemu.compat.tensor import DeviceTensor, host_view, put_on_device, put_results_on_device, set_data
-from simtemu.compat.unsigned import UNSIGNED
+from simtemu.compat.pytorch.gradients import follow_autograd
+from simtemu.compat.pytorch.operators import checking_device_autograd, refusing_aten_kernels
+from simtemu.compat.pytorch.tensor import (
+    DeviceTensor,
+    host_view,
+    put_on_device,
+    put_results_on_device,
+    set_data,
+)
+from simtemu.compat.pytorch.unsigned import UNSIGNED
 
 
 class _Guard(torch._C._acc.DeviceGuard):

@@ -11,7 +11,7 @@ import numpy as np
 
 from simtemu.tools.profiler.counters import PER_THREAD
 from simtemu.tools.profiler.counts import Measurement
-from simtemu.tools.profiler.threads import Counts
+from simtemu.tools.profiler.instrumentation.threads import Counts
 
 VERSION = 1
 """Goes up when a field changes its meaning or is taken away, not when one is added."""

@@ -18,7 +18,7 @@ from torch.autograd.function import BackwardCFunction, _SingleLevelFunction
 from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.hooks import RemovableHandle
 
-from simtemu.compat.tensor import DeviceTensor, on_side, on_sides
+from simtemu.compat.pytorch.tensor import DeviceTensor, on_side, on_sides
 
 _Gradients = tuple[Tensor | None, ...]
 _native = torch._C._FunctionBase

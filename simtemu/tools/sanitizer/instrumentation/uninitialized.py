@@ -16,7 +16,7 @@ from simtemu.ir.types import BOOL, INT64, UINT32, WARP_SIZE, DType, integer
 from simtemu.numerics.tiles import copies, views
 from simtemu.numerics.tiles.views import View
 from simtemu.passes.analyses.facts import CONSECUTIVE
-from simtemu.tools.sanitizer.emitting import Point, lane_bits
+from simtemu.tools.sanitizer.instrumentation.probe import Probe, lane_bits
 from simtemu.tools.sanitizer.layout import Problem
 from simtemu.tools.sanitizer.plan import width_of
 
@@ -24,9 +24,9 @@ from simtemu.tools.sanitizer.plan import width_of
 _FOUND_SOME = -1
 
 
-def access(at: Point, node: n.Access, lanes: Lanes) -> None:
-    if node in at.plan.bulk_reads:
-        _read_in_bulk(at, node, lanes)
+def access(at: Probe, node: n.Access, lanes: Lanes) -> None:
+    if node in at.plan.register_loads:
+        _load_register(at, node, lanes)
     elif isinstance(node, n.Store):
         _mark(at, node, lanes)
     else:
@@ -38,17 +38,17 @@ def access(at: Point, node: n.Access, lanes: Lanes) -> None:
                 _mark(at, node, missing)
 
 
-def read_region(at: Point, region: n.Region) -> None:
+def read_region(at: Probe, region: n.Region) -> None:
     found = views.call(_has_written_element, _map_of_region(at, region))
     at.note(Problem.ALL_UNWRITTEN, region, (found == 0).to(UINT32))
 
 
-def write_region(at: Point, region: n.Region) -> None:
+def write_region(at: Probe, region: n.Region) -> None:
     flags = _map_of_region(at, region)
     views.call(copies.fill, flags, at.code.lanes(-1, flags.dtype))
 
 
-def _map_of_region(at: Point, region: n.Region) -> View:
+def _map_of_region(at: Probe, region: n.Region) -> View:
     start, flags = _map(at, region)
     return replace(
         at.place.view(region), start=start.element(at.place.lanes(region.offset), flags), dtype=flags
@@ -64,24 +64,24 @@ def _has_written_element(flags: View) -> Lanes:
     return (flags.rows <= 0) | (flags.columns <= 0)
 
 
-def end_block(at: Point) -> None:
+def end_block(at: Probe) -> None:
     with at.code.count(len(at.plan.groups)) as group:
         _judge(at, group)
 
 
-def _judge(at: Point, group: Lanes | int) -> None:
+def _judge(at: Probe, group: Lanes | int) -> None:
     outcome = _outcome(at, group).load(INT64)
     with at.code.when(outcome > 0, likely=False):
         at.add_note(Problem.ALL_UNWRITTEN, outcome - 1, 0, 1)
     _outcome(at, group).store(outcome.like(0))
 
 
-def _outcome(at: Point, group: Lanes | int) -> Pointer:
-    return (at.scratch + at.parts.bulk_reads).element(group, INT64)
+def _outcome(at: Probe, group: Lanes | int) -> Pointer:
+    return (at.scratch + at.parts.register_loads).element(group, INT64)
 
 
-def _read_in_bulk(at: Point, node: n.Access, lanes: Lanes) -> None:
-    outcome, width = _outcome(at, at.plan.bulk_reads[node]), width_of(node)
+def _load_register(at: Probe, node: n.Access, lanes: Lanes) -> None:
+    outcome, width = _outcome(at, at.plan.register_loads[node]), width_of(node)
     is_open = outcome.load(INT64) == 0
     with at.code.when(is_open & (lanes != 0)):
         if width > 1:
@@ -92,13 +92,13 @@ def _read_in_bulk(at: Point, node: n.Access, lanes: Lanes) -> None:
         outcome.store(where(found, at.code.lanes(_FOUND_SOME, INT64), at.plan.site_of[node] + 1))
 
 
-def _map(at: Point, node: n.Access) -> tuple[Pointer, DType]:
+def _map(at: Probe, node: n.Access) -> tuple[Pointer, DType]:
     """The map of the access's buffer, and the type of one element's flags."""
-    start = at.scratch + at.parts.written + at.place.lanes(node.buffer.address)
+    start = at.scratch + at.parts.written[node.buffer.space] + at.place.lanes(node.buffer.address)
     return start, integer(8 * node.buffer.dtype.size)
 
 
-def _run(at: Point, node: n.Access) -> tuple[Lanes, int] | None:
+def _run(at: Probe, node: n.Access) -> tuple[Lanes, int] | None:
     """The first element and their number, if the lanes share one or take one each in a row."""
     affine = at.place.affine(node.offset)
     if affine and (affine[1] == CONSECUTIVE or not any(affine[1])):
@@ -106,7 +106,7 @@ def _run(at: Point, node: n.Access) -> tuple[Lanes, int] | None:
     return None
 
 
-def _written_lanes(at: Point, node: n.Access, lanes: Lanes) -> Lanes:
+def _written_lanes(at: Probe, node: n.Access, lanes: Lanes) -> Lanes:
     """The bits of those lanes whose element is wholly written. Other lanes' bits mean nothing."""
     start, flags = _map(at, node)
     if run := _run(at, node):
@@ -127,7 +127,7 @@ def _look_up_each(start: Pointer, offsets: Pointer, lanes: Lanes, flags: DType) 
     return written.get()
 
 
-def _mark(at: Point, node: n.Access, lanes: Lanes) -> None:
+def _mark(at: Probe, node: n.Access, lanes: Lanes) -> None:
     code, width = at.code, width_of(node)
     start, flags = _map(at, node)
     if isinstance(node, n.Store) and width > 1:

@@ -17,18 +17,28 @@ from numpy.typing import NDArray
 
 from simtemu.codegen.code import Pointer
 from simtemu.codegen.lanes import Lanes, where
-from simtemu.ir.types import BOOL, INT32, INT64, UINT32, WARP_SIZE, warps_of
+from simtemu.codegen.records import WORD, Record, Word
+from simtemu.ir.types import BOOL, INT64, UINT32, WARP_SIZE, warps_of
 
 Counts = NDArray[np.int64]
 
-# A record: the bits of the lanes that are off, so that zero is a full warp; its row's number from 1, or 0;
-# and a count for each counter. The pool: how many rows are taken, and their address.
-_OFF, _ROW, _SHARED = 0, 4, 8
-_TAKEN, _ROWS = 0, 8
+
+class _WarpHeader(Record):
+    """Begins a warp's record. A word for each counter follows: its count since the mask last changed."""
+
+    inactive = Word()
+    """The complement of the mask, so that a zeroed record means a full warp."""
+    row = Word()
+    """The number of the warp's row in the pool, from 1, or 0 if it has none."""
+
+
+class _RowPool(Record):
+    taken = Word()
+    rows = Word()
 
 
 def record_size(counters: int) -> int:
-    return _SHARED + INT64.size * counters
+    return _WarpHeader.SIZE + WORD * counters
 
 
 @dataclass(frozen=True)
@@ -41,11 +51,11 @@ class WarpRecord:
 
     def add(self, mask: Lanes, amounts: Mapping[int, int]) -> None:
         """Adds to the counters at these positions, for each lane of the mask."""
-        code = self.record.code
-        with code.when((self.record + _OFF).load(UINT32) != ~mask, likely=False):
+        code, header = self.record.code, _WarpHeader.of(self.record)
+        with code.when(header.inactive.to(UINT32) != ~mask, likely=False):
             code.call_outlined(_change_mask, None, self.record, self.pool, mask, counters=self.counters)
         for position, amount in amounts.items():
-            increase((self.record + _SHARED).element(position, INT64), amount)
+            increase(header[_WarpHeader.WORDS + position], amount)
 
 
 def increase(count: Pointer, amount: Lanes | int) -> None:
@@ -53,29 +63,27 @@ def increase(count: Pointer, amount: Lanes | int) -> None:
 
 
 def _change_mask(record: Pointer, pool: Pointer, mask: Lanes, *, counters: int) -> None:
-    code = record.code
-    earners = ~(record + _OFF).load(UINT32)
-    (record + _OFF).store(~mask)
+    """Move the counts that are pending for the old mask into the warp's row, and note the new mask."""
+    code, header = record.code, _WarpHeader.of(record)
+    old_mask = ~header.inactive.to(UINT32)
+    header.inactive = ~mask
     with code.count(counters) as position:
-        shared = (record + _SHARED).element(position, INT64)
+        shared = header[_WarpHeader.WORDS + position]
         amount = shared.load(INT64)
         with code.when(amount != 0):
-            lanes = _row(record, pool, counters).element(position * WARP_SIZE, INT64)
-            lanes.store(lanes.load(INT64, WARP_SIZE) + where(earners.view(BOOL), amount, 0))
+            lanes = _row(header, _RowPool.of(pool), counters).element(position * WARP_SIZE, INT64)
+            lanes.store(lanes.load(INT64, WARP_SIZE) + where(old_mask.view(BOOL), amount, 0))
             shared.store(amount.like(0))
 
 
-def _row(record: Pointer, pool: Pointer, counters: int) -> Pointer:
-    code, size = record.code, counters * WARP_SIZE * INT64.size
-
-    def numbered() -> Pointer:
-        return Pointer.at((pool + _ROWS).load(INT64)) + ((record + _ROW).load(INT32).to(INT64) - 1) * size
-
-    with code.when((record + _ROW).load(INT32) == 0):
-        taken = (pool + _TAKEN).update_shared("add", code.lanes(1, INT64), "monotonic")
-        (record + _ROW).store((taken + 1).to(INT32))
-        numbered().fill(0, size)
-    return numbered()
+def _row(header: _WarpHeader, pool: _RowPool, counters: int) -> Pointer:
+    """The warp's row, which it takes from the pool and clears on first use."""
+    code, size = header.code, counters * WARP_SIZE * WORD
+    with code.when(header.row == 0):
+        taken = pool[_RowPool.taken].update_shared("add", code.lanes(1, INT64), "monotonic")
+        header.row = taken + 1
+        Pointer.at(pool.rows + taken * size).fill(0, size)
+    return Pointer.at(pool.rows + (header.row - 1) * size)
 
 
 class ThreadCounts:
@@ -83,15 +91,16 @@ class ThreadCounts:
 
     def __init__(self, blocks: int, spare: int, threads: int, counters: int) -> None:
         self.blocks, self.threads = blocks, threads
-        layout = np.dtype([("off", np.uint32), ("row", np.int32), ("shared", np.int64, (counters,))])
+        layout = np.dtype([("header", _WarpHeader.numpy_dtype()), ("shared", np.int64, (counters,))])
         self.records = np.zeros((blocks + spare, warps_of(threads)), layout)
         # Enough for every warp, but only the rows that are taken are ever backed by memory.
         self._rows = np.empty((self.records.size, counters, WARP_SIZE), np.int64)
-        self.pool = np.array([0, self._rows.ctypes.data], np.int64)
+        self.pool = np.zeros((), _RowPool.numpy_dtype())
+        self.pool["rows"] = self._rows.ctypes.data
 
     def finish(self) -> int:
         """Frees the rows that no warp took, and gives the bytes that remain."""
-        self._rows.resize((self.pool[0], *self._rows.shape[1:]), refcheck=False)
+        self._rows.resize((int(self.pool["taken"]), *self._rows.shape[1:]), refcheck=False)
         return self.records.nbytes + self._rows.nbytes
 
     def expanded(self, position: int) -> Counts:
@@ -99,11 +108,12 @@ class ThreadCounts:
         records = self.records[: self.blocks]
         counts: Counts = np.empty((*records.shape, WARP_SIZE), np.int64)
         counts[:] = records["shared"][..., position, None]
-        partial = records["off"] != 0
-        on = (~records["off"][partial]).astype("<u4")[:, None].view(np.uint8)
+        inactive, row = records["header"]["inactive"], records["header"]["row"]
+        partial = inactive != 0
+        on = (~inactive[partial]).astype("<u4")[:, None].view(np.uint8)
         counts[partial] *= np.unpackbits(on, axis=-1, bitorder="little")
-        diverged = records["row"] > 0
-        counts[diverged] += self._rows[records["row"][diverged] - 1, position]
+        diverged = row > 0
+        counts[diverged] += self._rows[row[diverged] - 1, position]
         return counts.reshape(self.blocks, records.shape[1] * WARP_SIZE)[:, : self.threads]
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from types import ModuleType, TracebackType
 
-from simtemu.compat.tracebacks import KERNEL_ERRORS, frames_before_ours
+from simtemu.compat.running.tracebacks import KERNEL_ERRORS, frames_before_ours
 
 
 def run_script(source: bytes, argv: list[str]) -> int:

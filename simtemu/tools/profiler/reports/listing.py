@@ -13,7 +13,7 @@ from simtemu.tools.profiler.counts import Line, Measurement
 
 
 @dataclass(frozen=True)
-class Row:
+class ListingRow:
     number: int
     text: str
     counts: Line | None
@@ -25,7 +25,7 @@ class Listing:
     """One function."""
 
     filename: str
-    rows: list[Row]
+    rows: list[ListingRow]
 
 
 def listings(measurement: Measurement) -> list[Listing]:
@@ -36,7 +36,9 @@ def listings(measurement: Measurement) -> list[Listing]:
         for texts in _functions(measurement.function.sources[filename], statements):
             margin = min(len(text) - len(text.lstrip()) for text in texts.values() if text.strip())
             rows = [
-                Row(number, printable(text[margin:].rstrip()).expandtabs(4), counts.get((filename, number)))
+                ListingRow(
+                    number, printable(text[margin:].rstrip()).expandtabs(4), counts.get((filename, number))
+                )
                 for number, text in texts.items()
             ]
             if any(row.counts for row in rows):

@@ -4,43 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
-
-import numpy as np
 
 from simtemu.codegen.code import Pointer, lowest_bit
 from simtemu.codegen.lanes import Lanes, Operand, where
+from simtemu.codegen.records import WORD
 from simtemu.ir import nodes as n
 from simtemu.ir.types import INT64, UINT32, WARP_SIZE
 from simtemu.lowering.events import Observer, Place
 from simtemu.numerics.warp import count_bits
-from simtemu.tools.sanitizer import layout, native
-from simtemu.tools.sanitizer.plan import Plan
-
-
-class Record:
-    """One of the records of `layout`, in the memory of the running kernel."""
-
-    def __init__(self, pointer: Pointer, fields: np.dtype[Any]) -> None:
-        self.pointer, self._fields = pointer, fields
-
-    @staticmethod
-    def at(address: Lanes, fields: np.dtype[Any]) -> Record:
-        return Record(Pointer.at(address), fields)
-
-    def field(self, name: str) -> Pointer:
-        return self.pointer + self._fields.fields[name][1]  # type: ignore[index]
-
-    def __getattr__(self, name: str) -> Lanes:
-        return self.field(name).load(INT64)
-
-    def update(self, **values: Operand | Pointer) -> None:
-        for name, value in values.items():
-            self.field(name).store(_word(self.pointer, value))
-
-
-def _word(beside: Pointer, value: Operand | Pointer) -> Lanes:
-    return value.address if isinstance(value, Pointer) else beside.code.lanes(value, INT64).to(INT64)
+from simtemu.tools.sanitizer import layout
+from simtemu.tools.sanitizer.native import jit
+from simtemu.tools.sanitizer.plan import SanitizerPlan
 
 
 def lane_bits(flag: Lanes) -> Lanes:
@@ -48,26 +22,32 @@ def lane_bits(flag: Lanes) -> Lanes:
     return flag.view(UINT32) if flag.width > 1 else where(flag, flag.code.lanes(-1, UINT32), 0)
 
 
-class Scratch:
-    """Where the parts of a block's scratch bytes begin. Its `BLOCK` record is first."""
+class ScratchLayout:
+    """The offset of each part of a block's scratch bytes. The block's `BlockClock` is at offset 0."""
 
-    # The inactive lanes of a warp, and a register, may reach this far beyond UB.
+    # The inactive lanes of a warp, and a register, may reach this far beyond an on-chip space.
     _MARGIN = 1024
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: SanitizerPlan) -> None:
         self.size = 0
-        self._take(layout.BLOCK.itemsize)
-        self.shadow = self._take(layout.SHADOW.itemsize)
-        self.access = self._take(layout.ACCESS.itemsize)
-        self.offsets, self.values = (self._take(WARP_SIZE * layout.WORD) for _ in range(2))
+        self._take(layout.BlockClock.SIZE)
+        self.shadows = {space: self._take(layout.Shadow.SIZE) for space in plan.on_chip}
+        self.access = self._take(layout.WarpAccess.SIZE)
+        self.offsets, self.values = (self._take(WARP_SIZE * WORD) for _ in range(2))
         self.threads = self._take(plan.threads * layout.THREAD_SIZE * plan.has_clocks)
-        self.bulk_reads = self._take(len(plan.groups) * layout.WORD)
-        self.written = self._take(plan.ub_size, self._MARGIN)
-        array_size = plan.ub_watched // plan.ub_granule * layout.WORD
-        self.latest, self.previous, self.rivals = (
-            self._take(array_size, layout.SHADOW_MARGIN) for _ in range(3)
-        )
-
+        self.register_loads = self._take(len(plan.groups) * WORD)
+        self.written = {space: self._take(use.size, self._MARGIN) for space, use in plan.on_chip.items()}
+        self.shadow_arrays = {
+            (space, array): self._take(use.granules * WORD, layout.SHADOW_MARGIN)
+            for array in (layout.Shadow.latest, layout.Shadow.previous)
+            for space, use in plan.on_chip.items()
+        }
+        self.zeroed = self.size
+        """The bytes that a block clears when it starts. Later parts are written before they are read."""
+        for space, use in plan.on_chip.items():
+            self.shadow_arrays[space, layout.Shadow.concurrent] = self._take(
+                use.granules * WORD, layout.SHADOW_MARGIN
+            )
         self.old_bytes = self._take(plan.largest_store)
 
     def _take(self, size: int, margin: int = 0) -> int:
@@ -76,14 +56,14 @@ class Scratch:
         return start
 
 
-class Point:
+class Probe:
     """A `Place`, as the sanitizer sees it. It is good for one event."""
 
-    def __init__(self, place: Place, observer: Observer, plan: Plan, parts: Scratch) -> None:
+    def __init__(self, place: Place, observer: Observer, plan: SanitizerPlan, parts: ScratchLayout) -> None:
         self.place, self.code, self.plan, self.parts = place, place.code, plan, parts
         self.scratch = place.tool_scratch(observer)
-        self.state = Record(place.tool_state(observer), layout.STATE)
-        self.block = Record(self.scratch, layout.BLOCK)
+        self.state = layout.SanitizerState.of(place.tool_state(observer))
+        self.block = layout.BlockClock.of(self.scratch)
 
     @property
     def first_thread(self) -> Lanes:
@@ -96,8 +76,11 @@ class Point:
 
     def call(self, routine: str, *arguments: Operand | Pointer) -> None:
         """Call "module.function" of this package."""
-        words = [_word(self.scratch, argument) for argument in arguments]
-        self.code.call_external(native.__name__, routine, None, *words)
+        words = [
+            each.address if isinstance(each, Pointer) else self.code.lanes(each, INT64).to(INT64)
+            for each in arguments
+        ]
+        self.code.call_external(jit.__name__, routine, None, *words)
 
     def note(
         self,
@@ -116,7 +99,7 @@ class Point:
     def add_note(self, problem: layout.Problem, site: Operand, *numbers: Operand) -> None:
         """The numbers are the thread, the count and the details."""
         padded = [*numbers, 0, 0, 0][:5]
-        self.call("notes.add", self.state.pointer, int(problem), site, self.place.block, *padded)
+        self.call("notes.add", self.state, int(problem), site, self.place.block, *padded)
 
     def span(self, value: n.Value) -> tuple[Lanes, int, int] | None:
         """If an integer has a affine: lane 0's value, and the lowest and highest distance from it."""

@@ -7,16 +7,15 @@ words, so a leaf holds the times of one warp.
 
 from __future__ import annotations
 
-from typing import Any
-
+from simtemu.codegen.records import WORD
 from simtemu.ir.types import MAX_BLOCKS
-from simtemu.tools.sanitizer.layout import LEVELS, RELEASE, THREAD_BITS, THREAD_SIZE, WORD
-from simtemu.tools.sanitizer.native import block_at, native, recursive, release_at, words
+from simtemu.tools.sanitizer.layout import LEVELS, THREAD_BITS, THREAD_SIZE, Release
+from simtemu.tools.sanitizer.native.jit import Fields, block_at, native, recursive, release_at, words
 
 FANOUT_BITS = 5
 FANOUT = 1 << FANOUT_BITS
 NODE_SIZE = FANOUT * WORD
-RELEASE_SIZE = RELEASE.itemsize
+RELEASE_SIZE = Release.SIZE
 _BLOCK_KEYS = MAX_BLOCKS + 1
 """A whole block's key is its number. Those of threads come after."""
 _LEAST_GARBAGE = 1 << 20
@@ -33,12 +32,12 @@ def key_of(block: int, thread: int) -> int:
 
 
 @native
-def thread_at(block: Any, thread: int) -> Any:
+def thread_at(block: Fields, thread: int) -> list[int]:
     return words(block.threads + thread * THREAD_SIZE)
 
 
 @native
-def time_of(state: Any, clock: int, key: int) -> int:
+def time_of(state: Fields, clock: int, key: int) -> int:
     shift = state.clock_height * FANOUT_BITS
     while clock and shift >= 0:
         clock = words(clock)[key >> shift & FANOUT - 1]
@@ -47,9 +46,9 @@ def time_of(state: Any, clock: int, key: int) -> int:
 
 
 @native
-def _allocate(state: Any, size: int) -> int:
+def _allocate(state: Fields, size: int) -> int:
     """Zeroed bytes, or 0 if there is no room."""
-    address: int = state.next_node
+    address = state.next_node
     if address + size > state.space + state.space_size:
         state.gave_up = 1
         return 0
@@ -60,12 +59,12 @@ def _allocate(state: Any, size: int) -> int:
 
 
 @native
-def new_node(state: Any) -> int:
+def new_node(state: Fields) -> int:
     return _allocate(state, NODE_SIZE)
 
 
 @native
-def holding(state: Any, leaf: int, key: int) -> int:
+def holding(state: Fields, leaf: int, key: int) -> int:
     """The clock with one leaf, which holds this key."""
     clock = leaf
     for _ in range(state.clock_height):
@@ -79,13 +78,13 @@ def holding(state: Any, leaf: int, key: int) -> int:
 
 
 @native
-def merged(state: Any, a: int, b: int) -> int:
+def merged(state: Fields, a: int, b: int) -> int:
     """The later time for each key."""
     return _merged(state, a, b, state.clock_height)
 
 
 @recursive
-def _merged(state: Any, a: int, b: int, height: int) -> int:
+def _merged(state: Fields, a: int, b: int, height: int) -> int:
     if a == b or b == 0:
         return a
     if a == 0:
@@ -107,18 +106,18 @@ def _merged(state: Any, a: int, b: int, height: int) -> int:
 
 
 @native
-def release_for(state: Any, element: int, audience: int) -> Any:
+def release_for(state: Fields, element: int, audience: int) -> Fields:
     """The table's slot for this element and audience. Its clock is 0 if it is not in use."""
     index = (element + (audience << 32)) * 0x2545F4914F6CDD1D >> 32
     while True:
         release = release_at(state.releases + (index & state.release_slots - 1) * RELEASE_SIZE)
-        if release.clock == 0 or (release.element == element and release.audience == audience):
+        if release.clock == 0 or (release.location == element and release.audience == audience):
             return release
         index += 1
 
 
 @native
-def make_room(state: Any) -> None:
+def make_room(state: Fields) -> None:
     """Collect garbage if it is time to. Every clock must then be in a thread's record or in the table."""
     if state.next_node < state.collect_at and 2 * state.release_count < state.release_slots:
         return
@@ -140,7 +139,7 @@ def make_room(state: Any) -> None:
 
 
 @native
-def _move_releases(state: Any) -> None:
+def _move_releases(state: Fields) -> None:
     old, old_slots = state.releases, state.release_slots
     slots = max(old_slots, 64)
     if 4 * state.release_count > slots:
@@ -152,19 +151,19 @@ def _move_releases(state: Any) -> None:
     for index in range(old_slots):
         release = release_at(old + index * RELEASE_SIZE)
         if release.clock:
-            slot = release_for(state, release.element, release.audience)
-            slot.element, slot.audience = release.element, release.audience
+            slot = release_for(state, release.location, release.audience)
+            slot.location, slot.audience = release.location, release.audience
             slot.clock = _moved(state, release.clock, state.clock_height)
 
 
 @recursive
-def _moved(state: Any, node: int, height: int) -> int:
+def _moved(state: Fields, node: int, height: int) -> int:
     """The node's copy in the new space. The old one keeps that address, negated, in its first word."""
     if node == 0:
         return 0
     old = words(node)
     if old[0] < 0:
-        return int(-old[0])
+        return -old[0]
     copy = new_node(state)
     if copy:
         for index in range(FANOUT):

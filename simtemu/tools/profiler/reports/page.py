@@ -7,20 +7,19 @@ import html
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from simtemu.errors import printable
 from simtemu.ir import nodes as n
 from simtemu.ir.types import WARP_SIZE
-from simtemu.tools.profiler import text
-from simtemu.tools.profiler.accesses import SECTOR_BYTES
 from simtemu.tools.profiler.counters import LOSSES, PER_LINE, PER_THREAD
 from simtemu.tools.profiler.counts import Measurement, plural
-from simtemu.tools.profiler.findings import damaged_values, findings
-from simtemu.tools.profiler.listing import listings, short_name
-from simtemu.tools.profiler.threads import Counts
+from simtemu.tools.profiler.instrumentation.accesses import SECTOR_BYTES
+from simtemu.tools.profiler.instrumentation.threads import Counts
+from simtemu.tools.profiler.reports import text
+from simtemu.tools.profiler.reports.findings import damaged_values, findings
+from simtemu.tools.profiler.reports.listing import listings, short_name
 
 MAP_ROWS = 256
 MAP_CELLS = 1 << 17
@@ -67,7 +66,7 @@ def framed(page: str) -> str:
     return f'<iframe {attributes} srcdoc="{html.escape(page)}"></iframe>'
 
 
-def _launch(measurement: Measurement) -> dict[str, Any]:
+def _launch(measurement: Measurement) -> dict[str, object]:
     return {
         "name": measurement.function.name,
         "shape": measurement.describe(),
@@ -110,7 +109,7 @@ def _gauges(measurement: Measurement) -> Iterator[Gauge]:
         yield Gauge("Casts", f"{damaged:,}", "overflow, underflow or meet a NaN", share, alarm=damaged > 0)
 
 
-def _charts(measurement: Measurement, cells: int) -> dict[str, Any]:
+def _charts(measurement: Measurement, cells: int) -> dict[str, object]:
     """What page.js needs. Where blocks are many, a row of the map stands for a band of them."""
     threads, covered = measurement.function.threads, measurement.covered
     rows = min(MAP_ROWS, max(cells // threads, 1))
@@ -125,9 +124,9 @@ def _charts(measurement: Measurement, cells: int) -> dict[str, Any]:
     }
 
 
-def _counter(counts: Counts, covered: Counts, band: int) -> dict[str, Any]:
+def _counter(counts: Counts, covered: Counts, band: int) -> dict[str, object]:
     starts = np.arange(0, counts.shape[1], WARP_SIZE)
-    chart = {
+    chart: dict[str, object] = {
         "ofThreads": _histogram(counts),
         "ofWarps": _histogram(np.maximum.reduceat(counts, starts, axis=1)),
     }
@@ -141,14 +140,14 @@ def _counter(counts: Counts, covered: Counts, band: int) -> dict[str, Any]:
     return chart
 
 
-def _histogram(counts: Counts) -> dict[str, Any]:
+def _histogram(counts: Counts) -> dict[str, object]:
     least, most = int(counts.min()), int(counts.max())
     step = (most - least) // HISTOGRAM_BINS + 1
     bins = np.bincount(((counts - least) // step).ravel()).tolist() if least < most else [counts.size]
     return {"least": least, "most": most, "mean": float(counts.mean()), "step": step, "bins": bins}
 
 
-def _packed(counts: Counts) -> dict[str, Any]:
+def _packed(counts: Counts) -> dict[str, object]:
     """In the narrowest of JavaScript's typed arrays."""
     size = np.min_scalar_type(counts.max()).itemsize
     data = counts.astype("<f8" if size == 8 else f"<u{size}").tobytes()

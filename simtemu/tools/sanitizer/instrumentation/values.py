@@ -15,11 +15,11 @@ from simtemu.ir.types import BOOL, INT64, UINT8, UINT32, WARP_SIZE, integer
 from simtemu.numerics import casts
 from simtemu.numerics import operations as ops
 from simtemu.numerics.registers import converting
-from simtemu.tools.sanitizer.emitting import Point, lane_bits
+from simtemu.tools.sanitizer.instrumentation.probe import Probe, lane_bits
 from simtemu.tools.sanitizer.layout import Problem
 
 
-def check_axes(at: Point, node: n.Access, done: Lanes, needed: Lanes) -> None:
+def check_axes(at: Probe, node: n.Access, done: Lanes, needed: Lanes) -> None:
     """Each index must lie within its axis, though the access as a whole has passed its bounds check."""
     if len(node.indices) < 2:
         return
@@ -29,7 +29,7 @@ def check_axes(at: Point, node: n.Access, done: Lanes, needed: Lanes) -> None:
             _check_axis(at, node, axis, done, needed)
 
 
-def _check_axis(at: Point, node: n.Access, axis: int, done: Lanes, needed: Lanes) -> None:
+def _check_axis(at: Probe, node: n.Access, axis: int, done: Lanes, needed: Lanes) -> None:
     extent, span = at.place.lanes(node.buffer.shape[axis]), at.span(node.indices[axis])
     with at.unless(span and (span[0] >= -span[1]) & (span[0] < extent - span[2])):
         index = at.place.lanes(node.indices[axis])
@@ -39,7 +39,7 @@ def _check_axis(at: Point, node: n.Access, axis: int, done: Lanes, needed: Lanes
             at.note(Problem.EAGER_READ, node, past & ~needed, lambda: [at.place.lanes(node.offset)])
 
 
-def check_operation(at: Point, node: n.Apply) -> None:
+def check_operation(at: Probe, node: n.Apply) -> None:
     if node.operation is operation_of(converting.convert):
         _check_saturation(at, node)
     elif node.width > 1 or not node.dtype.is_integer:
@@ -52,18 +52,18 @@ def check_operation(at: Point, node: n.Apply) -> None:
         _check_overflow(at, node)
 
 
-def _note_undefined(at: Point, node: n.Apply, lanes: Lanes) -> None:
+def _note_undefined(at: Probe, node: n.Apply, lanes: Lanes) -> None:
     at.note(Problem.ARITHMETIC, node, lanes & at.place.mask, lambda: [*map(at.place.lanes, node.inputs)])
 
 
-def _check_shift(at: Point, node: n.Apply) -> None:
+def _check_shift(at: Probe, node: n.Apply) -> None:
     count = node.inputs[1]
     low, high = at.place.bounds(count)
     if low < 0 or high >= node.dtype.bits:
         _note_undefined(at, node, lane_bits(at.place.lanes(count).bits >= node.dtype.bits))
 
 
-def _check_division(at: Point, node: n.Apply) -> None:
+def _check_division(at: Probe, node: n.Apply) -> None:
     low, high = at.place.bounds(node.inputs[1])
     if low > 0 or high < -1:
         return
@@ -74,7 +74,7 @@ def _check_division(at: Point, node: n.Apply) -> None:
     _note_undefined(at, node, lane_bits(undefined))
 
 
-def _check_overflow(at: Point, node: n.Apply) -> None:
+def _check_overflow(at: Probe, node: n.Apply) -> None:
     corners = itertools.product(*map(at.place.bounds, node.inputs))
     exact = node.operation.exact
     if exact and all(node.dtype.holds(exact(*corner)) for corner in corners):
@@ -84,7 +84,7 @@ def _check_overflow(at: Point, node: n.Apply) -> None:
         _note_undefined(at, node, _overflowing(node.operation, *operands))
 
 
-def _all_small(at: Point, node: n.Apply) -> Lanes | None:
+def _all_small(at: Probe, node: n.Apply) -> Lanes | None:
     """A scalar test that no operand with a affine is large enough to overflow, if all have one."""
     limit = 1 << (node.dtype.bits // 2 if node.operation is ops.MULTIPLY else node.dtype.bits - 1) - 2
     spans = [span for value in node.inputs if (span := at.span(value)) and max(-span[1], span[2]) < limit]
@@ -122,7 +122,7 @@ def _overflowing_products(a: Lanes, b: Lanes) -> Lanes:
     return lanes.get()
 
 
-def _check_saturation(at: Point, node: n.Apply) -> None:
+def _check_saturation(at: Probe, node: n.Apply) -> None:
     """A flag that the author wrote must take effect. A default matters only once a value overflows."""
     *operands, flag, ctrl = map(at.place.lanes, node.inputs)
     requested = flag.to(BOOL)

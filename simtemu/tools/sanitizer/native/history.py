@@ -4,10 +4,10 @@ The accesses to a granule form runs that cannot race among themselves: loads, at
 value. Without a race, each run is ordered after the one before. So an access that joins the current run is
 checked against the previous one, and any other is checked against the current run and starts the next.
 
-Of the current run we keep the `latest` access, and its `rivals`: those not ordered before a later member.
-Threads, blocks and the grid nest, so where only barriers order accesses, the one rival that is furthest from
+Of the current run we keep the `latest` access, and its `concurrent`: those not ordered before a later member.
+Threads, blocks and the grid nest, so where only barriers order accesses, the one other that is furthest from
 the latest stands for all, as one access stands for the `previous` run. Fences and groups do not nest. With
-them, those two words are chains of stamps for as long as there are links to spare.
+them, those two words are chains of epochs for as long as there are links to spare.
 """
 
 from __future__ import annotations
@@ -15,18 +15,19 @@ from __future__ import annotations
 from typing import Any
 
 from simtemu.ir.types import MAX_THREADS, WARP_SIZE
-from simtemu.tools.sanitizer.clocks import key_of, thread_at, time_of
 from simtemu.tools.sanitizer.layout import (
     BLOCK_FENCED,
     GRID_FENCED,
     KIND_BITS,
-    LINK,
     READ,
     SEEN,
     WRITE,
+    ChainLink,
     Problem,
 )
-from simtemu.tools.sanitizer.native import (
+from simtemu.tools.sanitizer.native.clocks import key_of, thread_at, time_of
+from simtemu.tools.sanitizer.native.jit import (
+    Fields,
     block_at,
     bytes_at,
     link_at,
@@ -35,12 +36,12 @@ from simtemu.tools.sanitizer.native import (
     state_at,
     words,
 )
-from simtemu.tools.sanitizer.notes import note_for
+from simtemu.tools.sanitizer.native.notes import note_for
 
-CROWDED = -1 << 63
-"""Set in `latest` unless all else that the granule holds is one stamp, ordered before it."""
+CONTENDED = -1 << 63
+"""Set in `latest` unless all else that the granule holds is one epoch, ordered before it."""
 KIND = (1 << KIND_BITS) - 1
-LINK_SIZE = LINK.itemsize
+LINK_SIZE = ChainLink.SIZE
 RACE, LOCK_STEP = int(Problem.RACE), int(Problem.LOCK_STEP)
 WHOLE_CHAIN, RECENT_LINKS = 1 << 62, 64
 
@@ -49,59 +50,59 @@ WHOLE_CHAIN, RECENT_LINKS = 1 << 62, 64
 
 
 @native
-def _thread_of(state: Any, stamp: int) -> int:
-    return int(stamp >> state.thread_shift & MAX_THREADS - 1)
+def _thread_of(state: Fields, epoch: int) -> int:
+    return epoch >> state.thread_shift & MAX_THREADS - 1
 
 
 @native
-def plainly_before(state: Any, block: Any, earlier: Any, stamp: Any) -> Any:
+def ordered_without_clocks(state: Any, block: Any, earlier: Any, epoch: Any) -> Any:
     """Whether program order or a barrier puts `earlier` first. It serves words and `Lanes` alike."""
     return (
-        ((earlier ^ stamp) & state.identity_mask == 0)
+        ((earlier ^ epoch) & state.identity_mask == 0)
         | ((earlier >= block.start) & (earlier < block.barrier))
         | (earlier & state.time_mask < block.grid_barrier)
     )
 
 
 @native
-def is_nearer(state: Any, a: Any, b: Any, stamp: Any) -> Any:
-    """Whether `a`'s thread shares more of the grid's nesting with `stamp`'s than `b`'s does."""
-    return (a ^ stamp) & state.identity_mask < (b ^ stamp) & state.identity_mask
+def is_nearer(state: Any, a: Any, b: Any, epoch: Any) -> Any:
+    """Whether `a`'s thread shares more of the grid's nesting with `epoch`'s than `b`'s does."""
+    return (a ^ epoch) & state.identity_mask < (b ^ epoch) & state.identity_mask
 
 
 @native
-def _before(state: Any, block: Any, earlier: int, stamp: int) -> bool:
-    if plainly_before(state, block, earlier, stamp):
+def _happens_before(state: Fields, block: Fields, earlier: int, epoch: int) -> bool:
+    if ordered_without_clocks(state, block, earlier, epoch):
         return True
     if not state.has_clocks:
         return False
-    clock, owner = thread_at(block, _thread_of(state, stamp))[SEEN], earlier >> state.block_shift
+    clock, owner = thread_at(block, _thread_of(state, epoch))[SEEN], earlier >> state.block_shift
     if earlier < time_of(state, clock, key_of(owner, _thread_of(state, earlier))):
         return True
     return earlier < time_of(state, clock, owner)
 
 
-# Chains. One is 0, a stamp, or the negated address of a `LINK`.
+# Chains. One is 0, an epoch, or the negated address of a `ChainLink`.
 
 
 @native
 def _head(chain: int) -> int:
-    return int(link_at(-chain).stamp) if chain < 0 else chain
+    return link_at(-chain).epoch if chain < 0 else chain
 
 
 @native
-def _without_head(state: Any, chain: int) -> int:
+def _without_head(state: Fields, chain: int) -> int:
     if chain >= 0:
         return 0
     link = link_at(-chain)
-    rest: int = link.rest
+    rest = link.rest
     link.rest, state.free_link = state.free_link, -chain
     return rest
 
 
 @native
-def _with_head(state: Any, earlier: int, chain: int, stamp: int) -> int:
-    """The chain and `earlier`. Without a link to spare, whichever of the two is further from `stamp`."""
+def _with_head(state: Fields, earlier: int, chain: int, epoch: int) -> int:
+    """The chain and `earlier`. Without a link to spare, whichever of the two is further from `epoch`."""
     if chain == 0:
         return earlier
     address = state.free_link
@@ -111,16 +112,16 @@ def _with_head(state: Any, earlier: int, chain: int, stamp: int) -> int:
         address = state.next_link
         state.next_link += LINK_SIZE
     else:
-        return chain if chain < 0 or is_nearer(state, earlier, chain, stamp) else earlier
-    link_at(address).stamp, link_at(address).rest = earlier, chain
-    return int(-address)
+        return chain if chain < 0 or is_nearer(state, earlier, chain, epoch) else earlier
+    link_at(address).epoch, link_at(address).rest = earlier, chain
+    return -address
 
 
 # Accesses.
 
 
 @native
-def visit_lane(access: Any, lane: int, released: int) -> bool:
+def visit_lane(access: Fields, lane: int, released: int) -> bool:
     """Check and record one lane's access, and tell whether it raced.
 
     For an atomic, `released` is the highest level at which earlier ones have released to its element.
@@ -135,51 +136,51 @@ def visit_lane(access: Any, lane: int, released: int) -> bool:
 
 
 @native
-def _visit_granule(access: Any, lane: int, index: int, released: int) -> bool:
+def _visit_granule(access: Fields, lane: int, index: int, released: int) -> bool:
     state, block, shadow = state_at(access.state), block_at(access.block), shadow_at(access.shadow)
-    stamp = access.stamp + lane * access.thread_step
+    epoch = access.epoch + lane * access.thread_step
     word = words(shadow.latest)[index]
-    words(shadow.latest)[index] = stamp
+    words(shadow.latest)[index] = epoch
     if word == 0:
         return False
-    latest, rivals = word & ~CROWDED, words(shadow.rivals)[index] if word < 0 else 0
-    previous, kind = words(shadow.previous)[index], stamp & KIND
+    latest, concurrent = word & ~CONTENDED, words(shadow.concurrent)[index] if word < 0 else 0
+    previous, kind = words(shadow.previous)[index], epoch & KIND
     changes = kind == WRITE and _changes_value(access, lane, index, latest)
     joins = kind == latest & KIND and not changes
-    follows = _before(state, block, latest, stamp)
+    follows = _happens_before(state, block, latest, epoch)
     in_doubt = word < 0 or not follows
 
     # Of two stores, we know that their values differ only if memory still holds one of them.
     meets_previous = joins or kind != _head(previous) & KIND or (changes and latest & KIND == READ)
     raced = in_doubt and meets_previous and _check(access, lane, previous, RECENT_LINKS)
     if joins:
-        while rivals and _before(state, block, _head(rivals), stamp):
-            rivals = _without_head(state, rivals)
+        while concurrent and _happens_before(state, block, _head(concurrent), epoch):
+            concurrent = _without_head(state, concurrent)
         # An atomic that released comes before later ones, so the last ticket's holder may reset the counter.
         in_scope = released == GRID_FENCED or (released == BLOCK_FENCED and block.start <= latest < block.end)
         if not (follows or in_scope):
-            rivals = _with_head(state, latest, rivals, stamp)
+            concurrent = _with_head(state, latest, concurrent, epoch)
     else:
         if in_doubt:
-            raced = _check(access, lane, latest, 1) | _check(access, lane, rivals, WHOLE_CHAIN)
+            raced = _check(access, lane, latest, 1) | _check(access, lane, concurrent, WHOLE_CHAIN)
         while previous < 0:
             previous = _without_head(state, previous)
-        previous, rivals = _with_head(state, latest, rivals, stamp), 0
+        previous, concurrent = _with_head(state, latest, concurrent, epoch), 0
         words(shadow.previous)[index] = previous
-    if raced or rivals or previous < 0:
-        words(shadow.latest)[index] = stamp | CROWDED
-        if rivals or words(shadow.rivals)[index]:  # A page that is only read costs no memory.
-            words(shadow.rivals)[index] = rivals
-    return bool(raced)
+    if raced or concurrent or previous < 0:
+        words(shadow.latest)[index] = epoch | CONTENDED
+        if concurrent or words(shadow.concurrent)[index]:  # A page that is only read costs no memory.
+            words(shadow.concurrent)[index] = concurrent
+    return raced
 
 
 @native
-def _changes_value(access: Any, lane: int, index: int, latest: int) -> bool:
+def _changes_value(access: Fields, lane: int, index: int, latest: int) -> bool:
     """Whether a store gives this granule other bytes than the last store did."""
     shadow = shadow_at(access.shadow)
     within = (index << shadow.granule_shift) + shadow.start - access.base & access.size - 1
     old = shadow.start + (index << shadow.granule_shift)
-    distance = latest - access.stamp
+    distance = latest - access.epoch
     if 0 <= distance < lane * access.thread_step and distance % access.thread_step == 0:
         # A lower lane of this very store, whose value has not reached memory yet.
         old = access.values + distance // access.thread_step * access.size + within
@@ -191,28 +192,28 @@ def _changes_value(access: Any, lane: int, index: int, latest: int) -> bool:
 
 
 @native
-def _check(access: Any, lane: int, chain: int, limit: int) -> bool:
+def _check(access: Fields, lane: int, chain: int, limit: int) -> bool:
     """Note each of the chain's first accesses that is not ordered before this one."""
     state, block = state_at(access.state), block_at(access.block)
-    stamp, raced = access.stamp + lane * access.thread_step, False
+    epoch, raced = access.epoch + lane * access.thread_step, False
     while chain and limit:
-        if not _before(state, block, _head(chain), stamp):
-            _note_race(state, stamp, _head(chain), access.first + words(access.offsets)[lane])
+        if not _happens_before(state, block, _head(chain), epoch):
+            _note_race(state, epoch, _head(chain), access.first + words(access.offsets)[lane])
             raced = True
         chain, limit = link_at(-chain).rest if chain < 0 else 0, limit - 1
     return raced
 
 
 @native
-def _note_race(state: Any, stamp: int, earlier: int, offset: int) -> None:
-    thread, other_thread = _thread_of(state, stamp), _thread_of(state, earlier)
-    block, other_block = stamp >> state.block_shift, earlier >> state.block_shift
+def _note_race(state: Fields, epoch: int, earlier: int, offset: int) -> None:
+    thread, other_thread = _thread_of(state, epoch), _thread_of(state, earlier)
+    block, other_block = epoch >> state.block_shift, earlier >> state.block_shift
     one_warp = block == other_block and thread // WARP_SIZE == other_thread // WARP_SIZE
-    problem = LOCK_STEP if one_warp and (stamp ^ earlier) & state.time_mask else RACE
+    problem = LOCK_STEP if one_warp and (epoch ^ earlier) & state.time_mask else RACE
     sites = (1 << state.thread_shift) - 1
-    note = note_for(state, problem, (stamp & sites) >> KIND_BITS, (earlier & sites) >> KIND_BITS)
+    note = note_for(state, problem, (epoch & sites) >> KIND_BITS, (earlier & sites) >> KIND_BITS)
     if note.count == 0:
         note.block, note.thread = block, thread
         note.first, note.second, note.third = offset, other_block, other_thread
-    note.count += note.last_stamp != stamp
-    note.last_stamp = stamp
+    note.count += note.last_epoch != epoch
+    note.last_epoch = epoch

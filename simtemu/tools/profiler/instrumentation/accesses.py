@@ -28,7 +28,7 @@ _Rule = Callable[[set[int]], int]
 
 def costs(place: Place, node: n.Access, done: Lanes) -> Iterator[tuple[str, Lanes]]:
     """Emits the measuring. Gives each counter that the access can add to, and the amount."""
-    access = _WarpAccess(place, node, done)
+    access = _AccessCosts(place, node, done)
     size = node.buffer.dtype.size
     if node.buffer.space is spaces.GM or isinstance(node, n.Atomic):
         elements = access.elements()
@@ -41,18 +41,18 @@ def costs(place: Place, node: n.Access, done: Lanes) -> Iterator[tuple[str, Lane
         yield "bank_conflicts", access.passes().max(1) - 1
 
 
-class _WarpAccess:
+class _AccessCosts:
     """Addresses count from the start of UB, or of a tensor, which is taken to begin a sector."""
 
     def __init__(self, place: Place, node: n.Access, done: Lanes) -> None:
         self.code, self.done, self.size = place.code, done, node.buffer.dtype.size
         # Lanes that took part are in range, so 32 bits hold the addresses of all but a huge tensor.
-        small = INT32.holds(place.bounds(node.buffer.size)[1] * self.size) or node.buffer.space is spaces.UB
+        small = INT32.holds(place.bounds(node.buffer.size)[1] * self.size) or node.buffer.space.is_on_chip
         dtype = INT32 if small else INT64
         affine = place.affine(node.offset)
         offset = affine[0].to(dtype) if affine else place.lanes(node.offset, dtype)
         self.start = offset * self.size
-        if node.buffer.space is spaces.UB:
+        if node.buffer.space.is_on_chip:
             self.start += place.lanes(node.buffer.address, dtype)
         steps = affine[1] if affine else (0,) * WARP_SIZE
         self.distances = tuple(step * self.size for step in steps) if self.start.width == 1 else None

@@ -11,36 +11,53 @@ from numpy.typing import NDArray
 
 from simtemu.codegen.code import Code, Pointer, lowest_bit
 from simtemu.codegen.lanes import Lanes, where
+from simtemu.codegen.records import WORD, Record, Word
 from simtemu.ir import nodes as n
 from simtemu.ir.types import INT32, INT64, MAX_THREADS, UINT32, WARP_SIZE, warps_of
 from simtemu.lowering.events import Observer, Place
 from simtemu.numerics.warp import count_bits
 from simtemu.runtime.tooling import Run
-from simtemu.tools.profiler import accesses
 from simtemu.tools.profiler.counts import Measurement
-from simtemu.tools.profiler.losses import losses
-from simtemu.tools.profiler.plan import FIRST_USE, LATEST, Function, Plan, Site
-from simtemu.tools.profiler.threads import (
+from simtemu.tools.profiler.instrumentation import accesses
+from simtemu.tools.profiler.instrumentation.losses import losses
+from simtemu.tools.profiler.instrumentation.threads import (
     CompressedCounts,
     ThreadCounts,
     WarpRecord,
     increase,
     record_size,
 )
+from simtemu.tools.profiler.plan import FIRST_USE, LATEST, FunctionPlan, ProfilerPlan, Site
 
 MAX_COVERED_THREADS = 1 << 22
 
-# The state has five words for each function. In a block's scratch, the first three are those of the
-# running function, moved on to this worker's slots and this block's records.
-_SLOTS, _RECORDS, _POOL, _ROW_OF_BLOCK, _COVERED = range(5)
-_STATE_WORDS = 5
-_LAUNCHES_BEGUN = 3
+
+class FunctionState(Record):
+    """Where one SIMT function's counts go. The state of a launch is an array of these."""
+
+    slots = Word()
+    """The address of each worker's line counters."""
+    records = Word()
+    """The address of the warps' records: a row for each covered block, then a spare row for each worker."""
+    pool = Word()
+    row_of_block = Word()
+    """The address of an INT32 for each block: its row, or `covered` if it has none."""
+    covered = Word()
+
+
+class _BlockScratch(Record):
+    """The running function's addresses, advanced to this worker's slots and this block's records."""
+
+    slots = Word()
+    records = Word()
+    pool = Word()
+    launches_begun = Word()
 
 
 class FunctionMemory:
     """What the launches of one function count in, during one host launch."""
 
-    def __init__(self, function: Function, run: Run, wanted: NDArray[np.int64]) -> None:
+    def __init__(self, function: FunctionPlan, run: Run, wanted: NDArray[np.int64]) -> None:
         self._function, self._blocks = function, run.blocks
         self._covered = wanted[: MAX_COVERED_THREADS // function.threads]
         self._truncated = len(self._covered) < len(wanted)
@@ -50,7 +67,8 @@ class FunctionMemory:
         self._slots = np.zeros((run.workers, _slots_per_worker(function)), np.int64)
         self._threads = ThreadCounts(covered, run.workers, function.threads, len(function.thread_counters))
         arrays = (self._slots, self._threads.records, self._threads.pool, self._row_of_block)
-        self.state = [*(array.ctypes.data for array in arrays), covered]
+        self.state = (*(array.ctypes.data for array in arrays), covered)
+        """The fields of its `FunctionState`."""
 
     def finish(self) -> int:
         """The launch is over. Gives the bytes that its per-thread counts take."""
@@ -63,37 +81,31 @@ class FunctionMemory:
         )
 
 
-def _slots_per_worker(function: Function) -> int:
+def _slots_per_worker(function: FunctionPlan) -> int:
     # The gap keeps two workers off one cache line.
     return function.slot_count + 16
 
 
-class Counting(Observer):
+class ProfilerObserver(Observer):
     key = "profile"
-    scratch_size = 4 * INT64.size
+    scratch_size = _BlockScratch.SIZE
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: ProfilerPlan) -> None:
         self._plan = plan
 
     def begin_block(self, place: Place) -> None:
-        self._scratch(place, _LAUNCHES_BEGUN).store(place.code.lanes(0, INT64))
+        self._scratch(place).launches_begun = 0
 
     def begin_launch(self, place: Place, node: n.Launch) -> None:
-        function = self._plan.launched[node]
-        state = place.tool_state(self).element(function.number * _STATE_WORDS, INT64)
-        slots, records, pool, rows, covered = (
-            state.element(i, INT64).load(INT64) for i in range(_STATE_WORDS)
-        )
-        row = Pointer.at(rows).element(place.block, INT32).load(INT32).to(INT64)
-        row = where(row < covered, row, covered + place.worker)
+        function, scratch = self._plan.launched[node], self._scratch(place)
+        state = FunctionState.of(place.tool_state(self) + function.number * FunctionState.SIZE)
+        row = Pointer.at(state.row_of_block).element(place.block, INT32).load(INT32).to(INT64)
+        row = where(row < state.covered, row, state.covered + place.worker)
         block_size = warps_of(function.threads) * record_size(len(function.thread_counters))
-        self._scratch(place, _SLOTS).store(slots + place.worker * (_slots_per_worker(function) * INT64.size))
-        self._scratch(place, _RECORDS).store(records + row * block_size)
-        self._scratch(place, _POOL).store(pool)
-
-        begun = self._scratch(place, _LAUNCHES_BEGUN)
-        _keep_lowest(self._slot(place, FIRST_USE), (place.block << 44) + begun.load(INT64))
-        increase(begun, 1)
+        scratch.slots = state.slots + place.worker * (_slots_per_worker(function) * WORD)
+        scratch.records, scratch.pool = state.records + row * block_size, state.pool
+        _keep_lowest(self._slot(place, FIRST_USE), (place.block << 44) + scratch.launches_begun)
+        scratch.launches_begun += 1
 
     def on_statement(self, place: Place, node: n.Statement) -> None:
         self._arrive(place, node)
@@ -133,31 +145,31 @@ class Counting(Observer):
         )
 
     def _arrive(self, place: Place, node: n.Node) -> Site | None:
-        """Counts the stretch that the node leads, if any. Gives its site, or None if it is not counted."""
+        """Count the basic block that the node leads, if any. Returns its site, or None if it has none."""
         site = self._function(place).sites.get(node) if place.launch else None
-        if site and site.stretch and site.stretch.leader is node:
+        if site and site.basic_block and site.basic_block.leader is node:
             positions, mask = self._function(place).thread_counters, place.mask
-            increase(self._slot(place, site.stretch.slots["warps"]), 1)
-            increase(self._slot(place, site.stretch.slots["threads"]), count_bits(mask))
+            increase(self._slot(place, site.basic_block.slots["warps"]), 1)
+            increase(self._slot(place, site.basic_block.slots["threads"]), count_bits(mask))
             self._warp(place).add(
-                mask, {positions[name]: times for name, times in site.stretch.events.items()}
+                mask, {positions[name]: times for name, times in site.basic_block.events.items()}
             )
         return site
 
-    def _function(self, place: Place) -> Function:
+    def _function(self, place: Place) -> FunctionPlan:
         assert place.launch
         return self._plan.launched[place.launch]
 
     def _warp(self, place: Place) -> WarpRecord:
-        counters = len(self._function(place).thread_counters)
-        records, pool = (Pointer.at(self._scratch(place, word).load(INT64)) for word in (_RECORDS, _POOL))
-        return WarpRecord(records + place.warp * record_size(counters), pool, counters)
+        counters, scratch = len(self._function(place).thread_counters), self._scratch(place)
+        record = Pointer.at(scratch.records) + place.warp * record_size(counters)
+        return WarpRecord(record, Pointer.at(scratch.pool), counters)
 
     def _slot(self, place: Place, slot: int) -> Pointer:
-        return Pointer.at(self._scratch(place, _SLOTS).load(INT64)).element(slot, INT64)
+        return Pointer.at(self._scratch(place).slots).element(slot, INT64)
 
-    def _scratch(self, place: Place, word: int) -> Pointer:
-        return place.tool_scratch(self).element(word, INT64)
+    def _scratch(self, place: Place) -> _BlockScratch:
+        return _BlockScratch.of(place.tool_scratch(self))
 
 
 def _count_losses(

@@ -20,8 +20,8 @@ from torch.utils.hooks import RemovableHandle
 
 from simtemu.compat import npu
 from simtemu.compat.amp import call_with_autocast
-from simtemu.compat.operators import call_on_device, library_operator
-from simtemu.compat.unsigned import through_int64
+from simtemu.compat.pytorch.operators import call_on_device, library_operator
+from simtemu.compat.pytorch.unsigned import through_int64
 
 _Result = TypeVar("_Result")
 _as_plain_tensors = torch._C.DisableTorchFunctionSubclass

@@ -1,15 +1,14 @@
 """What fences, atomics and barriers tell each thread about the accesses of others.
 
 A thread has a clock at each level. A fence raises all that the thread has seen to the level of its scope. An
-atomic trades the fenced levels with its element, and a barrier pools each level among its members.
+atomic synchronizes the fenced levels with its element, and a barrier pools each level among its members.
 """
 
 from __future__ import annotations
 
-from typing import Any
-
 from simtemu.ir.types import ALL_LANES, WARP_SIZE
-from simtemu.tools.sanitizer.clocks import (
+from simtemu.tools.sanitizer.layout import BLOCK_FENCED, GRID_FENCED, LEVELS, SEEN, UNFENCED
+from simtemu.tools.sanitizer.native.clocks import (
     FANOUT,
     holding,
     key_of,
@@ -19,9 +18,9 @@ from simtemu.tools.sanitizer.clocks import (
     release_for,
     thread_at,
 )
-from simtemu.tools.sanitizer.history import visit_lane
-from simtemu.tools.sanitizer.layout import BLOCK_FENCED, GRID_FENCED, LEVELS, SEEN, UNFENCED
-from simtemu.tools.sanitizer.native import (
+from simtemu.tools.sanitizer.native.history import visit_lane
+from simtemu.tools.sanitizer.native.jit import (
+    Fields,
     access_at,
     block_at,
     lowest_lane,
@@ -53,20 +52,23 @@ def fence(state_address: int, block_address: int, first: int, lanes: int, scope:
 
 
 def atomic(address: int, first: int, is_watched: int) -> None:
-    """Check, record and order the lanes of an atomic `ACCESS`, in the order in which they ran."""
+    """Check, record and order the lanes of an atomic `WarpAccess`, in the order in which they ran."""
     access = access_at(address)
     state, block, shadow = state_at(access.state), block_at(access.block), shadow_at(access.shadow)
     for lane in range(WARP_SIZE):
         if access.lanes >> lane & 1 and _ready(state, block):
             element = access.base + (access.first + words(access.offsets)[lane]) * access.size
             if not shadow.is_shared:
-                element = ~(block.number << 32 | element - shadow.start)
+                # Blocks reuse host memory, so an element on chip is keyed by its block and its place there.
+                element = ~(block.number << 32 | (element - access.block) & 0xFFFFFFFF)
             for_all = release_for(state, element, EVERY_BLOCK).clock
             for_block = release_for(state, element, block.number).clock
             if is_watched:
                 # An atomic does not follow what it is about to acquire: it could as well have run first.
                 visit_lane(access, lane, GRID_FENCED if for_all else BLOCK_FENCED if for_block else SEEN)
-            _trade(state, block, first + lane if access.thread_step else 0, element, for_all, for_block)
+            _acquire_and_release(
+                state, block, first + lane if access.thread_step else 0, element, for_all, for_block
+            )
 
 
 def group_barrier(state_address: int, block_address: int, first: int, lanes: int, members: int) -> None:
@@ -79,7 +81,7 @@ def group_barrier(state_address: int, block_address: int, first: int, lanes: int
             if group >> lane & 1:
                 thread_at(block, first + lane)[LEVELS + SEEN] = block.now
         for level in range(LEVELS):
-            _tell(block, level, first, group, _pooled(state, block, level, first, group))
+            _set_clocks(block, level, first, group, _joined_clock(state, block, level, first, group))
 
 
 def block_barrier(state_address: int, block_address: int) -> None:
@@ -90,14 +92,14 @@ def block_barrier(state_address: int, block_address: int) -> None:
     clock = _last_barrier(state, block) if _forget_times_if_all_fenced(block) else 0
     for level in range(GRID_FENCED, SEEN - 1, -1):
         for first in range(0, block.thread_count, WARP_SIZE):
-            clock = merged(state, _pooled(state, block, level, first, ALL_LANES), clock)
+            clock = merged(state, _joined_clock(state, block, level, first, ALL_LANES), clock)
         for first in range(0, block.thread_count, WARP_SIZE):
-            _tell(block, level, first, ALL_LANES, clock)
+            _set_clocks(block, level, first, ALL_LANES, clock)
     block.clocks_differ = 0
 
 
 @native
-def _ready(state: Any, block: Any) -> bool:
+def _ready(state: Fields, block: Fields) -> bool:
     """Prepare to change this block's clocks, if the search for races is still on."""
     if not state.gave_up:
         make_room(state)
@@ -106,7 +108,7 @@ def _ready(state: Any, block: Any) -> bool:
 
 
 @native
-def _last_barrier(state: Any, block: Any) -> int:
+def _last_barrier(state: Fields, block: Fields) -> int:
     """The clock of all that the block did before it."""
     leaf = new_node(state)
     if leaf:
@@ -115,7 +117,7 @@ def _last_barrier(state: Any, block: Any) -> int:
 
 
 @native
-def _forget_times_if_all_fenced(block: Any) -> bool:
+def _forget_times_if_all_fenced(block: Fields) -> bool:
     """If a grid fence has followed every access of the block, one time for it can replace the threads'."""
     unfenced = fenced = 0
     for number in range(block.thread_count):
@@ -131,7 +133,7 @@ def _forget_times_if_all_fenced(block: Any) -> bool:
 
 
 @native
-def _pooled(state: Any, block: Any, level: int, first: int, lanes: int) -> int:
+def _joined_clock(state: Fields, block: Fields, level: int, first: int, lanes: int) -> int:
     """All that these lanes hold at a level, their own accesses included."""
     clock = last = leaf = 0
     while lanes:
@@ -148,7 +150,7 @@ def _pooled(state: Any, block: Any, level: int, first: int, lanes: int) -> int:
 
 
 @native
-def _tell(block: Any, level: int, first: int, lanes: int, clock: int) -> None:
+def _set_clocks(block: Fields, level: int, first: int, lanes: int, clock: int) -> None:
     """Give these lanes a clock that includes their pooled one."""
     while lanes:
         thread = thread_at(block, first + lowest_lane(lanes))
@@ -157,27 +159,29 @@ def _tell(block: Any, level: int, first: int, lanes: int, clock: int) -> None:
 
 
 @native
-def _trade(state: Any, block: Any, number: int, element: int, for_all: int, for_block: int) -> None:
+def _acquire_and_release(
+    state: Fields, block: Fields, number: int, element: int, for_all: int, for_block: int
+) -> None:
     """A thread acquires what the element holds for it, and releases to it what it has fenced."""
     thread, first, lanes = thread_at(block, number), number & -WARP_SIZE, 1 << number % WARP_SIZE
     fenced_for_block = (
         thread[BLOCK_FENCED] != thread[GRID_FENCED]
         or thread[LEVELS + BLOCK_FENCED] != thread[LEVELS + GRID_FENCED]
     )
-    wide = narrow = merged(state, _pooled(state, block, GRID_FENCED, first, lanes), for_all)
+    wide = narrow = merged(state, _joined_clock(state, block, GRID_FENCED, first, lanes), for_all)
     _release(state, element, EVERY_BLOCK, wide)
     if fenced_for_block or for_block:
-        narrow = merged(state, _pooled(state, block, BLOCK_FENCED, first, lanes), for_block)
+        narrow = merged(state, _joined_clock(state, block, BLOCK_FENCED, first, lanes), for_block)
         _release(state, element, block.number, narrow)
         narrow = merged(state, narrow, wide)
-    _tell(block, GRID_FENCED, first, lanes, wide)
-    _tell(block, BLOCK_FENCED, first, lanes, narrow)
+    _set_clocks(block, GRID_FENCED, first, lanes, wide)
+    _set_clocks(block, BLOCK_FENCED, first, lanes, narrow)
     thread[SEEN] = merged(state, thread[SEEN], narrow)
 
 
 @native
-def _release(state: Any, element: int, audience: int, clock: int) -> None:
+def _release(state: Fields, element: int, audience: int, clock: int) -> None:
     if clock:
         release = release_for(state, element, audience)
         state.release_count += release.clock == 0
-        release.element, release.audience, release.clock = element, audience, clock
+        release.location, release.audience, release.clock = element, audience, clock

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from simtemu.errors import printable
 from simtemu.tools.profiler.counts import Line, Measurement
-from simtemu.tools.profiler.findings import Finding, findings
-from simtemu.tools.profiler.listing import Listing, listings, short_name
+from simtemu.tools.profiler.reports.findings import ProfileFinding, findings
+from simtemu.tools.profiler.reports.listing import Listing, listings, short_name
 
 NOTHING_RAN = "No SIMT function was launched while the profiler was on."
 
@@ -82,7 +82,7 @@ def _spread(measurement: Measurement) -> str:
     return "\n".join(filter(None, [*sentences, measurement.coverage()]))
 
 
-def _finding(rank: int, finding: Finding, name_file: bool) -> str:
+def _finding(rank: int, finding: ProfileFinding, name_file: bool) -> str:
     file = f" of {short_name(finding.at.filename)}" if name_file else ""
     cost = "" if finding.thread else f" ({finding.cost:,} {finding.unit})"
     lines = [f"{rank}. line {finding.at.line}{file} {finding.message}{cost}", finding.at.excerpt()]

@@ -1,0 +1,1 @@
+"""A profile as text, as an HTML page and as JSON."""

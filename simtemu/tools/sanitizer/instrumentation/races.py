@@ -1,0 +1,202 @@
+"""Emits a kernel's part in finding races: it keeps its block's time, and tells the native routines."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from simtemu.codegen.code import Pointer
+from simtemu.codegen.lanes import Lanes, where
+from simtemu.ir import nodes as n
+from simtemu.ir import spaces
+from simtemu.ir.types import BOOL, INT64, UINT32, WARP_SIZE
+from simtemu.numerics.tiles import copies, views
+from simtemu.numerics.tiles.views import View
+from simtemu.passes.analyses.facts import CONSECUTIVE
+from simtemu.tools.sanitizer import layout
+from simtemu.tools.sanitizer.instrumentation.probe import Probe
+from simtemu.tools.sanitizer.layout import SanitizerState, Shadow, WarpAccess
+from simtemu.tools.sanitizer.plan import kind_of
+
+_LEVELS = {"block": layout.BLOCK_FENCED, "grid": layout.GRID_FENCED}
+
+
+def begin_block(at: Probe) -> None:
+    plan, parts, block, number = at.plan, at.parts, at.block, at.place.block
+    start, one_tick = number << at.state.block_shift, 1 << plan.time_shift
+    block.number, block.start, block.end = number, start, start + at.state.time_mask
+    block.now, block.barrier = start + one_tick, start
+    block.grid_barrier = one_tick  # The epoch 0 of an untouched granule then happens before every access.
+    block.threads, block.thread_count = at.scratch + parts.threads, plan.threads * plan.has_clocks
+    _running(at).store(at.scratch.address)
+    for space, use in plan.on_chip.items():
+        shadow = _shadow_on_chip(at, space)
+        shadow.start, shadow.granule_shift = at.place.space(space), use.granule.bit_length() - 1
+        for array in layout.SHADOW_ARRAYS:
+            shadow[array].store((at.scratch + parts.shadow_arrays[space, array]).address)
+
+
+def end_block(at: Probe) -> None:
+    _running(at).store(at.code.lanes(0, INT64))
+
+
+def _running(at: Probe) -> Pointer:
+    return Pointer.at(at.state.blocks).element(at.place.block, INT64)
+
+
+def tick(at: Probe) -> Lanes:
+    """Advance the block's time, and give it."""
+    now = at.block.now + (1 << at.plan.time_shift)
+    at.block.now = now
+    with at.code.when(now == at.block.end, likely=False):
+        at.state.gave_up = 1
+    return now
+
+
+def fence(at: Probe, node: n.Fence) -> None:
+    tick(at)
+    _order(at, "fence", at.first_thread, at.place.mask, _LEVELS[node.scope])
+
+
+def group_barrier(at: Probe, members: n.Value) -> None:
+    tick(at)
+    groups = at.spill(at.parts.values, at.place.lanes(members).to(INT64))
+    _order(at, "group_barrier", at.first_thread, at.place.mask, groups)
+
+
+def block_barrier(at: Probe) -> None:
+    at.block.barrier = tick(at)
+    if at.plan.has_clocks:
+        _order(at, "block_barrier")
+
+
+def arrive_at_grid_barrier(at: Probe) -> None:
+    latest = _latest_arrival(at)
+    latest.store(latest.load(INT64).max(tick(at) & at.state.time_mask))
+
+
+def leave_grid_barrier(at: Probe) -> None:
+    """Every block takes the time of the last to arrive, so that one comparison orders them all."""
+    time = _latest_arrival(at).load(INT64)
+    at.block.now = at.block.now.max(at.block.start + time)
+    at.block.grid_barrier = time
+    at.block.grid_barriers += 1
+    block_barrier(at)
+
+
+def _latest_arrival(at: Probe) -> Pointer:
+    # A block may reach the next barrier before another has left this one, but not the one after.
+    return at.state[SanitizerState.latest_arrivals + (at.block.grid_barriers & 1)]
+
+
+def _order(at: Probe, routine: str, *arguments: Lanes | Pointer | int) -> None:
+    at.call(f"ordering.{routine}", at.state, at.scratch, *arguments)
+
+
+def access(at: Probe, node: n.Access, lanes: Lanes) -> None:
+    """For a store, this must come first: the old bytes tell whether it repeats a value."""
+
+    def locate(record: WarpAccess) -> None:
+        if affine := at.place.affine(node.offset):
+            record.first, record.offsets = affine[0], at.code.table(np.array(affine[1], np.int64).tobytes())
+        else:
+            record.first, record.offsets = 0, at.spill(at.parts.offsets, at.place.lanes(node.offset))
+        if isinstance(node, n.Store):
+            record.values = at.spill(at.parts.values, at.place.lanes(node.value))
+
+    with _if_watched(at, node, lanes) as visit:
+        if visit:
+            visit(lanes, locate)
+
+
+def keep_old_bytes(at: Probe, region: n.Region) -> None:
+    """Copy what a transfer is about to overwrite, to tell afterwards whether it repeated a value."""
+    if region.effect is n.Effect.WRITE:
+        view = _rows_of(at, region)
+        views.call(copies.copy, _old_bytes(at, view), view)
+
+
+def access_region(at: Probe, region: n.Region) -> None:
+    """Visit a transfer's elements in GM, 32 at a time. It comes after the transfer."""
+    view, code = _rows_of(at, region), at.code
+    steps = code.lanes(CONSECUTIVE, INT64) * view.column_stride
+
+    def locate(record: WarpAccess) -> None:
+        record.first = at.place.lanes(region.offset) + row * view.row_stride + column * view.column_stride
+        record.offsets = at.spill(at.parts.offsets, steps)
+        # Only whether old and new bytes differ matters, so the old ones can stand in for the new.
+        record.values = _old_bytes(at, view).at(row, column)
+
+    with _if_watched(at, region, at.place.mask) as visit, view.each_vector(WARP_SIZE) as (row, column, count):
+        if visit:
+            visit(views.first_lanes(count, WARP_SIZE).view(UINT32), locate)
+
+
+def _rows_of(at: Probe, region: n.Region) -> View:
+    view = at.place.view(region)
+    return view.transposed() if view.is_column_major else view
+
+
+def _old_bytes(at: Probe, view: View) -> View:
+    start, one = at.scratch + at.parts.old_bytes, view.rows.like(1)
+    return View(start, view.dtype, view.rows, view.columns, view.columns, one)
+
+
+Visit = Callable[[Lanes, Callable[[WarpAccess], None]], None]
+"""Checks and records some lanes of an access. The function fills in where they are in the record."""
+
+
+@contextmanager
+def _if_watched(at: Probe, node: n.Access, threads: Lanes) -> Iterator[Visit | None]:
+    """Runs its body only if the access could race or pass on a fence. Yields None if it never could."""
+    synchronizes = node.effect is n.Effect.ATOMIC and at.plan.has_fences
+    if not (synchronizes or node in at.plan.watched):
+        yield None
+        return
+    if at.plan.has_fences:
+        thread = at.scratch + at.parts.threads + at.first_thread * layout.THREAD_SIZE
+        unfenced = thread.element(layout.UNFENCED, INT64)
+        unfenced.store(unfenced.load(INT64) | threads.to(INT64))
+    base = at.place.lanes(node.buffer.address)
+    if (space := node.buffer.space).is_on_chip:
+        shadow, base = _shadow_on_chip(at, space), base + at.place.space(space).address
+    else:
+        shadow = _shadow_in_gm(at, node, base)
+
+    def visit(lanes: Lanes, locate: Callable[[WarpAccess], None]) -> None:
+        locate(record := _described(at, node, lanes, shadow, base))
+        if synchronizes:
+            is_watched = shadow.latest if space is spaces.GM else int(node in at.plan.watched)
+            at.call("ordering.atomic", record, at.first_thread, is_watched)
+        else:
+            at.call("fast_paths.visit", record)
+
+    with at.code.when(at.code.lanes(True, BOOL) if synchronizes else shadow.latest != 0):
+        yield visit
+
+
+def _shadow_on_chip(at: Probe, space: spaces.Space) -> Shadow:
+    return Shadow.of(at.scratch + at.parts.shadows[space])
+
+
+def _shadow_in_gm(at: Probe, node: n.Access, base: Lanes) -> Shadow:
+    """The shadow of the argument that `base` lies in, among those that the access may touch."""
+    shadows = at.state + SanitizerState.SIZE
+    first, *others = (Shadow.of(shadows + parameter * Shadow.SIZE) for parameter in at.plan.parameters[node])
+    chosen = first.address
+    for other in others:
+        chosen = where((other.start <= base) & (base < other.end), other.address, chosen)
+    return Shadow.of(chosen) if others else first
+
+
+def _described(at: Probe, node: n.Access, lanes: Lanes, shadow: Shadow, base: Lanes) -> WarpAccess:
+    """Fill in the block's `WarpAccess` record, except for `first`, `offsets` and `values`."""
+    plan, record = at.plan, WarpAccess.of(at.scratch + at.parts.access)
+    site_and_kind = plan.site_of[node] << layout.KIND_BITS | kind_of(node)
+    record.state, record.block, record.shadow = at.state, at.block, shadow
+    record.epoch = at.block.now | (at.first_thread << plan.thread_shift) | site_and_kind
+    record.thread_step = 1 << plan.thread_shift if at.place.launch else 0
+    record.lanes, record.base, record.size = lanes, base, node.buffer.dtype.size
+    return record

@@ -1,0 +1,112 @@
+"""Compiles the routines that sanitized kernels call, and gives them raw memory to work on."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core.base import BaseContext
+from numba.core.ccallback import CFunc
+from numba.extending import intrinsic, register_jitable
+
+from simtemu.codegen.code import Code
+from simtemu.codegen.lanes import Lanes
+from simtemu.codegen.records import Record
+from simtemu.ir.types import INT64
+from simtemu.tools.sanitizer import layout
+
+_Function = TypeVar("_Function", bound=Callable[..., object])
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+
+class Fields(Protocol):
+    """A record of `layout` as Numba code sees it: each field is an integer attribute."""
+
+    def __getattr__(self, name: str) -> int: ...
+    def __setattr__(self, name: str, value: int) -> None: ...
+
+
+def native(function: _Function) -> _Function:
+    """A routine that only compiled code calls."""
+    return cast(_Function, register_jitable(**_OPTIONS)(function))
+
+
+def recursive(function: _Function) -> _Function:
+    """A native routine that calls itself, which Numba allows only of a dispatcher."""
+    return cast(_Function, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+def _intrinsic(result: types.Type, emit: Callable[..., ir.Value]) -> object:
+    """A function of one word for Numba code. `emit` takes Numba's context, the builder and the word."""
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, _: object, words: list[ir.Value]) -> ir.Value:
+        return emit(context, builder, words[0])
+
+    return intrinsic(lambda typing_context, word: (result(types.int64), generate))
+
+
+def _address_as(pointer: types.Type) -> object:
+    return _intrinsic(
+        pointer, lambda context, builder, word: builder.inttoptr(word, context.get_value_type(pointer))
+    )
+
+
+def _array_at(element: types.Type) -> Callable[[int], list[int]]:
+    return cast(Callable[[int], list[int]], _address_as(types.CPointer(element)))
+
+
+def _record_at(record: type[Record]) -> Callable[[int], Fields]:
+    return cast(Callable[[int], Fields], _address_as(numba.from_dtype(record.numpy_dtype())))
+
+
+words, bytes_at = map(_array_at, (types.int64, types.uint8))
+state_at, shadow_at, block_at = map(_record_at, (layout.SanitizerState, layout.Shadow, layout.BlockClock))
+access_at, note_at = map(_record_at, (layout.WarpAccess, layout.Note))
+link_at, release_at = map(_record_at, (layout.ChainLink, layout.Release))
+lowest_lane = cast(
+    Callable[[int], int],
+    _intrinsic(types.int64, lambda _, builder, lanes: builder.cttz(lanes, ir.Constant(ir.IntType(1), 0))),
+)
+
+
+def vectorized(emit: Callable[[layout.WarpAccess, Lanes, Lanes], Lanes]) -> Callable[[int, int, int], bool]:
+    """Lets Numba code call a predicate written over `Lanes`, of the address of an access and two words."""
+
+    def generate(_: object, builder: ir.IRBuilder, signature: object, words: list[ir.Value]) -> ir.Value:
+        access, first, second = (Lanes(Code(builder), word, INT64) for word in words)
+        return emit(layout.WarpAccess.of(access), first, second).value
+
+    signature = types.boolean(types.int64, types.int64, types.int64)
+    routine = intrinsic(lambda typing_context, access, first, second: (signature, generate))
+    return cast(Callable[[int, int, int], bool], routine)
+
+
+def address(name: str) -> int:
+    """The C address of "module.function" in this package, which takes words and returns nothing."""
+    return int(_entry(name).address)
+
+
+@cache
+def _entry(name: str) -> CFunc:
+    module, function_name = name.split(".")
+    function = getattr(import_module(f"{__package__}.{module}"), function_name)
+    signature = types.void(*[types.int64] * function.__code__.co_argcount)
+    # Numba notices edits only to the file of the function that it caches, but the name is in its key.
+    function.__qualname__ = f"{function_name}_{_source_digest()}"
+    try:
+        return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
+    except (RuntimeError, OSError):  # No folder can hold the cache.
+        return numba.cfunc(signature, **_OPTIONS)(function)
+
+
+@cache
+def _source_digest() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(layout.__file__).parent.rglob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
