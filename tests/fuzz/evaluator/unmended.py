@@ -8,6 +8,8 @@ from tests.fuzz.evaluator.scalars import require
 UNMENDED = {
     "a tile cast from FP32 to FP32 rounds to an integer",
     "a tile maximum or minimum passes NaN on",
+    "a tile neg takes BF16, UINT16 and UINT32",
+    "two tiles at one address have a cursor each",
     "a move into a larger tile inserts",
 }
 

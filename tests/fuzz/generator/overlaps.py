@@ -6,6 +6,7 @@ Different warps keep to different elements.
 import math
 
 from tests.fuzz.evaluator import functions
+from tests.fuzz.evaluator.scalars import F32, I64
 from tests.fuzz.generator.indices import Term
 from tests.fuzz.generator.loops import Loops, indented
 
@@ -30,10 +31,14 @@ class Overlaps(Loops):
             names[1] = plan.alias(tensor, plan.pick(1, pitch - 1, pitch, pitch + 1))
         return [f"{name}[{pattern}]" for name in names]
 
-    def _meeting(self, element, counter):
-        """Statements in which the stores of one lane meet the stores or loads of another."""
+    def _meeting(self, element, counter, streamed=None):
+        """Statements in which the stores of one lane meet the stores or loads of another.
+
+        `streamed` is an element of an input that each lane walks through on its own.
+        """
         plan, dtype = self.plan, self.plan.dtype()
-        fresh = plan.pick(f"tid * 7 + {counter}", self.element(plan.input(dtype)).text)
+        fresh = streamed if streamed and plan.chance(50) else f"tid * 7 + {counter}"
+        fresh = self.element(plan.input(dtype)).text if plan.chance(15) else fresh
         total = self.named(self.assignable[-1]) if self.assignable else None
         own = element()
         forms = [
@@ -44,9 +49,9 @@ class Overlaps(Loops):
             [f"{own} = {fresh}", f"{element()} = tid"],
             [f"{own} = {fresh}", f"{self.own_element(plan.output(dtype))} += {element()}"],
         ]
-        if total and total.dtype.name in ("INT64", "FP32"):
+        if total and total.dtype in (I64, F32):
             forms.append([f"{total} = {total} * 3 + ({element()} > 4)", f"{own} = {fresh}"])
-        lines = plan.pick(*forms)
+        lines = plan.pick(*forms, *forms[:3] * 2)
         if plan.chance(15):
             lines = [f"if {self.condition(0)}:", *indented(lines)]
         if "jump" in plan.features and plan.chance(30):
@@ -56,15 +61,17 @@ class Overlaps(Loops):
     def overlapping_rows(self):
         """Each lane walks a row that is about as long as the distance between rows, or longer."""
         plan, name = self.plan, self.plan.name("j")
-        pitch, step = plan.pick(1, 2, 4, 8, 8, 9, 16, 33), plan.pick(1, 1, 1, 1, 2, 3)
+        pitch, step = plan.pick(1, 4, 8, 8, 9, 16, 16, 33, 40), plan.pick(1, 1, 1, 1, 2, 3)
         length = max(plan.pick(pitch - 1, pitch, pitch, pitch + 1, pitch + 1, pitch + 2, 2 * pitch, 12), 1)
         patterns = self._region(plan.dtype(), pitch, 35 * pitch + length + 2)
         lane = plan.pick("tid % 32", "pl.simt.lane_id()", "(tid & 31)") if plan.block_size > 32 else "tid"
-        lane = plan.pick(lane, lane, lane, lane, f"(31 - {lane})", f"({lane} ^ 1)")
+        lane = plan.pick(*[lane] * 8, f"(31 - {lane})", f"({lane} ^ 1)")
         column = plan.pick(name, name, name, f"{length - 1} - {name}")
 
+        source = plan.tensor("src", plan.dtype(), [plan.total, plan.pick(length, length, 512)]).name
+
         def element():
-            shift = plan.pick("", "", "", " + 1", f" + {pitch}", f" + {pitch + 1}")
+            shift = plan.pick(*[""] * 6, " + 1", f" + {pitch}", f" + {pitch + 1}")
             return plan.pick(*patterns).format(lane=lane, column=column + shift)
 
         ragged = self.forced_below(self.origin(), length + 1)
@@ -72,10 +79,27 @@ class Overlaps(Loops):
         stop = plan.pick(length, length, length, unknown, unknown, ragged)
         with self.nested():
             self.counters[name] = length
-            lines = self._meeting(element, name)
+            lines = self._meeting(element, name, f"{source}[gid, {name}]")
         if plan.chance(20):
             return [f"{name} = 0", f"while {name} < {stop}:", *indented([*lines, f"{name} += {step}"])]
         return [f"for {name} in pl.range(0, {stop}, {step}):", *indented(lines)]
+
+    def overlapping_ranges(self):
+        """Like `overlapping_rows`, with the row's start in the loop's bounds. It may come from memory."""
+        plan, name = self.plan, self.plan.name("j")
+        pitch = plan.pick(4, 8, 16, 33)
+        length = pitch + plan.pick(0, 1, 1, 2, pitch)
+        start = f"tid % 32 * {pitch}" if plan.block_size > 32 else f"tid * {pitch}"
+        if plan.chance(40):
+            start = f"{plan.tensor('order', I64, [32], 'permutation').name}[tid % 32] * {pitch}"
+        patterns = self._region(plan.dtype(), 1, 32 * pitch + length + 1)
+
+        def element():
+            return plan.pick(*patterns).format(lane=plan.pick(name, name, name, f"({name} + 1)"), column=0)
+
+        with self.nested():
+            lines = self._meeting(element, name)
+        return [f"for {name} in pl.range({start}, {start} + {length}):", *indented(lines)]
 
     def overlapping_strides(self):
         """A stride loop in which a lane uses elements that belong to other lanes, or to other iterations."""

@@ -93,7 +93,7 @@ class Plan(Choices):
         self.spelling = self.pick("direct", "direct", "bracket", "launch")
         self.threads = self.pick(*BLOCKS)
         if subject != "threads" and self.chance(50):
-            self.threads = self.pick((32,), (32,), (64,), (96,), (16, 4))
+            self.threads = self.pick((32,), (32,), (64,), (96,), (128,), (16, 4))
         grids = [(1,), (1,), (2,), (3,)] + [(2, 2), (1, 1, 3), (1, 2, 2)] * (self.spelling == "direct")
         self.block_size = math.prod(self.threads)
         self.grid = self.pick(*(grid for grid in grids if math.prod(grid) * self.block_size <= 200))

@@ -68,9 +68,8 @@ class Function(Groups):
             lines += self.cooperate()
         elif plan.subject == "overlaps":
             lines += plan.pick(list, self.declare)()
-            lines += plan.weighted(
-                {self.overlapping_rows: 6, self.overlapping_strides: 3, self.shared_atomic: 1}
-            )()
+            walks = {self.overlapping_rows: 7, self.overlapping_ranges: 2, self.overlapping_strides: 3}
+            lines += plan.weighted(walks | {self.shared_atomic: 1})()
             self.budget -= 1
         elif plan.walks_rows:
             lines += plan.pick(list, list, self.declare, self.jump if self.may_return else list)()

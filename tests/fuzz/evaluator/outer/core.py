@@ -105,7 +105,7 @@ class Core:
             function(*arguments)
 
         def launcher(body):
-            return {count: lambda *args, n=count: self._run_threads(body, n, args) for count in [max_threads]}
+            return {max_threads: lambda *arguments: self._run_threads(body, max_threads, arguments)}
 
         return launcher if mode == "simt" else call
 

@@ -198,7 +198,8 @@ class Tile(Elements):
         valid = [min(n, limit - o) for o, n, limit in zip(corner, shape, self.valid_shape, strict=True)]
         require(min(valid) > 0, "an empty slice")
         address = self.address + self.region(shape, corner)[0] * self.dtype.size
-        return replace(self, address=address, shape=shape, valid_shape=valid)
+        # Whether a slice inherits the pad is unspecified, so what a load pads it with is undefined.
+        return replace(self, address=address, shape=shape, valid_shape=valid, pad="null")
 
     def __add__(self, count):
         """The address `tile + count` of a register function."""

@@ -95,6 +95,7 @@ def _values(operand, out, dtype):
 def _compute(name, out, dtype, operands):
     row = OPERATIONS[name]
     require(dtype in row.dtypes, "an operand of the wrong type")
+    rests_on("a tile neg takes BF16, UINT16 and UINT32", name == "neg" and dtype in (BF16, U16, U32))
     inputs = []
     for letter, operand in zip(row.operands, operands, strict=True):
         require(letter == "E" or isinstance(operand, Tile) == (letter != "S"), "the wrong kind of operand")
