@@ -27,8 +27,10 @@ from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
+from coverage import Coverage
 
 import simtemu
+from simtemu.tools.coverage import feeding
 from tests.fuzz.evaluator.expressions import dtype_named, items_of
 from tests.fuzz.evaluator.machine import Fault, Storage, View
 from tests.fuzz.evaluator.outer.core import Launch
@@ -47,6 +49,7 @@ MODES = {
     "sanitize": simtemu.sanitize,
     "profile": simtemu.profile,
     "trace": lambda: simtemu.trace(block=0, thread=0),
+    "coverage": lambda: feeding(Coverage(data_file=None, config_file=False)),
 }
 """The ways to launch a case. All must give the evaluator's result."""
 

@@ -13,12 +13,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from random import Random
 
+from simtemu.ir.verifier import verify
+from simtemu.runtime import compilation
 from tests.fuzz import mutate
 from tests.fuzz.generator.kernels import SUBJECTS, generate
 from tests.fuzz.shrink import kind_of
 
 BATCH = 200
-"""Cases in one process. Compiled code is never unloaded."""
+"""Cases in one process, which starts with an empty compile cache."""
 PATIENCE = 300
 """Seconds after which a case counts as a hang."""
 
@@ -41,6 +43,7 @@ TRIALS |= {subject: partial(kernel_trial, subject=subject) for subject in SUBJEC
 
 def _work(command, seeds, pipe):
     faulthandler.enable()
+    compilation.after_each_pass.append(verify)
     gc.set_threshold(200_000)  # At the default, collecting takes a seventh of the time.
     with tempfile.TemporaryDirectory() as cache:
         os.environ["SIMTEMU_CACHE_DIR"] = cache

@@ -36,7 +36,7 @@ def test_a_kernel_agrees_in_every_mode(subject):
     assert_agrees(*generate(Random(0), subject), MODES)
 
 
-# Each mode compiles the kernel again, so one mode for each of five kernels covers more in the same time.
+# Each mode compiles the kernel again, so one mode for each of six kernels covers more in the same time.
 @pytest.mark.parametrize("subject", SUBJECTS)
 @pytest.mark.parametrize(("seed", "mode"), list(enumerate(MODES, start=1)))
 def test_more_kernels_agree_in_one_mode_each(subject, seed, mode):
