@@ -1,6 +1,4 @@
-import json
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -33,12 +31,3 @@ def restore_ctrl():
     before = asc.asc_get_ctrl()
     yield
     asc.asc_set_ctrl(before)
-
-
-@pytest.fixture(scope="session")
-def spec_json():
-    """Reads one of the vendor's tables from the folder that SIMTEMU_SPEC_DIR names."""
-    folder = os.environ.get("SIMTEMU_SPEC_DIR")
-    if not folder:
-        pytest.skip("SIMTEMU_SPEC_DIR does not name a folder with the vendor's tables")
-    return lambda name: json.loads((Path(folder) / name).read_text(encoding="utf-8"))

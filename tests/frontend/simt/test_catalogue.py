@@ -8,46 +8,29 @@ import pytest
 import simtemu.language as pl
 from simtemu import errors
 from tests.oracles import casts as oracle
+from tests.oracles import vendor_functions as vendor
 from tests.support import STORAGE, check_only, run, run_on_tile
 from tests.support.snippets import assert_accepted, assert_refused, assert_types, sample
 
 WRONG_DTYPE = (errors.NotSupported, errors.InvalidType)
-GROUP_CLASSES = ["ThreadBlock", "GridGroup", "ThreadBlockTile", "CoalescedGroup"]
 HANDLES = {"parent": "pl.simt.this_thread_block()", "group": "pl.simt.coalesced_threads()"}
-INTEGERS = oracle.INTEGERS
-METHOD_DTYPES = {
-    "value": ["FP16", "BF16", "FP32", "INT32", "UINT32", "INT64", "UINT64"],
-    "predicate": ["BOOL", "INT32", "UINT32", "INT64", "UINT64"],
-    "src_rank": INTEGERS,
-    "delta": INTEGERS,
-    "lane_mask": INTEGERS,
-}
-
-
-@pytest.fixture(scope="module")
-def catalogue(spec_json):
-    return spec_json("simt-functions.json")
-
-
-def parameters(row):
-    return [parameter.partition("=")[0] for parameter in row["params"]]
 
 
 def arguments(row, name):
     """Legal arguments by parameter, with operands of type `name`."""
     fixed = {**HANDLES, "n": "1", "target": "tile", "offset": "[0, 0]"}
-    fixed |= {parameter: sample(names[0]) for parameter, names in row.get("param_dtypes", {}).items()}
-    if row["name"] == "cast":
+    fixed |= {parameter: sample(names[0]) for parameter, names in row.fixed.items()}
+    if row.name == "cast":
         fixed |= {"dtype": f"pl.DT_{name}"}
-    if row["name"] == "bitcast":
-        fixed |= {"dtype": f"pl.DT_{dict(row['pairs']).get(name, 'FP32')}"}
-    wanted = [parameter for parameter in parameters(row) if parameter not in row.get("keyword_only", [])]
+    if row.name == "bitcast":
+        fixed |= {"dtype": f"pl.DT_{vendor.BITCAST_TARGETS.get(name, 'FP32')}"}
+    wanted = [parameter for parameter in row.parameters if parameter not in row.keyword_only]
     return {parameter: fixed.get(parameter) or sample(name) for parameter in wanted}
 
 
 def call(row, given, by_name=False):
     listed = [f"{name}={text}" for name, text in given.items()] if by_name else given.values()
-    return f"pl.simt.{row['name']}({', '.join(listed)})"
+    return f"pl.simt.{row.name}({', '.join(listed)})"
 
 
 def assert_returns(text, returns, name=None):
@@ -56,74 +39,62 @@ def assert_returns(text, returns, name=None):
         assert_refused(errors.PyptoProError, f"x = {text}")
     elif returns == "dim3":
         assert_types({f"{text}.{axis}": "UINT32" for axis in "xyz"})
-    elif returns in GROUP_CLASSES:
+    elif returns in vendor.METHODS:
         assert_accepted(f"{text}.sync()")
     else:
         assert_types({text: {"same": name, "widened": str(name).replace("32", "64")}.get(returns, returns)})
 
 
-def ordinary(catalogue):
-    return [row for row in catalogue if row["group"] != "atomic"]
-
-
-def test_the_namespace_has_these_names_and_no_other_functions(catalogue):
-    listed = {row["name"] for row in catalogue}
+def test_the_namespace_has_these_names_and_no_other_functions():
+    listed = {row.name for row in vendor.ORDINARY + vendor.ATOMICS}
     assert len(listed) == 140
     public = {name for name in dir(pl.simt) if not name.startswith("_") and callable(getattr(pl.simt, name))}
-    assert public == {*listed, *GROUP_CLASSES, "function", "launch"}
+    assert public == {*listed, *vendor.METHODS, "function", "launch"}
 
 
-def test_editors_see_the_parameter_names(catalogue):
-    for row in catalogue:
-        function = getattr(pl.simt, row["name"])
-        assert list(inspect.signature(function).parameters) == parameters(row), row["name"]
-        assert function.__doc__, row["name"]
+def test_editors_see_the_parameter_names():
+    for row in vendor.ORDINARY + vendor.ATOMICS:
+        function = getattr(pl.simt, row.name)
+        assert list(inspect.signature(function).parameters) == row.parameters, row.name
+        assert function.__doc__, row.name
 
 
-def test_each_function_takes_its_dtypes_and_no_others(catalogue):
-    for row in ordinary(catalogue):
-        if not row["dtypes"]:
-            assert_returns(call(row, arguments(row, None)), row["returns"])
+def test_each_function_takes_its_dtypes_and_no_others():
+    for row in vendor.ORDINARY:
+        if not row.dtypes:
+            assert_returns(call(row, arguments(row, None)), row.returns)
             continue
         for name in STORAGE:
             given = arguments(row, name)
-            if name in row["dtypes"]:
-                returns = (
-                    given["dtype"].removeprefix("pl.DT_") if row["returns"] == "dtype" else row["returns"]
-                )
+            if name in row.dtypes:
+                returns = given["dtype"].removeprefix("pl.DT_") if row.returns == "dtype" else row.returns
                 assert_returns(call(row, given), returns, name)
             else:
                 assert_refused(WRONG_DTYPE, f"x = {call(row, given)}")
 
 
-def test_operands_are_not_promoted(catalogue):
-    for row in [row for row in ordinary(catalogue) if row["dtypes"]]:
-        first = row["dtypes"][0]
+def test_operands_are_not_promoted():
+    for row in [row for row in vendor.ORDINARY if row.dtypes]:
+        first = row.dtypes[0]
         given = arguments(row, first)
-        for parameter, names in row.get("param_dtypes", {}).items():
+        for parameter, names in row.fixed.items():
             for name in STORAGE:
                 text = f"x = {call(row, given | {parameter: sample(name)})}"
                 if name in names:
                     assert_accepted(text)
                 else:
                     assert_refused(WRONG_DTYPE, text)
-        alike = [
-            parameter
-            for parameter in given
-            if parameter not in {*row.get("param_dtypes", {}), *HANDLES, "dtype"}
-        ]
+        alike = [parameter for parameter in given if parameter not in {*row.fixed, *HANDLES, "dtype"}]
         for parameter in alike[1:]:
-            other, error = (
-                (row["dtypes"][1], errors.InvalidType) if row["dtypes"][1:] else ("FP16", WRONG_DTYPE)
-            )
+            other, error = (row.dtypes[1], errors.InvalidType) if row.dtypes[1:] else ("FP16", WRONG_DTYPE)
             assert_refused(error, f"x = {call(row, given | {parameter: sample(other)})}")
 
 
-def test_arguments_go_by_position_or_name(catalogue):
-    for row in ordinary(catalogue):
-        given = arguments(row, next(iter(row["dtypes"]), None))
+def test_arguments_go_by_position_or_name():
+    for row in vendor.ORDINARY:
+        given = arguments(row, next(iter(row.dtypes), None))
         backwards = call(row, dict(reversed(given.items())), by_name=True)
-        if row.get("positional_only"):
+        if row.positional_only:
             assert_refused(errors.InvalidArgument, backwards)
         else:
             assert_accepted(backwards)
@@ -135,9 +106,9 @@ def test_arguments_go_by_position_or_name(catalogue):
 
 def atomic_outcome(row, name, place, spelling, use_result=False):
     """Whether the atomic is accepted on an element of this type."""
-    operands = ", ".join(f"{parameter}=tile[0, 1]" for parameter in row["params"][2:])
+    operands = ", ".join(f"{parameter}=tile[0, 1]" for parameter in row.parameters[2:])
     target = "target=tile, offset=[0, 0]" if spelling == "newer" else "target=tile[0, 0]"
-    text = f"pl.simt.{row['name']}({target}, {operands})"
+    text = f"pl.simt.{row.name}({target}, {operands})"
     if use_result:  # `max` takes only operands of one type.
         text = f"old = pl.simt.max({text}, tile[0, 1])"
     try:
@@ -149,40 +120,38 @@ def atomic_outcome(row, name, place, spelling, use_result=False):
 
 
 @pytest.mark.parametrize("spelling", ["newer", "older"])
-def test_each_atomic_takes_its_dtypes_and_no_others(catalogue, spelling):
-    atomics = [row for row in catalogue if row["group"] == "atomic"]
-    assert len(atomics) == 11
-    for row in atomics:
-        for place, names in ((run, row["dtypes"]), (run_on_tile, row["ub_dtypes"])):
+def test_each_atomic_takes_its_dtypes_and_no_others(spelling):
+    assert len(vendor.ATOMICS) == 11
+    for row in vendor.ATOMICS:
+        for place, names in ((run, row.dtypes), (run_on_tile, row.ub_dtypes)):
             accepted = {name for name in oracle.TYPES if atomic_outcome(row, name, place, spelling)}
-            assert accepted == set(names), (row["name"], place.__name__)
-        giving = {name for name in row["dtypes"] if atomic_outcome(row, name, run, spelling, use_result=True)}
-        assert giving == set(row["dtypes"]) - set(row.get("no_result_dtypes", [])), row["name"]
+            assert accepted == set(names), (row.name, place.__name__)
+        giving = {name for name in row.dtypes if atomic_outcome(row, name, run, spelling, use_result=True)}
+        assert giving == set(row.dtypes) - set(row.resultless_dtypes), row.name
 
 
-def test_each_group_has_its_methods_and_no_others(catalogue):
-    factories = [row for row in catalogue if "methods" in row]
-    every = {method["name"] for row in factories for method in row["methods"]}
-    for row in factories:
-        group = call(row, arguments(row, next(iter(row["dtypes"]), None)))
-        for absent in every - {method["name"] for method in row["methods"]}:
+def test_each_group_has_its_methods_and_no_others():
+    every = {method.name for methods in vendor.METHODS.values() for method in methods}
+    for row in vendor.GROUP_FACTORIES:
+        group = call(row, arguments(row, next(iter(row.dtypes), None)))
+        for absent in every - {method.name for method in vendor.METHODS[row.returns]}:
             assert_refused(errors.NotSupported, f"{group}.{absent}()")
-        for method in row["methods"]:
+        for method in vendor.METHODS[row.returns]:
             assert_method(group, method)
 
 
 def assert_method(group, method):
     def text(given):
-        return f"{group}.{method['name']}({', '.join(map(sample, given.values()))})"
+        return f"{group}.{method.name}({', '.join(map(sample, given.values()))})"
 
-    legal = {parameter: METHOD_DTYPES[parameter][0] for parameter in method["params"]}
-    assert_returns(text(legal), method["returns"], legal.get("value"))
+    legal = {parameter: vendor.METHOD_DTYPES[parameter][0] for parameter in method.parameters}
+    assert_returns(text(legal), method.returns, legal.get("value"))
     assert_refused(errors.InvalidArgument, text(legal | {"extra": "INT32"}))
     for parameter in legal:
         for name in STORAGE:
             given = legal | {parameter: name}
-            if name in METHOD_DTYPES[parameter]:
-                assert_returns(text(given), method["returns"], given.get("value"))
+            if name in vendor.METHOD_DTYPES[parameter]:
+                assert_returns(text(given), method.returns, given.get("value"))
             else:
                 assert_refused(WRONG_DTYPE, f"x = {text(given)}")
 

@@ -5,7 +5,7 @@ import pytest
 
 import simtemu
 from simtemu import asc
-from tests.oracles import fp8
+from tests.oracles import fp8, vendor_casts
 from tests.support import STORAGE
 from tests.support.registers.lanes import (
     CTRL_VALUES,
@@ -34,7 +34,12 @@ PAIRS = SMALL_FLOAT_PAIRS | dict.fromkeys(
     ("RINT",),
 )
 FLAGGED = {("FP32", "FP8E4M3FN"), ("FP32", "FP8E5M2"), ("FP32", "HF8"), ("FP16", "HF8"), ("FP32", "FP16")}
-VENDOR_NAMES = {"E4M3": "FP8E4M3FN", "E5M2": "FP8E5M2", "HIF8": "HF8", "E2M1": "FP4E2M1", "E1M2": "FP4E1M2"}
+PACKING_FUNCTIONS = {
+    "RINT": "__asc_cvt_float2_to_fp8x2",
+    "ROUND": "__float22hif82_rna",
+    "HYBRID": "__float22hif82_rh_sat",
+    "NONE": "__hif822half2",
+}
 
 
 def astype(source, target, mask="m", layout=0, mode=None, saturate=None):
@@ -153,54 +158,64 @@ def test_widening_and_muls_cast():
     check(cases, {"octets": octets, "reals": reals, "m": SOME_FLAGS})
 
 
-def vendor_groups(spec_json, api):
-    """Each group with our names for its types, and its inputs as bits."""
-    groups = [group for group in spec_json("cast-examples.json")["examples"] if group["api"] == api]
-    assert groups
-    for group in groups:
-        source, target = (VENDOR_NAMES.get(group[end], group[end]) for end in ("src", "dst"))
-        inputs = [int(case["in_bits"], 16) if case["in_bits"] else fp8.NAN[source] for case in group["cases"]]
-        yield group, source, target, np.array(inputs, unsigned(source))
-
-
 def unsigned(name):
     return fp8.storage(name) if name in fp8.BITS else np.dtype(f"u{np.dtype(STORAGE[name]).itemsize}")
 
 
-def assert_vendor_results(group, target, results):
-    for case, bits in zip(group["cases"], results, strict=True):
-        matches = (
-            bits == int(case["out_bits"], 16) if case["out_bits"] else np.isnan(fp8.decode(bits, target))
-        )
-        assert matches, (group["src"], group["dst"], group["mode"], case, hex(bits))
+def encoded(texts, name):
+    """The bits of values that the type holds exactly."""
+    if name not in fp8.BITS:
+        return np.array([int(text) for text in texts], STORAGE[name]).view(unsigned(name))
+    if fp8.BITS[name] > 8:
+        return np.array([float(text) for text in texts], STORAGE[name]).view(unsigned(name))
+    values = fp8.decode(np.arange(1 << fp8.BITS[name]), name)
+    codes = {str(value): code for code, value in enumerate(values)} | {"nan": fp8.NAN.get(name)}
+    return np.array([codes[str(float(text))] for text in texts], unsigned(name))
 
 
-def test_the_vendor_s_register_values(spec_json):
+def vendor_conversions(route):
+    """Each conversion, its inputs as bits, and its results as text."""
+    assert vendor_casts.values(route)
+    for conversion, pairs in vendor_casts.values(route).items():
+        given, results = zip(*pairs, strict=True)
+        yield conversion, encoded(given, conversion.source), results
+
+
+def assert_vendor_results(conversion, results, wanted):
+    """The vendor states no NaN's payload, so any NaN will do."""
+    target = conversion.target
+    for actual, text, bits in zip(results, wanted, encoded(wanted, target), strict=True):
+        matches = np.isnan(fp8.decode(actual, target)) if text == "nan" else actual == bits
+        assert matches, (conversion, text, hex(actual))
+
+
+def test_the_vendor_s_register_values():
     """Each input goes to the first part of a wide lane of its own."""
     snippets, registers, readers = [], {}, []
-    for number, (group, source, target, bits) in enumerate(vendor_groups(spec_json, "vector")):
+    for number, (conversion, bits, wanted) in enumerate(vendor_conversions("register")):
+        source, target, mode, saturates = conversion
         is_fp4 = "FP4" in source + target
         wide = 4 if is_fp4 else max(bits.itemsize, unsigned(target).itemsize)
         lanes = np.zeros(256 // wide, f"u{wide}")
         lanes[: len(bits)] = bits
-        mode = None if group["mode"] == "CAST_NONE" else group["mode"].removeprefix("CAST_")
+        mode = None if mode == "NONE" else mode
         registers[f"x{number}"] = source, lanes
-        snippets.append(astype(f"x{number}", target, "every", 0, mode, None if is_fp4 else group["saturate"]))
-        readers.append((group, target, wide))
+        snippets.append(astype(f"x{number}", target, "every", 0, mode, None if is_fp4 else saturates))
+        readers.append((conversion, wanted, wide))
     results = evaluate(snippets, registers, before="pl.set_ctrl_spr(60, 60, 0)")
-    for row, (group, target, wide) in zip(results, readers, strict=True):
-        assert_vendor_results(
-            group, target, row.view(f"u{wide}")[: len(group["cases"])].astype(unsigned(target))
-        )
+    for row, (conversion, wanted, wide) in zip(results, readers, strict=True):
+        lanes = row.view(f"u{wide}")[: len(wanted)]
+        assert_vendor_results(conversion, lanes.astype(unsigned(conversion.target)), wanted)
 
 
-def test_the_vendor_s_packed_values(spec_json):
-    for group, source, target, bits in vendor_groups(spec_json, "simt-fp8"):
-        asc.asc_set_ctrl(0x1000000000000008 if group["saturate"] else LAUNCH_CTRL)
-        function = getattr(asc, group["function"])
+def test_the_vendor_s_packed_values():
+    for conversion, bits, wanted in vendor_conversions("packed"):
+        source, target, mode, saturates = conversion
+        asc.asc_set_ctrl(0x1000000000000008 if saturates else LAUNCH_CTRL)
+        function = getattr(asc, PACKING_FUNCTIONS[mode])
         if source == "HF8":
             results = [function(code)[0] for code in bits]
         else:
             options = (asc.__ASC_NOSAT, int(target == "FP8E5M2")) * (target != "HF8")
             results = [function((0, value), *options) >> 8 for value in bits.view(np.float32)]
-        assert_vendor_results(group, target, results)
+        assert_vendor_results(conversion, results, wanted)

@@ -70,8 +70,8 @@ def test_each_state_of_bits_48_and_60(source):
             cases.assert_same_bits((source, target, mode, ctrl48, ctrl60), given[chosen], actual, wanted)
 
 
-def test_the_vendors_saturated_values(spec_json):
-    examples = [case for case in cases.vendor_examples(spec_json) if case.saturating]
+def test_the_vendors_saturated_values():
+    examples = [case for case in cases.vendor_examples() if case.saturating]
     assert examples
     for case in examples:
         source = case.triple[0]

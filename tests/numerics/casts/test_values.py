@@ -90,5 +90,5 @@ def test_worked_values(route):
 
 
 @pytest.mark.parametrize("route", [*QUICK_ROUTES, pytest.param(routes.from_python, marks=LONG)])
-def test_the_vendors_values(route, spec_json):
-    assert_reproduced(route, cases.vendor_examples(spec_json))
+def test_the_vendors_values(route):
+    assert_reproduced(route, cases.vendor_examples())

@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 
 from tests.oracles import casts as oracle
+from tests.oracles import vendor_casts
 
 NARROW = [name for name in oracle.TYPES if oracle.width(name) <= 16]
 WIDE = [name for name in oracle.TYPES if oracle.width(name) > 16]
@@ -82,23 +83,21 @@ WORKED = [
 ]
 
 
-def vendor_examples(spec_json):
-    """Every scalar value in the vendor's table. A misprinted one has the result that the rules require."""
-    table = spec_json("cast-examples.json")
+def vendor_examples():
+    """The scalar values that the vendor states."""
 
     def bits(name, text):
         return oracle.FLOATS[name].nan if text == "nan" else _bits(name, text)
 
     return [
         Case(
-            (group["src"], group["dst"], group["mode"].removeprefix("CAST_")),
-            bits(group["src"], case["in"]),
-            bits(group["dst"], case.get("spec_out", case["out"])),
-            group["saturate"] and group["dst"] in oracle.FLOATS,
+            (source, target, mode),
+            bits(source, given),
+            bits(target, out),
+            saturates and target in oracle.FLOATS,
         )
-        for group in table["examples"] + table["rejected"]
-        if group["api"] == "simt"
-        for case in group["cases"]
+        for (source, target, mode, saturates), pairs in vendor_casts.values("scalar").items()
+        for given, out in pairs
     ]
 
 
