@@ -12,6 +12,7 @@ from simtemu.frontend.diagnostics import Diagnostics
 from simtemu.frontend.emitter import Emitter, Integer
 from simtemu.frontend.hints import Unit
 from simtemu.frontend.python.source import Source
+from simtemu.frontend.struct_types import StructType
 from simtemu.frontend.terms import Const, Number, Term
 from simtemu.ir import nodes as n
 from simtemu.ir.types import INT32, INT64, DType
@@ -62,6 +63,8 @@ class Builder(Emitter):
         self.diagnostics = Diagnostics()
         self.sources: dict[object, Source] = {}
         """The undecorated functions that the kernel calls."""
+        self.struct_types: dict[str, tuple[StructType, Location]] = {}
+        """By name, with where each was first declared."""
 
     @property
     def unit(self) -> Unit:

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import NoReturn, TypeVar
 
-from simtemu.errors import InvalidArgument, InvalidOperation, NotSupported
+from simtemu.errors import InvalidArgument, InvalidOperation, NotSupported, PyptoProError
 from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.hints import Unit
@@ -69,6 +69,8 @@ class Builtin(Described):
     """Whether a subscript as its first argument names an element, and does not load it."""
     quotes_argument = False
     """Whether its rule gets the source text of the first argument, before the arguments themselves."""
+    unpacking_error: type[PyptoProError] = InvalidArgument
+    """What a call with `*` or `**` arguments raises."""
     is_refused = False
 
     def __init__(

@@ -6,6 +6,7 @@ from simtemu.frontend.outer import (
     elements,
     numbers,
     pointers,
+    records,
     refusals,
     synchronization,
     tile_calls,
@@ -18,6 +19,7 @@ from simtemu.frontend.values import debugging, ranges
 _MODULES = (
     *(calls, debugging, ranges),
     *(atomics, context, conversions, groups, table, warps),
+    records,
     *(allocation, cores, elements, numbers, pointers, refusals, synchronization, tile_calls, transfers),
 )
 FUNCTIONS = [function for module in _MODULES for function in module.FUNCTIONS]

@@ -524,7 +524,7 @@ def make_tile(tile_type: Any, *, addr: Any, size: Any = ...) -> Any:
 def make_tile_group(*, type: Any, addrs: Any, mutex_ids: Any = ..., depth: Any = ..., fwd_ids: Any = ..., bwd_ids: Any = ...) -> Any:
     "Tiles that are used in turn, through `next()`, `current()`, `previous()` or `[slot]`. `addrs` is the first slot's address, or a list with one for each."
 def make_tuple(**fields: Any) -> Any:
-    'A tuple with named fields.'
+    'An immutable tuple with named fields, which may hold anything.'
 def matmul(*args: Any, **kwargs: Any) -> Any:
     'Not emulated: it emulates no cube.'
 def matmul_acc(*args: Any, **kwargs: Any) -> Any:
@@ -684,10 +684,10 @@ def store(tensor: Any, tile: Any, offsets: Any, *, order: Any = ..., atomic: Any
     "Write a tile's valid shape to a tensor, or with `AtomicAdd` add it."
 def store_tile(tensor: Any, tile: Any, tile_offsets: Any, *, order: Any = ..., atomic: Any = ..., **cube: Any) -> Any:
     'As `pl.store`, with the offsets of the two tile axes counted in whole tiles.'
-def struct(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: use plain variables, or pl.make_tuple.'
-def struct_array(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: use plain variables, or pl.make_tuple.'
+def struct(*name: Any, **fields: Any) -> Any:
+    '`pl.struct("Name", field=value, ...)` is a mutable record. A field is a scalar or a list of them.'
+def struct_array(*size_and_name: Any, **fields: Any) -> Any:
+    '`pl.struct_array(n, "Name", field=value, ...)` is `n` structs with the same initial values.'
 def sub(out: Any, a: Any, b: Any) -> Any:
     '`out` = a - b.'
 def sub_relu(out: Any, a: Any, b: Any) -> Any:

@@ -10,7 +10,6 @@ from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.hints import Unit
 from simtemu.frontend.terms import (
     Const,
-    Fields,
     Number,
     Term,
     as_computable,
@@ -81,9 +80,3 @@ def _constexpr(b: Builder, value: Term) -> Term:
             "remove pl.constexpr for a run-time condition",
         )
     return value
-
-
-@FUNCTIONS.add("make_tuple")
-def _make_tuple(b: Builder, /, **fields: Term) -> Fields:
-    """A tuple with named fields."""
-    return Fields.of(**fields)

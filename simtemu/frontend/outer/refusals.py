@@ -21,7 +21,6 @@ _REFUSED = {
         partmul gatherb gathermask sort32 mrgsort mrgsort2 histogram set_vec_mask set_mask_count
         set_mask_norm reset_mask {_ALONG_AN_AXIS}
     """,
-    "use plain variables, or pl.make_tuple": "struct struct_array",
     "it does not model the device's time": "get_cycle",
 }
 FUNCTIONS = [refused(f"pl.{name}", reason) for reason, names in _REFUSED.items() for name in names.split()]

@@ -57,11 +57,11 @@ class FunctionVisitor(Statements):
     def visit_Call(self, node: ast.Call) -> Term:
         b = self.b
         if any(isinstance(arg, ast.Starred) for arg in node.args) or any(not k.arg for k in node.keywords):
-            if self.is_python(node) and not isinstance(self.expression(node.func), Builtin | DeviceFunction):
+            callee = self.expression(node.func) if self.is_python(node.func) else None
+            if self.is_python(node) and not isinstance(callee, Builtin | DeviceFunction):
                 return self.evaluate(node)
-            raise InvalidArgument(
-                "calls in a kernel cannot unpack `*` or `**` arguments", "write each argument out"
-            )
+            error = callee.unpacking_error if isinstance(callee, Builtin) else InvalidArgument
+            raise error("calls in a kernel cannot unpack `*` or `**` arguments", "write each argument out")
         threads = None
         if isinstance(node.func, ast.Subscript):
             owner, index = self.expression(node.func.value), self.expression(node.func.slice)
@@ -213,7 +213,8 @@ def inline(b: Builder, source: Source, arguments: dict[str, Term], returns: Retu
         b.body[-1:] = end.scope.body
         return results[0].term
     ways = [(path.body, result) for path, result in zip(end.paths, results, strict=True)]
-    result = settled(b, merge(b, end.scope, f"the result of `{source.name}`", ways)) if ways else None
+    name = f"the result of `{source.name}`"
+    result = settled(b, merge(b, end.scope, name, ways, copies=len(ways) > 1)) if ways else None
     end.close(b)
     return result
 

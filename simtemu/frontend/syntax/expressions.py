@@ -44,6 +44,7 @@ from simtemu.frontend.values.handles import Handle, VectorTerm, not_indexable
 from simtemu.frontend.values.merging import Binding, Names, merge, settled
 from simtemu.frontend.values.ranges import LoopRange
 from simtemu.frontend.values.scalars import OPERATORS
+from simtemu.frontend.values.structs import StructTerm
 from simtemu.ir import nodes as n
 from simtemu.ir.types import BOOL
 from simtemu.numerics import operations as ops
@@ -155,7 +156,9 @@ class Expressions(ABC):
         return term
 
     def visit_Attribute(self, node: ast.Attribute) -> Term:
-        owner = self.expression(node.value)
+        return self.attribute(self.expression(node.value), node)
+
+    def attribute(self, owner: Term, node: ast.Attribute) -> Term:
         if isinstance(owner, Handle):
             return owner.attribute(self.b, node.attr)
         if isinstance(owner, ScalarTerm):
@@ -198,7 +201,19 @@ class Expressions(ABC):
         return slice(*(part and self.expression(part) for part in (node.lower, node.upper, node.step)))
 
     def visit_Subscript(self, node: ast.Subscript) -> Term:
-        return self.subscript(self.expression(node.value), self.expression(node.slice), node)
+        return self.subscript(self.indexed(node), self.expression(node.slice), node)
+
+    def indexed(self, node: ast.Subscript) -> Term:
+        """What stands before the brackets. A struct's field is not read, since only one entry is wanted."""
+        if not isinstance(node.value, ast.Attribute):
+            return self.expression(node.value)
+        owner = self.expression(node.value.value)
+        with self.at(node.value):
+            if isinstance(owner, StructTerm):
+                return owner.field(
+                    self.b, node.value.attr, "read" if isinstance(node.ctx, ast.Load) else "write"
+                )
+            return self.attribute(owner, node.value)
 
     def subscript(self, owner: Term, index: Term, node: ast.Subscript) -> Term:
         if isinstance(owner, Handle):

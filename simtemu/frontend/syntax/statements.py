@@ -7,18 +7,19 @@ import dataclasses
 from dataclasses import dataclass, field
 from functools import partial
 
-from simtemu.errors import InvalidShape, InvalidType, InvalidVal, NotSupported
+from simtemu.errors import InvalidOperation, InvalidShape, InvalidType, InvalidVal, NotSupported
 from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder, Unassigned
 from simtemu.frontend.functions import Builtin
+from simtemu.frontend.hints import Unit
 from simtemu.frontend.python.source import Source
 from simtemu.frontend.syntax.expressions import Expressions, free_names
-from simtemu.frontend.terms import Const, Fields, Number, ScalarTerm, Term, describe, scalar
+from simtemu.frontend.terms import Const, Fields, Number, ScalarTerm, Term, describe, how_to_use, scalar
 from simtemu.frontend.values.debugging import only_here, text_of
 from simtemu.frontend.values.handles import Method, Named, Section, VectorTerm
 from simtemu.frontend.values.merging import Binding, Carried, Names, Path, merge_names
 from simtemu.frontend.values.ranges import LoopRange
-from simtemu.frontend.values.scalars import stored
+from simtemu.frontend.values.structs import StructField, Structs, StructTerm
 from simtemu.frontend.values.tensors import Array, Element
 from simtemu.ir import nodes as n
 from simtemu.ir.types import DType
@@ -134,6 +135,8 @@ class Statements(Expressions):
             raise InvalidVal(f"`{ast.unparse(value.func)}()` has no result", "make it a statement of its own")
         if isinstance(target, ast.Subscript):
             self.store(self.element(target), term, target)
+        elif isinstance(target, ast.Attribute):
+            self.store_field(self.field(target), term, target)
         elif isinstance(target, ast.Tuple | ast.List):
             self.unpack(target, term)
         else:
@@ -145,6 +148,10 @@ class Statements(Expressions):
             with self.at(node.target):
                 old = element.load(self.b)
             self.store(element, self.operate(node.op, old, self.expression(node.value)), node.target)
+        elif isinstance(node.target, ast.Attribute):
+            field = self.field(node.target)
+            new = self.operate(node.op, field.load(self.b), self.expression(node.value))
+            self.store_field(field, new, node.target)
         else:
             name = self.name_of(node.target)
             self.bind(name, self.operate(node.op, self.expression(node.target), self.expression(node.value)))
@@ -199,21 +206,39 @@ class Statements(Expressions):
 
     def element(self, target: ast.Subscript) -> Element:
         with self.at(target):
-            owner = self.expression(target.value)
-            if not isinstance(owner, Array):
-                hint = (
-                    "a thread has no arrays of its own: use a tile"
-                    if isinstance(owner, tuple)
-                    else "index a tensor or a tile"
-                )
+            owner = self.indexed(target)
+            if not isinstance(owner, Array | StructField):
+                hint = "assign its fields" if isinstance(owner, Structs) else "index a tensor or a tile"
+                if isinstance(owner, tuple) and self.b.unit is Unit.SIMT:
+                    hint = "a thread has no arrays of its own: use a tile"
+                elif isinstance(owner, tuple):
+                    hint = "lists are immutable, except in a struct: write `s.field[index] = value`"
                 raise InvalidType(f"cannot store into {describe(owner)}", hint)
             return owner.element(self.b, self.expression(target.slice))
 
-    def store(self, element: Element, term: Term, target: ast.Subscript) -> None:
-        value = stored(self.b, term, element.buffer.dtype)
+    def store(self, element: Element, term: Term, target: ast.expr, suffix: str = "") -> None:
+        value = element.converted(self.b, term)
         with self.at(target):
             element.store(self.b, value)
-        self.b.emit(n.Assigned(ast.unparse(target), value))
+        self.b.emit(n.Assigned(ast.unparse(target) + suffix, value))
+
+    def field(self, target: ast.Attribute) -> StructField:
+        owner, spelled = self.expression(target.value), ast.unparse(target)
+        with self.at(target):
+            if isinstance(owner, StructTerm):
+                return owner.field(self.b, target.attr, "write")
+            if isinstance(owner, Fields):
+                hint = "only the fields of a pl.struct can be assigned, in outer code"
+                raise InvalidOperation(f"cannot assign to `{spelled}`: a named tuple is immutable", hint)
+            hint = (
+                how_to_use(owner) or "the target must be a plain name, an element, or a field of a pl.struct"
+            )
+            raise InvalidType(f"cannot assign to `{spelled}`", hint)
+
+    def store_field(self, field: StructField, term: Term, target: ast.Attribute) -> None:
+        items = field.items_of(term)
+        for position, element in enumerate(field.elements(self.b)):
+            self.store(element, items[position], target, f"[{position}]" if field.is_list else "")
 
     # Branches and jumps.
 

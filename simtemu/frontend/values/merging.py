@@ -11,7 +11,9 @@ from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.terms import Const, Number, ScalarTerm, Symbolic, Term, describe, like
 from simtemu.frontend.values.scalars import common_type
+from simtemu.frontend.values.structs import Structs, copied_in, copied_out
 from simtemu.ir import nodes as n
+from simtemu.ir.program import same_value
 from simtemu.ir.types import FP32, INTEGERS, DType
 from simtemu.numerics import operations as ops
 
@@ -114,6 +116,8 @@ def _fields(term: Symbolic) -> dict[str, Term]:
 def _same(a: Term, b: Term) -> bool:
     if isinstance(a, Const) and isinstance(b, Const):
         return a.dtype is b.dtype and repr(a.value) == repr(b.value)  # Tells 0.0 from -0.0.
+    if isinstance(a, Structs) and isinstance(b, Structs) and same_value(a.address, b.address):
+        b = dataclasses.replace(b, address=a.address)
     return a is b or (type(a) is type(b) and (a == b) is True)
 
 
@@ -142,6 +146,11 @@ def _float_literal(*terms: Term) -> str | None:
     return f"write {whole[0]}.0, since {whole[0]} is an integer" if whole and meets else None
 
 
+def _copied_out_in(b: Builder, body: n.Body, term: Term) -> Term:
+    with b.into(body):
+        return copied_out(b, term)
+
+
 def _merge_terms(
     b: Builder,
     construct: Construct,
@@ -161,6 +170,9 @@ def _merge_terms(
         return like(
             template, [_merge_terms(b, construct, name, *item, converted, promotes) for item in items]
         )
+    if isinstance(template, Structs) and not all(_same(term, template) for term in terms):
+        contents = [(body, _copied_out_in(b, body, term)) for body, term in ways]
+        return copied_in(b, _merge_terms(b, construct, name, contents, contents[0][1], converted, promotes))
     if all(_same(term, template) for term in terms):
         if isinstance(template, ScalarTerm):
             needs_cut = len(ways) > 1 and template.value.dtype is not template.dtype
@@ -195,10 +207,12 @@ def merge(
     ways: Sequence[tuple[n.Body, Binding]],
     before: Binding | None = None,
     promotes: bool = False,
+    copies: bool = False,
 ) -> Binding:
     """One binding from those on each way in. It has a `problem` if they disagree.
 
-    A conditional expression `promotes` its arms as an operator would, floats too.
+    A conditional expression `promotes` its arms as an operator would, floats too. Different structs merge
+    into a copy, and a function with several returns `copies` a struct even if all return the same one.
     """
     bindings = [binding for _, binding in ways]
     if failed := next((binding for binding in bindings if binding.problem), None):
@@ -210,7 +224,10 @@ def merge(
     converted: list[str] = []
     try:
         terms = [(body, binding.term) for body, binding in ways]
-        term = _merge_terms(b, construct, name, terms, first.term, converted, promotes)
+        if copies:
+            terms = [(body, _copied_out_in(b, body, term)) for body, term in terms]
+        template = next(term for (_, term), each in zip(terms, bindings, strict=True) if each is first)
+        term = copied_in(b, _merge_terms(b, construct, name, terms, template, converted, promotes))
     except Mismatch:
         remedy = _float_literal(first.term, other.term) or _one_type(b)
         return Binding(None, other.at, problem=_disagreement(name, first, other), remedy=remedy)
@@ -247,17 +264,18 @@ def settled(b: Builder, binding: Binding) -> Term:
 
 
 class Carried:
-    """A name that is bound before a loop and assigned in it."""
+    """A name that is bound before a loop and assigned in it. A struct goes round the loop as a copy."""
 
     def __init__(self, b: Builder, name: str, entry: Binding) -> None:
         self.name, self.entry = name, entry
-        initial = _flatten(b, entry.term, entry.term, [])
+        self.template = copied_out(b, entry.term)
+        initial = _flatten(b, self.template, self.template, [])
         self.variables = [n.Variable(name, value.dtype, value.width) for value in initial]
         for variable, value in zip(self.variables, initial, strict=True):
             b.set(variable, value)
 
     def read(self, b: Builder) -> Binding:
-        term = _rebuild(self.entry.term, map(b.get, self.variables))
+        term = copied_in(b, _rebuild(self.template, map(b.get, self.variables)))
         return dataclasses.replace(self.entry, term=term)
 
     def conform(self, b: Builder, binding: Binding) -> tuple[Binding, list[n.Value]]:
@@ -271,7 +289,7 @@ class Carried:
             was, now = _types(self.entry.term), _types(binding.term)
             change = f"`{self.name}` enters the loop as {was}, and becomes {now}"
             try:
-                values = _flatten(b, binding.term, self.entry.term, converted)
+                values = _flatten(b, copied_out(b, binding.term), self.template, converted)
             except Mismatch:
                 hint = f"start it as {now}, or cast the new value to {was}"
                 raise InvalidVal(
@@ -284,7 +302,7 @@ class Carried:
                 b.warn(f"{change}. It stays {was} here, but some versions of PyPTO Pro refuse this", hint)
             if binding.doubt != self.entry.doubt:
                 settled(b, binding)
-        return Binding(_rebuild(self.entry.term, iter(values)), binding.at), values
+        return Binding(copied_in(b, _rebuild(self.template, iter(values))), binding.at), values
 
     def write(self, b: Builder, binding: Binding) -> None:
         for variable, value in zip(self.variables, self.conform(b, binding)[1], strict=True):

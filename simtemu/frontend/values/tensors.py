@@ -20,6 +20,7 @@ from simtemu.frontend.terms import (
     scalar,
 )
 from simtemu.frontend.values.handles import Handle, Named
+from simtemu.frontend.values.scalars import stored
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
 from simtemu.ir.program import same_value
@@ -105,6 +106,10 @@ class Element(Handle):
 
     def load(self, b: Builder) -> ScalarTerm:
         return scalar(b.load(self.buffer, self.offset, self.indices, b.environment.needed))
+
+    def converted(self, b: Builder, term: Term) -> n.Value:
+        """What the element holds once it is assigned this term."""
+        return stored(b, term, self.buffer.dtype)
 
     def store(self, b: Builder, value: n.Value) -> None:
         b.store(self.buffer, self.offset, value, self.indices)
