@@ -13,7 +13,15 @@ import simtemu.language as pl
 from simtemu import errors
 from simtemu.frontend.struct_types import StructType
 from simtemu.ir.nodes import Assigned
-from tests.support import MARK, assert_points_at_mark, define, indented, is_marked, outer_kernel, typed_program
+from tests.support import (
+    MARK,
+    assert_points_at_mark,
+    define,
+    indented,
+    is_marked,
+    outer_kernel,
+    typed_program,
+)
 from tests.support.outer import assert_accepted, assert_faults, assert_refused, run
 
 PYTHON = SimpleNamespace(
