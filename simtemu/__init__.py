@@ -9,9 +9,9 @@ In a notebook, call `simtemu.install()` first. The kernel language is `simtemu.l
 """
 
 from importlib import import_module as _import_module
-from os import getpid as _getpid
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from simtemu import _package
 from simtemu.errors import KernelFault, PortabilityWarning
 
 if _TYPE_CHECKING:
@@ -22,7 +22,7 @@ if _TYPE_CHECKING:
     from simtemu.tools.sanitizer import sanitize
     from simtemu.tools.tracer import trace
 
-__version__ = "0.1.0"
+__version__ = _package.VERSION
 __all__ = [
     "KernelFault",
     "PortabilityWarning",
@@ -34,8 +34,6 @@ __all__ = [
     "scalar_cast",
     "trace",
 ]
-
-_IMPORTING_PROCESS = _getpid()  # A launch in any other process knows that it follows a fork.
 
 # Imported on first use: pytest loads this package in every run, and Numba is slow to import.
 _HOMES = {

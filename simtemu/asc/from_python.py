@@ -174,14 +174,14 @@ def _compiled(
 ) -> Callable[..., int]:
     word_types = _word_types(tuple(kind for _, kind in shape))
 
-    def build(name: str) -> tuple[ir.Module, None]:
+    def build(name: str) -> tuple[ir.Module, jit.Notes]:
         module = ir.Module()
         code = Code.define(module, name, llvm_type(INT64), [llvm_type(dtype) for dtype in word_types])
         code.owns_float_mode = False
         words = (Lanes(code, *word) for word in zip(code.builder.function.args, word_types, strict=True))
         result = emit(code, **{name: _operand(kind, words) for name, kind in shape}, **dict(options))
         code.finish(code.lanes(0, INT64) if result is None else _as_word(result))
-        return module, None
+        return module, ()
 
     native = jit.load(repr((emit.__module__, emit.__name__, options, shape)), build)
     c_types = [ctypes.c_double if dtype is FP64 else ctypes.c_int64 for dtype in word_types]

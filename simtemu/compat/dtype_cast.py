@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import simtemu
 from simtemu.errors import InvalidType
 
 
@@ -22,9 +21,10 @@ def npu_dtype_cast(tensor: Any, dtype: Any, input_dtype: Any = None) -> Any:
     import torch
 
     import simtemu.language as pl
+    from simtemu.runtime.casting import cast
 
     def converted(values: Any, *arguments: Any, **keywords: Any) -> Any:
-        result = simtemu.cast(values.detach().cpu().numpy(), *arguments, **keywords)
+        result = cast(values.detach().cpu().numpy(), *arguments, **keywords)
         return torch.from_numpy(result).to(tensor.device)
 
     if input_dtype is hifloat8:

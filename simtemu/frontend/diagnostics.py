@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from types import ModuleType
-from typing import Any
 
 from simtemu.errors import Location, warn_portability
-from simtemu.frontend.python.captures import Capture, snapshot
+from simtemu.frontend.python.captures import Capture, Namespace, snapshot
 
 
 class Diagnostics:
@@ -29,7 +28,7 @@ class Diagnostics:
         self._checked[id(item)] = item
         return not known
 
-    def capture(self, at: Location, scope: Mapping[Any, object], key: Hashable, spelled: str) -> None:
+    def capture(self, at: Location, scope: Namespace, key: Hashable, spelled: str) -> None:
         """Note that the Python value `scope[key]`, if there is one, is being compiled in."""
         if key in scope and not isinstance(scope[key], ModuleType) and (id(scope), key) not in self.captures:
             self.captures[id(scope), key] = Capture(scope, key, snapshot(scope[key]), spelled, at)

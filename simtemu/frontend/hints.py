@@ -6,7 +6,6 @@ import difflib
 import inspect
 from collections.abc import Iterable
 from enum import Enum, Flag, auto
-from typing import Any
 
 from simtemu.frontend.simt.catalogue import SIMT_FUNCTIONS
 from simtemu.ir.types import DType
@@ -55,7 +54,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str | None:
     return f"did you mean `{close[0]}`?" if close else None
 
 
-def missing_attribute(owner: Any, spelled: str, name: str) -> str:
+def missing_attribute(owner: object, spelled: str, name: str) -> str:
     """For `spelled.name`, where `owner` is a Python object."""
     usable = (
         each
@@ -65,7 +64,7 @@ def missing_attribute(owner: Any, spelled: str, name: str) -> str:
     return did_you_mean(name, usable) or f"see dir({spelled})"
 
 
-def instead_of(function: Any, unit: Unit) -> str:
+def instead_of(function: object, unit: Unit) -> str:
     """For a Python function that was given a run-time value."""
     name = getattr(function, "__name__", "")
     if function is range:

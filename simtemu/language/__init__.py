@@ -6,7 +6,6 @@ and the stubs beside this file show their signatures to editors.
 
 import sys as _sys
 import types as _types
-import typing as _typing
 
 from simtemu.frontend import hints as _hints
 from simtemu.frontend.functions import namespace as _namespace
@@ -46,7 +45,7 @@ __all__ = ["DYNAMIC", "STATIC", "DataType", "Input", "Output", "Ptr", "Tensor", 
 __all__ += ["Scalar", "inline", "jit", "pipeline", "simt", "vector_function", *_members]
 
 
-def __getattr__(name: str) -> _typing.Any:
+def __getattr__(name: str) -> object:
     if name == "Vf":  # Most kernels use no register, so its rules load on first use.
         from simtemu.frontend.vector.library import Vf
 

@@ -6,7 +6,7 @@ import inspect
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Any, overload
+from typing import TypeVar, overload
 
 from simtemu.errors import (
     InvalidArgument,
@@ -26,7 +26,9 @@ from simtemu.ir.types import MAX_THREADS
 from simtemu.runtime.kernel import Kernel
 from simtemu.runtime.specialization import DataTypes, TilingKey
 
-Function = Callable[..., Any]
+Function = Callable[..., object]
+_Made = TypeVar("_Made")
+_Function = TypeVar("_Function", bound=Function)
 
 _ARCHS = {"3510": NpuArch.DAV_3510, "9201": NpuArch.DAV_9201, "2201": NpuArch.DAV_2201}
 _OLD_ARCHS = {"a5": "3510", "a6": "9201", "a2": "2201", "a3": "2201"}
@@ -38,7 +40,7 @@ def _here(kind: type[PyptoProError], message: str, hint: str) -> PyptoProError:
     return kind(message, hint, caller_location(sys._getframe()))
 
 
-def _check_max_threads(max_threads: Any, wrong_type: type[PyptoProError]) -> None:
+def _check_max_threads(max_threads: object, wrong_type: type[PyptoProError]) -> None:
     if isinstance(max_threads, bool) or not isinstance(max_threads, int):
         raise _here(wrong_type, f"max_threads must be an int, not {max_threads!r}", _MAX_THREADS_HINT)
     if not 1 <= max_threads <= MAX_THREADS:
@@ -49,7 +51,7 @@ def _check_max_threads(max_threads: Any, wrong_type: type[PyptoProError]) -> Non
         )
 
 
-def _arch(arch: Any) -> NpuArch:
+def _arch(arch: object) -> NpuArch:
     if arch is None or isinstance(arch, NpuArch):
         return arch or NpuArch.DAV_3510
     spelled = arch.lower() if isinstance(arch, str) else ""
@@ -64,7 +66,7 @@ def _arch(arch: Any) -> NpuArch:
 
 
 def _check_dimensions(source: Source, parameters: list[str]) -> None:
-    """A bad dimension fails at decoration even in a quoted annotation. All else can wait for the launch."""
+    """A bad dimension fails at decoration even in a quoted annotation. Other errors wait for the launch."""
     for name in parameters:
         try:
             source.annotation(name, {})
@@ -74,8 +76,10 @@ def _check_dimensions(source: Source, parameters: list[str]) -> None:
             pass
 
 
-def _decorator(function: Function | None, make: Callable[[Source], Any]) -> Any:
-    """Serves `@decorator` and `@decorator(...)`. The source sees the frame that holds the `def`."""
+def _decorator(
+    function: Function | None, make: Callable[[Source], _Made]
+) -> _Made | Callable[[Function], _Made]:
+    """Implements both `@decorator` and `@decorator(...)`. `Source` gets the frame that runs the `def`."""
     if function is not None:
         return make(Source(function, sys._getframe(2)))
     return lambda function: make(Source(function, sys._getframe(1)))
@@ -91,7 +95,7 @@ def jit(
     arch: str | NpuArch | None = None,
     tiling_key: type | None = None,
     datatype: dict[str, str] | None = None,
-    **others: Any,
+    **others: object,
 ) -> Callable[[Function], Kernel]: ...
 def jit(
     function: Function | None = None,
@@ -102,8 +106,8 @@ def jit(
     arch: str | NpuArch | None = None,
     tiling_key: type | None = None,
     datatype: dict[str, str] | None = None,
-    **others: Any,
-) -> Any:
+    **others: object,
+) -> Kernel | Callable[[Function], Kernel]:
     """Make a kernel, which the host launches.
 
     By default it is an outer kernel, whose body runs once for each block: `kernel[blocks](...)`. With
@@ -162,7 +166,7 @@ def vector_function(function: Function, /) -> DeviceFunction: ...
 def vector_function(*, mode: str, max_threads: int | None = None) -> Callable[[Function], DeviceFunction]: ...
 def vector_function(
     function: Function | None = None, /, *, mode: str | None = None, max_threads: int | None = None
-) -> Any:
+) -> DeviceFunction | Callable[[Function], DeviceFunction]:
     """Make a function that kernels call.
 
     Bare, it works on vector registers with `vf.*`. With `mode="simt"` it is one thread's code: an outer
@@ -182,13 +186,15 @@ def vector_function(
     return _decorator(function, lambda source: DeviceFunction(source, unit, max_threads))
 
 
-def simt_function(function: Function | None = None, /, *, max_threads: int | None = None) -> Any:
+def simt_function(
+    function: Function | None = None, /, *, max_threads: int | None = None
+) -> DeviceFunction | Callable[[Function], DeviceFunction]:
     """The older spelling of `pl.vector_function(mode="simt")`."""
     if max_threads is not None:
         _check_max_threads(max_threads, InvalidVal)
     return _decorator(function, lambda source: DeviceFunction(source, Unit.SIMT, max_threads))
 
 
-def inline(function: Function) -> Function:
+def inline(function: _Function) -> _Function:
     """Deprecated, and changes nothing: every undecorated function is inlined."""
     return function

@@ -5,16 +5,23 @@ from __future__ import annotations
 import ctypes
 import sys
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simtemu.ir import types as t
 from simtemu.ir.types import DType
 
+if TYPE_CHECKING:
+    import torch
+
+HostArray: TypeAlias = "NDArray[np.generic] | torch.Tensor"
+
 _pointer_at = ctypes.c_void_p.from_address
 
-# Names that NumPy, ml_dtypes and torch share. The first is the dtype's own, and the rest pass as raw bits.
+# The host dtypes that each device dtype accepts, by the names that NumPy, ml_dtypes and torch share.
+# The first is the default, and the others are reinterpreted as raw bits.
 STORAGE: dict[DType, tuple[str, ...]] = {
     t.BOOL: ("bool",),
     t.INT8: ("int8",),
@@ -38,26 +45,26 @@ STORAGE: dict[DType, tuple[str, ...]] = {
 
 
 @cache
-def numpy_dtype(dtype: DType) -> np.dtype[Any]:
-    """How an array holds one value to an element. A format that NumPy lacks is held as its uint8 codes."""
+def numpy_dtype(dtype: DType) -> np.dtype[np.generic]:
+    """The NumPy dtype with one value per element. A format that NumPy lacks is held as its uint8 codes."""
     name = "float4_e2m1fn" if dtype is t.FP4E2M1 else STORAGE[dtype][0]
     if name in np.sctypeDict:
         return np.dtype(name)
     import ml_dtypes
 
-    found: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+    found: np.dtype[np.generic] = np.dtype(getattr(ml_dtypes, name))
     return found
 
 
-def storage_name(dtype: Any) -> str:
+def storage_name(dtype: np.dtype[np.generic] | torch.dtype) -> str:
     return dtype.name if isinstance(dtype, np.dtype) else str(dtype).removeprefix("torch.")
 
 
-def is_torch_tensor(value: Any) -> bool:
+def is_torch_tensor(value: object) -> TypeGuard[torch.Tensor]:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
 
 
-def address_of(array: np.ndarray[Any, Any]) -> int:
+def address_of(array: NDArray[np.generic]) -> int:
     """`array.ctypes.data`, but quickly: NumPy's C ABI keeps the address just after the object's header."""
     return _pointer_at(id(array) + object.__basicsize__).value or 0

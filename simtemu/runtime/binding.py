@@ -1,6 +1,6 @@
 """Checks the host's arguments against a kernel's annotations, and packs them into words.
 
-This runs at every launch, so what depends only on a dtype and a shape is worked out once.
+This runs at every launch, so what depends only on a dtype and a shape is cached.
 """
 
 from __future__ import annotations
@@ -8,38 +8,43 @@ from __future__ import annotations
 import dataclasses
 import struct
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from simtemu.errors import InvalidShape, InvalidType, InvalidVal
-from simtemu.frontend.kernel import KernelParameter
+from simtemu.frontend.kernel import Annotation, KernelParameter
 from simtemu.frontend.python import parameters as declared
 from simtemu.frontend.python.source import Source
 from simtemu.ir.enums import Extent
 from simtemu.ir.types import BOOL, FP32, INT64, DType
-from simtemu.runtime.arrays import STORAGE, address_of, is_torch_tensor, storage_name
+from simtemu.runtime.arrays import STORAGE, HostArray, address_of, is_torch_tensor, storage_name
+
+_Declared = TypeVar("_Declared", bound=Annotation, covariant=True)
+_InMemory = TypeVar("_InMemory", declared.Tensor, declared.Ptr)
 
 _REMEMBERED_SHAPES = 256
+_UNSUBSCRIPTED = (declared.Tensor, declared.Ptr, declared.Tile)
 _double, _word = struct.Struct("d").pack, struct.Struct("q").unpack
 
 
-class Binder:
-    """One parameter. `bind` appends its words, and gives what the kernel is compiled for."""
+class Binder(Generic[_Declared]):
+    """Binds arguments to one parameter of a kernel."""
 
-    def __init__(self, name: str, annotation: Any) -> None:
+    def __init__(self, name: str, annotation: _Declared) -> None:
         self.name = name
         self.annotation = annotation
         self.parameter = KernelParameter(name, annotation)
 
-    def bind(self, value: Any, words: list[int]) -> KernelParameter:
+    def bind(self, value: object, words: list[int]) -> KernelParameter:
+        """Append the argument's 64-bit words, and return the part of it that the kernel is specialised on."""
         raise NotImplementedError
 
 
 def binder_for(
-    source: Source, name: str, constants: Mapping[str, Any], datatype: DType | None, simt: bool
-) -> Binder:
+    source: Source, name: str, constants: Mapping[str, object], datatype: object, simt: bool
+) -> Binder[Annotation]:
     annotation = source.annotation(name, constants)
     if isinstance(annotation, declared.Tensor):
         annotation.check_layout()
@@ -49,7 +54,8 @@ def binder_for(
                 "use pl.STATIC, which takes any length and compiles once for each shape; or write an outer "
                 "kernel, which keeps pl.DYNAMIC and hands its SIMT function tiles or views of a fixed shape",
             )
-        return TensorBinder(name, dataclasses.replace(annotation, dtype=datatype or annotation.dtype))
+        dtype = datatype if isinstance(datatype, DType) else annotation.dtype
+        return TensorBinder(name, dataclasses.replace(annotation, dtype=dtype))
     if isinstance(annotation, DType):
         if not (annotation.is_integer or annotation in (FP32, BOOL)):
             raise InvalidType(
@@ -64,7 +70,7 @@ def binder_for(
         )
     if isinstance(annotation, declared.Ptr):
         return MemoryBinder(name, annotation)
-    if is_tiling and annotation not in (declared.Tensor, declared.Ptr, declared.Tile):
+    if isinstance(annotation, type) and is_tiling and annotation not in _UNSUBSCRIPTED:
         return TilingBinder(name, declared.TilingData.of(annotation))
     shown = f"`{annotation.__name__}`" if isinstance(annotation, type) else repr(annotation)
     problem = "has no annotation" if annotation is None else f"cannot be annotated {shown}"
@@ -73,20 +79,22 @@ def binder_for(
     )
 
 
-def _scalar_word(name: str, dtype: DType, value: Any) -> int:
+def _scalar_word(name: str, dtype: DType, value: object) -> int:
     if dtype is FP32:
         if isinstance(value, float | np.floating):
-            return _word(_double(value))[0]  # type: ignore[no-any-return]
+            word: int = _word(_double(value))[0]
+            return word
     elif isinstance(value, bool | np.bool_) or (dtype is not BOOL and isinstance(value, int | np.integer)):
         return INT64.wrap(int(value))
     wanted = "a float" if dtype is FP32 else "a bool" if dtype is BOOL else "an int"
-    exact = dtype is FP32 and type(value) is int and abs(value) < 1 << 53
-    hint = f"write {float(value)}" if exact else "convert it, or change the annotation"
+    hint = "convert it, or change the annotation"
+    if dtype is FP32 and type(value) is int and abs(value) < 1 << 53:
+        hint = f"write {float(value)}"
     raise InvalidType(f"`{name}` is {dtype}, so it takes {wanted}, not {_kind(value)}", hint)
 
 
 def _how_to_convert(name: str, dtype: DType) -> str:
-    """NumPy's or torch's own conversion to uint8 would give numbers, where the kernel wants codes."""
+    """The hint for an array of the wrong dtype. `astype(uint8)` would give values, not a format's codes."""
     if dtype.bits == 4:
         return "pass its codes as uint8, two to a byte"
     if dtype.kind == "storage":
@@ -94,18 +102,18 @@ def _how_to_convert(name: str, dtype: DType) -> str:
     return f"convert it to {' or '.join(STORAGE[dtype])}"
 
 
-def _kind(value: Any) -> str:
+def _kind(value: object) -> str:
     return "None" if value is None else f"a value of type {type(value).__name__}"
 
 
-class ScalarBinder(Binder):
-    def bind(self, value: Any, words: list[int]) -> KernelParameter:
+class ScalarBinder(Binder[DType]):
+    def bind(self, value: object, words: list[int]) -> KernelParameter:
         words.append(_scalar_word(self.name, self.annotation, value))
         return self.parameter
 
 
-class TilingBinder(Binder):
-    def bind(self, value: Any, words: list[int]) -> KernelParameter:
+class TilingBinder(Binder[declared.TilingData]):
+    def bind(self, value: object, words: list[int]) -> KernelParameter:
         if not isinstance(value, self.annotation.record):
             raise InvalidType(
                 f"`{self.name}` takes a {self.annotation.record.__name__}, not {_kind(value)}",
@@ -125,10 +133,10 @@ class TilingBinder(Binder):
         return self.parameter
 
 
-class MemoryBinder(Binder):
+class MemoryBinder(Binder[_InMemory]):
     """Passes an address and a size in bytes."""
 
-    def bind(self, value: Any, words: list[int]) -> KernelParameter:
+    def bind(self, value: object, words: list[int]) -> KernelParameter:
         if isinstance(value, np.ndarray):
             if not value.dtype.isnative or value.dtype.hasobject:
                 hint = f'convert it, as with {self.name}.astype({self.name}.dtype.newbyteorder("="))'
@@ -155,7 +163,7 @@ class MemoryBinder(Binder):
         return self.describe(None, True, words)
 
     def pass_on(
-        self, value: Any, address: int, strides: Sequence[int] | None, words: list[int]
+        self, value: HostArray, address: int, strides: Sequence[int] | None, words: list[int]
     ) -> KernelParameter:
         """`strides` are in bytes, and None if the value is contiguous."""
         size = value.nbytes
@@ -175,20 +183,20 @@ class MemoryBinder(Binder):
         words += (address, size)
         return self.describe(value, strides is None, words)
 
-    def describe(self, value: Any, is_contiguous: bool, words: list[int]) -> KernelParameter:
+    def describe(self, value: HostArray | None, is_contiguous: bool, words: list[int]) -> KernelParameter:
         return self.parameter
 
 
-class TensorBinder(MemoryBinder):
+class TensorBinder(MemoryBinder[declared.Tensor]):
     """Also passes the length of each DYNAMIC axis."""
 
     def __init__(self, name: str, annotation: declared.Tensor) -> None:
         super().__init__(name, annotation)
-        self._seen: dict[Any, tuple[KernelParameter, list[int]]] = {}
-        self._parameters: dict[Any, KernelParameter] = {}
+        self._seen: dict[Hashable, tuple[KernelParameter, list[int]]] = {}
+        self._parameters: dict[Hashable, KernelParameter] = {}
 
-    def bind(self, value: Any, words: list[int]) -> KernelParameter:
-        # The short way, for an array of a dtype and a shape that have passed every check before.
+    def bind(self, value: object, words: list[int]) -> KernelParameter:
+        # The fast path, for an array of a dtype and a shape that have passed every check before.
         if type(value) is np.ndarray and (found := self._seen.get((value.dtype, value.shape))):
             flags = value.flags
             if flags.c_contiguous and flags.aligned:
@@ -196,14 +204,10 @@ class TensorBinder(MemoryBinder):
                 return found[0]
         return super().bind(value, words)
 
-    def describe(self, value: Any, is_contiguous: bool, words: list[int]) -> KernelParameter:
-        key = (
-            None
-            if value is None
-            else (value.dtype, value.shape)
-            if is_contiguous
-            else (value.dtype, value.shape, False)
-        )
+    def describe(self, value: HostArray | None, is_contiguous: bool, words: list[int]) -> KernelParameter:
+        key: Hashable = None
+        if value is not None:
+            key = (value.dtype, value.shape) if is_contiguous else (value.dtype, value.shape, False)
         found = self._seen.get(key)
         if found is None:
             if len(self._seen) >= _REMEMBERED_SHAPES:
@@ -212,7 +216,7 @@ class TensorBinder(MemoryBinder):
         words += found[1]
         return found[0]
 
-    def _check(self, value: Any, is_contiguous: bool) -> tuple[KernelParameter, list[int]]:
+    def _check(self, value: HostArray | None, is_contiguous: bool) -> tuple[KernelParameter, list[int]]:
         axes = self.annotation.shape
         open_ended = axes[-1:] == (...,)
         axes = axes[:-1] if open_ended else axes
@@ -243,7 +247,7 @@ class TensorBinder(MemoryBinder):
         dynamic = [theirs for ours, theirs in pairs if ours is Extent.DYNAMIC]
         return self._parameters.setdefault((shape, value is None, is_contiguous), parameter), dynamic
 
-    def _lengths(self, value: Any) -> list[int]:
+    def _lengths(self, value: HostArray) -> list[int]:
         dtype, given, lengths = self.annotation.dtype, storage_name(value.dtype), list(value.shape)
         if given not in STORAGE[dtype]:
             hint = _how_to_convert(self.name, dtype)

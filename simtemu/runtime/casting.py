@@ -15,7 +15,7 @@ from numba.core.errors import TypingError
 from numba.core.registry import CPUDispatcher
 from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from simtemu.codegen.code import Code
 from simtemu.codegen.lanes import Lanes
@@ -30,7 +30,7 @@ from simtemu.ir.enums import RoundMode, VFRoundMode
 from simtemu.ir.types import DType
 from simtemu.numerics import casts
 from simtemu.numerics import operations as ops
-from simtemu.runtime.arrays import STORAGE, is_torch_tensor, numpy_dtype, storage_name
+from simtemu.runtime.arrays import STORAGE, HostArray, is_torch_tensor, numpy_dtype, storage_name
 from simtemu.runtime.launcher import Executable
 
 Mode = RoundMode | VFRoundMode | None
@@ -73,14 +73,14 @@ def _formats_held_as(storage: DType, dtype: DType) -> list[DType]:
 
 
 def cast(
-    array: Any,
+    array: ArrayLike | HostArray,
     dtype: DType,
     mode: Mode = None,
     *,
     saturate: bool = False,
     source: DType | None = None,
-    out: Any = None,
-) -> Any:
+    out: HostArray | None = None,
+) -> Any:  # Of the same library as `array`. No overload can say so, since torch is optional.
     """Convert each element of a NumPy array or a torch tensor as the device would.
 
     - `mode`: a `pl.RoundMode`, or a `pl.VFRoundMode`, which alone has CAST_HYBRID. By default it is
@@ -118,7 +118,7 @@ def cast(
     return result
 
 
-def _as_numpy(array: Any) -> tuple[NDArray[np.generic], str]:
+def _as_numpy(array: object) -> tuple[NDArray[np.generic], str]:
     """A NumPy view of the array's bytes, and the name of its element type."""
     if not is_torch_tensor(array):
         values = np.asarray(array)
@@ -130,13 +130,13 @@ def _as_numpy(array: Any) -> tuple[NDArray[np.generic], str]:
     return plain.view(getattr(torch, f"int{min(8 * array.itemsize, 64)}")).numpy(), storage_name(array.dtype)
 
 
-def _new_like(array: Any, shape: tuple[int, ...], dtype: DType) -> Any:
+def _new_like(array: object, shape: tuple[int, ...], dtype: DType) -> HostArray:
     if is_torch_tensor(array):
         return array.new_empty(shape, dtype=getattr(sys.modules["torch"], STORAGE[dtype][0]))
     return np.empty(shape, numpy_dtype(dtype))
 
 
-def _writable(out: Any, shape: tuple[int, ...], dtype: DType) -> NDArray[np.generic]:
+def _writable(out: HostArray, shape: tuple[int, ...], dtype: DType) -> NDArray[np.generic]:
     if not (isinstance(out, np.ndarray) or is_torch_tensor(out)):
         raise InvalidType(
             f"`out` must be a NumPy array or a torch tensor, not a {type(out).__name__}", _NO_OUT
@@ -158,9 +158,8 @@ def _converter(source: DType, dtype: DType, mode: str, saturate: bool) -> Execut
     values, results, size, share = (n.Argument(t.INT64, word) for word in range(4))
     first = b.multiply(b.index(n.BLOCK), share)
     count = b.compute(ops.MINIMUM, share, b.subtract(size, first))
-    whole_warps = b.compute(
-        ops.BIT_AND, count, -t.WARP_SIZE
-    )  # The lowering then sees that no lane is masked.
+    # The main loop covers whole warps, so that the lowering can prove that no lane is masked.
+    whole_warps = b.compute(ops.BIT_AND, count, -t.WARP_SIZE)
     for start, length in (
         (first, whole_warps),
         (b.add(first, whole_warps), b.compute(ops.MODULO, count, t.WARP_SIZE)),
@@ -173,9 +172,7 @@ def _converter(source: DType, dtype: DType, mode: str, saturate: bool) -> Execut
     return Executable(b.program("simtemu.cast"), {})
 
 
-def scalar_cast(
-    source: DType, dtype: DType, mode: Mode = None, *, saturate: bool = False
-) -> Callable[[Any], Any]:
+def scalar_cast(source: DType, dtype: DType, mode: Mode = None, *, saturate: bool = False) -> CPUDispatcher:
     """A nopython function that converts one value. Call it from Python, or from your own `@numba.njit` code.
 
     `mode` and `saturate` are as in `cast`. Numba has no floats narrower than FP32, so those are passed and
@@ -187,7 +184,7 @@ def scalar_cast(
 
 
 @cache
-def _scalar_cast(source: DType, dtype: DType, mode: str, saturate: bool) -> Callable[[Any], Any]:
+def _scalar_cast(source: DType, dtype: DType, mode: str, saturate: bool) -> CPUDispatcher:
     taken, given = _numba_type(source), _numba_type(dtype)
 
     @intrinsic
@@ -205,14 +202,13 @@ def _scalar_cast(source: DType, dtype: DType, mode: str, saturate: bool) -> Call
 
         return given(taken), emit
 
-    def routine(value: Any) -> Any:
+    def routine(value: float) -> object:
         return convert(value)
 
     routine.__name__ = routine.__qualname__ = f"{source}_to_{dtype}_{mode}".lower()
     # This is what `numba.njit` builds. But under NUMBA_DISABLE_JIT that returns `routine` itself, and an
     # intrinsic cannot be called from Python.
-    compiled: Callable[[Any], Any] = CPUDispatcher(routine, targetoptions={"nopython": True, "nogil": True})
-    return compiled
+    return CPUDispatcher(routine, targetoptions={"nopython": True, "nogil": True})
 
 
 def _numba_type(dtype: DType) -> numba.types.Type:

@@ -40,16 +40,16 @@ class Compilation:
             self.worker = threads.worker_at(jit.load_shared(worker_routine(needs.blocks_wait)).address)
         self.no_alias = needs.no_alias
         self.record = array("q", [0] * LaunchRecord.WORDS)
-        """The part of the launch record that is the same each time."""
+        """A template of the launch record, with the fields that are the same at every launch."""
         self.record[LaunchRecord.function] = self._code.address
         self.record[LaunchRecord.context_size] = needs.context_size
         self.record[LaunchRecord.limit] = NO_LIMIT
 
     @cached_property
     def program(self) -> Program:
-        """The program as it was lowered, whose nodes faults and tools name by number.
+        """The program after the passes. Faults and tools refer to its nodes by number.
 
-        Passes are deterministic. So for cached code, they run only once something asks for this.
+        Passes are deterministic, so on a cache hit they run only when a fault or a tool needs the program.
         """
         stages = itertools.count()
 
@@ -65,7 +65,7 @@ class Compilation:
 
 
 def _dump_stem(program: Program) -> Path | None:
-    """Where `SIMTEMU_DUMP` wants this compilation's stages: the kernel's name, and a number that is free."""
+    """The path prefix of this compilation's `SIMTEMU_DUMP` files: the kernel's name and an unused number."""
     if not (folder := os.environ.get("SIMTEMU_DUMP")):
         return None
     name = re.sub(r"\W", "_", program.name)[:100]

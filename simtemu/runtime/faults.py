@@ -21,6 +21,7 @@ _BARRIER_HINT = (
 
 
 def explain(program: Program, record: array[int], timeout: float | None) -> Exception:
+    """The exception for a launch that did not finish. A negative `fault_node` is where it was stopped."""
     if not record[LaunchRecord.faulted]:
         if record[LaunchRecord.limit] != STOP:
             return MemoryError(f"no memory for a block of `{program.name}`")
@@ -30,7 +31,7 @@ def explain(program: Program, record: array[int], timeout: float | None) -> Exce
         )
         return KernelFault("timeout", message, program.at, block, None, _TIMEOUT_HINT)
 
-    node, block, thread = _place(program, record)
+    node, block, thread = _fault_site(program, record)
     details = record[LaunchRecord.fault_details : LaunchRecord.fault_details + DETAIL_WORDS]
     who, hint = _who(block, thread), None
     if record[LaunchRecord.fault_node] < 0 and (word := record[LaunchRecord.starving]):
@@ -73,12 +74,12 @@ def explain(program: Program, record: array[int], timeout: float | None) -> Exce
 
 def interruption(program: Program, record: array[int]) -> str:
     if record[LaunchRecord.faulted] and record[LaunchRecord.fault_node] < 0:
-        node, block, thread = _place(program, record)
+        node, block, thread = _fault_site(program, record)
         return describe(f"{_who(block, thread)} was {_activity(node)}", node.at)
     return describe(f"`{program.name}` was running", program.at)
 
 
-def _place(program: Program, record: array[int]) -> tuple[n.Node, int, int | None]:
+def _fault_site(program: Program, record: array[int]) -> tuple[n.Node, int, int | None]:
     node = program.nodes[max(record[LaunchRecord.fault_node], ~record[LaunchRecord.fault_node])]
     in_simt = structure(program).launch_of(node)
     return node, record[LaunchRecord.fault_block], record[LaunchRecord.fault_thread] if in_simt else None

@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple, SupportsInt, TypeGuard
 
 import numpy as np
 
@@ -23,12 +23,12 @@ from simtemu.errors import (
     RuntimeFailure,
 )
 from simtemu.frontend.functions import Decorated
-from simtemu.frontend.kernel import KernelParameter, check
+from simtemu.frontend.kernel import Annotation, KernelParameter, check
 from simtemu.frontend.python.captures import Capture, warn_of_changes
 from simtemu.frontend.python.source import Source, caller_location
 from simtemu.ir import nodes as n
 from simtemu.ir.enums import NpuArch
-from simtemu.ir.types import MAX_BLOCKS
+from simtemu.ir.types import MAX_BLOCKS, DType
 from simtemu.passes.analyses.addresses import written_parameters
 from simtemu.runtime import options
 from simtemu.runtime.binding import Binder, MemoryBinder, TilingBinder, binder_for
@@ -37,14 +37,16 @@ from simtemu.runtime.native import jit
 from simtemu.runtime.specialization import DataTypes, TilingKey
 
 Dim3 = tuple[int, int, int]
+Constants = tuple[tuple[str, int | DType], ...]
+"""The values that a launch gives to tiling key fields and `datatype` names."""
 
 
 class Bracket(NamedTuple):
-    """What stands between a launch's square brackets."""
+    """The launch configuration: the checked contents of the brackets in `kernel[...](arguments)`."""
 
     grid: Dim3
     block: Dim3 | None = None
-    constants: tuple[tuple[str, Any], ...] = ()
+    constants: Constants = ()
 
 
 class _Compiled(NamedTuple):
@@ -74,21 +76,20 @@ class Kernel(Decorated):
         self._auto_mutex = auto_mutex
         self._selectors = [each for each in (tiling_key, datatype) if each]
         self._datatype = datatype
-        self._signature = self.__signature__
-        self._binders: dict[Any, list[Binder]] = {}
-        self._compiled: dict[Any, _Compiled] = {}
+        self._binders: dict[Constants, list[Binder[Annotation]]] = {}
+        self._compiled: dict[Hashable, _Compiled] = {}
 
     def __repr__(self) -> str:
         return f"<kernel {self._source.name}>"
 
-    def __getitem__(self, items: Any) -> Callable[..., None]:
+    def __getitem__(self, items: object) -> Callable[..., None]:
         try:
             bracket = self._bracket(items if type(items) is tuple else (items,))
         except PyptoProError as error:
             raise _at_caller(error) from None
         return functools.partial(self._launch, bracket)
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> None:
+    def __call__(self, /, *args: object, **kwargs: object) -> None:
         name = self._source.name
         if self._max_threads:
             raise _at_caller(
@@ -114,7 +115,7 @@ class Kernel(Decorated):
             return f"{roles}, after a stream (None will do) and the blocks"
         return "a grid and a block" if self._max_threads else "a number of blocks"
 
-    def _not_a_stream(self, first: Any) -> InvalidType:
+    def _not_a_stream(self, first: object) -> InvalidType:
         name = self._source.name
         if isinstance(first, Integral | tuple) and not (self._max_threads or self._selectors):
             return InvalidType(
@@ -123,7 +124,7 @@ class Kernel(Decorated):
             )
         return InvalidType(f"a stream is None or a torch.npu.Stream, not {first!r}", self._usage())
 
-    def _bracket(self, items: tuple[Any, ...]) -> Bracket:
+    def _bracket(self, items: tuple[object, ...]) -> Bracket:
         after_stream = 2 if self._max_threads else 1 + len(self._selectors)
         if len(items) == after_stream + 1:
             stream, items = items[0], items[1:]
@@ -143,7 +144,7 @@ class Kernel(Decorated):
 
     # The launch.
 
-    def _launch(self, bracket: Bracket, /, *args: Any, **kwargs: Any) -> None:
+    def _launch(self, bracket: Bracket, /, *args: object, **kwargs: object) -> None:
         try:
             compiled, words = self._prepare(bracket, args, kwargs)
             compiled.executable.launch(bracket.grid, words)
@@ -153,9 +154,9 @@ class Kernel(Decorated):
             listener(self._source.name, math.prod(bracket.grid))
 
     def _prepare(
-        self, bracket: Bracket, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, bracket: Bracket, args: tuple[object, ...], kwargs: dict[str, object]
     ) -> tuple[_Compiled, list[int]]:
-        """Do all but generate code and run it."""
+        """Bind and check the arguments, and run the front end if this signature is new."""
         grid, block, constants = bracket
         binders = self._binders.get(constants) or self._make_binders(constants)
         if kwargs or len(args) != len(binders):
@@ -170,7 +171,7 @@ class Kernel(Decorated):
         if compiled.captures:
             warn_of_changes(compiled.captures)
         for index in compiled.written:
-            if isinstance(args[index], np.ndarray) and not args[index].flags.writeable:
+            if isinstance(written := args[index], np.ndarray) and not written.flags.writeable:
                 raise InvalidVal(
                     f"`{binders[index].name}` is read-only, but the kernel writes to it",
                     "pass a copy that can be written",
@@ -185,25 +186,25 @@ class Kernel(Decorated):
             )
         return compiled, words
 
-    def _in_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    def _in_order(self, args: tuple[object, ...], kwargs: dict[str, object]) -> tuple[object, ...]:
         try:
-            bound = self._signature.bind(*args, **kwargs)
+            bound = self.__signature__.bind(*args, **kwargs)
         except TypeError as error:
-            parameters = ", ".join(self._signature.parameters)
+            parameters = ", ".join(self.__signature__.parameters)
             raise InvalidType(
                 f"{self._source.name}({parameters}): {error}", "pass one argument for each parameter"
             ) from None
         bound.apply_defaults()
         return tuple(bound.arguments.values())
 
-    def _make_binders(self, constants: tuple[tuple[str, Any], ...]) -> list[Binder]:
+    def _make_binders(self, constants: Constants) -> list[Binder[Annotation]]:
         source, named, binders = self._source, dict(constants), []
         if self._arch is not NpuArch.DAV_3510:
             raise NotSupported(
                 f"`{source.name}` is for {self._arch.name}, and simtemu emulates only the Ascend 950",
                 'leave `arch` out, or make it "3510"',
             )
-        for position, (name, parameter) in enumerate(self._signature.parameters.items(), 1):
+        for position, (name, parameter) in enumerate(self.__signature__.parameters.items(), 1):
             datatype = named.get(self._datatype.names.get(name, "")) if self._datatype else None
             try:
                 if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
@@ -211,7 +212,7 @@ class Kernel(Decorated):
                         "a kernel cannot take `*` or `**` parameters", "name and annotate each one"
                     )
                 binders.append(binder_for(source, name, named, datatype, bool(self._max_threads)))
-                if isinstance(binders[-1], TilingBinder) and position < len(self._signature.parameters):
+                if isinstance(binders[-1], TilingBinder) and position < len(self.__signature__.parameters):
                     raise InvalidType(
                         f"the tiling data `{name}` must be the last parameter", "move it to the end"
                     )
@@ -221,7 +222,11 @@ class Kernel(Decorated):
         return self._binders.setdefault(constants, binders)
 
     def _check(
-        self, binders: list[Binder], parameters: list[KernelParameter], bracket: Bracket, rank: int
+        self,
+        binders: list[Binder[Annotation]],
+        parameters: list[KernelParameter],
+        bracket: Bracket,
+        rank: int,
     ) -> _Compiled:
         with jit.compiling():
             program, first_words, captures = check(
@@ -234,28 +239,29 @@ class Kernel(Decorated):
             )
         memories = [index for index, binder in enumerate(binders) if isinstance(binder, MemoryBinder)]
         executable = Executable(program, {index: first_words[index] for index in memories})
-        meets = any(isinstance(node, n.Barrier) and node.scope == "grid" for node in program.nodes)
+        has_grid_barrier = any(isinstance(node, n.Barrier) and node.scope == "grid" for node in program.nodes)
         return _Compiled(
-            executable, sorted(written_parameters(program)), meets or not bracket.block, captures
+            executable, sorted(written_parameters(program)), has_grid_barrier or not bracket.block, captures
         )
 
 
-def _is_count(value: Any) -> bool:
+def _is_count(value: object) -> TypeGuard[SupportsInt]:
     if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
         return False
     return int(value) > 0
 
 
-def _dim3(value: Any, role: str, limit: int) -> Dim3:
+def _dim3(value: object, role: str, limit: int) -> Dim3:
     if type(value) is int and 0 < value <= limit:
         return value, 1, 1
     axes = value if isinstance(value, tuple | list) else [value]
-    if not (1 <= len(axes) <= 3 and all(map(_is_count, axes))):
+    counts = [int(axis) for axis in axes if _is_count(axis)]
+    if not 1 <= len(counts) == len(axes) <= 3:
         raise InvalidShape(
             f"a {role} is a positive int, or a tuple of 1 to 3 of them, not {value!r}",
             "for example 32 or (8, 4); divide with `//`, and round up",
         )
-    x, y, z = (*map(int, axes), 1, 1)[:3]
+    x, y, z = (*counts, 1, 1)[:3]
     if x * y * z > limit:
         unit, hint = ("blocks", "loop in each block") if role == "grid" else ("threads", "raise max_threads")
         raise OutOfRange(f"a {role} of {x * y * z} {unit} is over the limit of {limit}", hint)

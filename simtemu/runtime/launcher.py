@@ -1,4 +1,4 @@
-"""Runs a typed program over a grid, and turns what it leaves behind into output and exceptions."""
+"""Runs a typed program over a grid, and then turns the launch record into output and exceptions."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ from simtemu.runtime.tooling import Memory, Run, Tool
 
 _BATCHES_PER_WORKER = 32
 _BRIEF = 1 << 20
-"""Operations, summed over threads, that take less time than waking another worker does."""
-# Looked up once, since doing so at each launch would be a fifth of a small one.
+"""A launch of fewer operations than this, summed over threads, is not worth waking another worker for."""
+# These offsets are looked up once: doing so at each launch would cost a fifth of a small launch's time.
 _GRID = slice(LaunchRecord.blocks, LaunchRecord.batch + 1)
 _FINISHED, _FAULTED, _EXCEPTION = LaunchRecord.finished, LaunchRecord.faulted, LaunchRecord.exception
 
@@ -34,7 +34,7 @@ class Executable:
     def __init__(self, program: Program, addresses: dict[int, int]) -> None:
         self.program = program
         self.addresses = addresses
-        """For each tensor or pointer parameter, the word with its address. Its size follows."""
+        """For each tensor or pointer parameter, the index of its address word. The next word is its size."""
         self._prints = bool(program.all_of(n.Print))
         self._loops = any(isinstance(node, n.Loop | n.TileOperation) for node in program.nodes)
         threads_per_block = sum(node.threads for node in program.all_of(n.Launch))

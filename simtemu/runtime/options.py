@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class LaunchStream:
-    """What a launch accepts as its stream. Launches are synchronous, so it has nothing to do."""
+    """The base class of `torch.npu.Stream`. Launches are synchronous, so they only check a stream's type."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,14 @@ class _Unchanged:
         return "unchanged"
 
 
-_UNCHANGED: Any = _Unchanged()
+_UNCHANGED: Any = _Unchanged()  # `Any`, so that it can be the default of a parameter of any type.
 _DEFAULTS = Options()
 _current = ContextVar("simtemu options", default=_DEFAULTS)
 current = _current.get
 everywhere: list[Tool] = []
+"""The tools that observe the launches of every thread and context."""
 launch_listeners: list[Callable[[str, int], None]] = []
-"""Told the kernel's name and the number of blocks after each launch. Unlike a tool, they change no code."""
+"""Called after each launch with the kernel's name and block count. Unlike tools, they compile nothing in."""
 
 
 def options(
@@ -102,7 +103,7 @@ def _changed(changes: dict[str, Any], *tools: Tool) -> Iterator[None]:
         _current.reset(token)
 
 
-def _checked(name: str, value: Any, optional: bool) -> int | float | None:
+def _checked(name: str, value: object, optional: bool) -> int | float | None:
     if value is None and optional:
         return None
     if name == "optimize":
@@ -112,7 +113,7 @@ def _checked(name: str, value: Any, optional: bool) -> int | float | None:
     kind, wanted = (Real, "a number of seconds") if name == "timeout" else (Integral, "an integer")
     if isinstance(value, bool) or not isinstance(value, kind):
         raise InvalidType(f"simtemu.options(): {name} must be {wanted}{' or None' * optional}, not {value!r}")
-    number = float(value) if name == "timeout" else int(value)  # type: ignore[call-overload]
+    number = int(value) if isinstance(value, Integral) and name != "timeout" else float(value)
     if name != "schedule_seed" and not number > 0:
         raise InvalidVal(f"simtemu.options(): {name} must be above 0, not {value!r}")
     return None if number == math.inf else number

@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from operator import itemgetter
-from typing import Any
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -18,15 +18,16 @@ from simtemu.lowering.records import LaunchRecord
 from simtemu.runtime.arrays import numpy_dtype
 
 MAX_WORDS = 1 << 21
-"""A message takes two words, and one more for each value."""
+"""The size of the buffer. A message takes a word for its node, one for its block, and one for each value."""
 
 
-def _decoded(bits: int, dtype: DType) -> Any:
+def _decoded(bits: int, dtype: DType) -> int | SupportsFloat:
     if dtype is BOOL:
         return bool(bits)
     if dtype.is_integer:
         return dtype.wrap(bits)
-    return np.array(bits, f"u{dtype.size}").view(numpy_dtype(dtype))[()]
+    value: SupportsFloat = np.array(bits, f"u{dtype.size}").view(numpy_dtype(dtype))[()]
+    return value
 
 
 def formatted(text: n.Text, words: Iterable[int]) -> str:
@@ -51,7 +52,7 @@ def collected(program: Program, record: array[int]) -> Iterator[None]:
     record[LaunchRecord.output], record[LaunchRecord.output_size] = buffer.ctypes.data, MAX_WORDS
     yield
     words, messages, at = buffer[: record[LaunchRecord.output_used]].tolist(), [], 0
-    # Whether a block above a faulting one ran at all is up to the schedule.
+    # Blocks after a faulting one may or may not have run, so their output is dropped to stay deterministic.
     last_block = (
         record[LaunchRecord.fault_block] if record[LaunchRecord.faulted] else record[LaunchRecord.blocks]
     )

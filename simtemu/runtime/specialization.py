@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from simtemu.errors import InvalidArgument, InvalidType, InvalidVal, OutOfRange
 from simtemu.ir.types import DType
@@ -33,7 +32,7 @@ class TilingKeyField:
 class TilingKey:
     role = "its tiling key"
 
-    def __init__(self, declared: Any) -> None:
+    def __init__(self, declared: object) -> None:
         if not isinstance(declared, type):
             raise InvalidType(
                 f"`tiling_key` takes a class of TilingKeyField attributes, not {declared!r}",
@@ -49,15 +48,15 @@ class TilingKey:
                 f"the fields of the tiling key {declared.__name__} take over 64 bits", "give them fewer bits"
             )
 
-    def constants(self, chosen: Any) -> dict[str, Any]:
-        _check_names(chosen, self.fields, "the tiling key")
+    def constants(self, chosen: object) -> Mapping[str, int | DType]:
+        chosen, constants = _checked_names(chosen, self.fields, "the tiling key"), {}
         for name, field in self.fields.items():
-            if not isinstance(chosen[name], int) or chosen[name] not in field.values:
+            if not isinstance(value := chosen[name], int) or value not in field.values:
                 raise InvalidVal(
-                    f"the tiling key's `{name}` is one of {field.values}, not {chosen[name]!r}",
+                    f"the tiling key's `{name}` is one of {field.values}, not {value!r}",
                     "pick one of them, or add it to the field's `values`",
                 )
-        constants = {name: int(chosen[name]) for name in self.fields}
+            constants[name] = int(value)
         if hasattr(self.declared, "is_valid") and not self.declared().is_valid(tuple(constants.values())):
             raise InvalidVal(
                 f"{self.declared.__name__}.is_valid() rejects {constants}",
@@ -69,7 +68,7 @@ class TilingKey:
 class DataTypes:
     role = "its datatypes"
 
-    def __init__(self, declared: Any, parameters: Sequence[str]) -> None:
+    def __init__(self, declared: object, parameters: Sequence[str]) -> None:
         if not (isinstance(declared, Mapping) and all(isinstance(name, str) for name in declared.values())):
             raise InvalidType(
                 f"`datatype` maps parameters to names, as in {{'x': 'T'}}, not {declared!r}",
@@ -80,11 +79,11 @@ class DataTypes:
                 f"`datatype` names {unknown[0]!r}, which is not a parameter",
                 f"the kernel has {', '.join(parameters) or 'none'}",
             )
-        self.names = dict(declared)
+        self.names: dict[str, str] = dict(declared)
 
-    def constants(self, chosen: Any) -> dict[str, Any]:
-        _check_names(chosen, self.names, "the datatype dictionary")
-        constants: dict[str, Any] = {}
+    def constants(self, chosen: object) -> Mapping[str, int | DType]:
+        chosen = _checked_names(chosen, self.names, "the datatype dictionary")
+        constants: dict[str, DType] = {}
         for parameter, name in self.names.items():
             dtype = chosen[parameter]
             if not isinstance(dtype, DType):
@@ -100,14 +99,15 @@ class DataTypes:
         return constants
 
 
-def _check_names(chosen: Any, expected: Mapping[str, Any], role: str) -> None:
+def _checked_names(chosen: object, expected: Mapping[str, object], role: str) -> Mapping[str, object]:
     if not isinstance(chosen, Mapping):
         raise InvalidType(f"{role} must be a dict, not {chosen!r}", _template(expected))
     if chosen.keys() != expected.keys():
         raise InvalidArgument(
             f"{role} must have exactly {list(expected)}, not {list(chosen)}", _template(expected)
         )
+    return chosen
 
 
-def _template(names: Mapping[str, Any]) -> str:
+def _template(names: Mapping[str, object]) -> str:
     return "write {" + ", ".join(f"{name!r}: ..." for name in names) + "}"

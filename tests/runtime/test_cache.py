@@ -8,7 +8,6 @@ import weakref
 import numpy as np
 import pytest
 
-import simtemu
 from simtemu.lowering import statements
 from simtemu.runtime.native import cache, jit
 from tests import support
@@ -62,7 +61,7 @@ def test_an_edited_constant_or_callee_is_compiled_anew(launch):
 def test_another_version_of_simtemu_compiles_anew(launch, monkeypatch):
     monkeypatch.setattr(jit, "_versions", jit._versions.__wrapped__)
     launch()
-    monkeypatch.setattr(simtemu, "__version__", "99.0")
+    monkeypatch.setattr("simtemu._package.VERSION", "99.0")
     assert [launch(), launch()] == [(8, True), (8, False)]
 
 

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from simtemu.errors import Location, warn_portability
+
+Namespace: TypeAlias = Mapping[Any, object]  # `Any`, because `Mapping` is invariant in the type of its keys.
 
 
 class Capture(NamedTuple):
     """`scope[key]` held `value` when the kernel was compiled. The scope is live: a module's globals, say."""
 
-    scope: Mapping[Any, object]
+    scope: Namespace
     key: Hashable
     value: object
     spelled: str

@@ -8,7 +8,6 @@ import sys
 from dataclasses import dataclass
 from numbers import Integral
 from types import EllipsisType
-from typing import Any
 
 from simtemu.errors import InvalidShape, InvalidType, NotSupported, OutOfRange
 from simtemu.ir.enums import Direction, Extent, TensorLayout
@@ -18,7 +17,7 @@ Dimension = int | Extent | EllipsisType
 _ROW_MAJOR = (TensorLayout.ND, TensorLayout.NCHW, TensorLayout.NCDHW)
 
 
-def _dtype(dtype: Any, owner: str) -> DType:
+def _dtype(dtype: object, owner: str) -> DType:
     if not isinstance(dtype, DType):
         raise InvalidType(
             f"{owner} needs a dtype such as pl.DT_FP32, not {dtype!r}",
@@ -27,7 +26,7 @@ def _dtype(dtype: Any, owner: str) -> DType:
     return dtype
 
 
-def _shaped(item: Any, owner: str) -> tuple[tuple[Dimension, ...], DType, tuple[Any, ...]]:
+def _shaped(item: object, owner: str) -> tuple[tuple[Dimension, ...], DType, tuple[object, ...]]:
     if not isinstance(item, tuple) or len(item) < 2 or not isinstance(item[0], list | tuple):
         raise InvalidShape(
             f"{owner} takes a list of dimensions and a dtype", f"{owner}[[64, 32], pl.DT_FP32]"
@@ -52,7 +51,7 @@ class Tensor:
     dtype: DType
     layout: TensorLayout = TensorLayout.ND
 
-    def __class_getitem__(cls, item: Any) -> Tensor:
+    def __class_getitem__(cls, item: object) -> Tensor:
         shape, dtype, options = _shaped(item, "pl.Tensor")
         for option in options:
             if not isinstance(option, TensorLayout | Direction):
@@ -75,14 +74,14 @@ class Tile:
 
     dtype: DType
 
-    def __class_getitem__(cls, item: Any) -> Tile:
+    def __class_getitem__(cls, item: object) -> Tile:
         return cls(_shaped(item, "pl.Tile")[1])
 
 
 class Scalar:
     """`pl.Scalar[dtype]` is another spelling of a scalar parameter's annotation."""
 
-    def __class_getitem__(cls, item: Any) -> DType:
+    def __class_getitem__(cls, item: object) -> DType:
         return _dtype(item, "pl.Scalar")
 
 
@@ -92,7 +91,7 @@ class Ptr:
 
     dtype: DType
 
-    def __class_getitem__(cls, item: Any) -> Ptr:
+    def __class_getitem__(cls, item: object) -> Ptr:
         dtype, *options = item if isinstance(item, tuple) and item else (item,)
         if not all(isinstance(option, Direction) for option in options):
             raise InvalidType("pl.Ptr takes one dtype", "pl.Ptr[pl.DT_FP32]")
@@ -117,19 +116,14 @@ class TilingData:
                     f"the tiling field `{field.name}` cannot be {field.type!r}",
                     "a field is int, float, bool, or an array such as int[4]",
                 )
-            length = _length(record, parsed[2]) if parsed[2] else None
-            if parsed[2] and not (isinstance(length, int) and 1 <= length <= 2048):
-                raise OutOfRange(
-                    f"the tiling field `{field.name}` must have 1 to 2048 elements, not {parsed[2]}",
-                    "pass a longer array as a tensor",
-                )
+            length = _length(record, field.name, parsed[2]) if parsed[2] else None
             fields.append((field.name, {"int": INT64, "float": FP32, "bool": BOOL}[parsed[1]], length))
         return TilingData(record, tuple(fields))
 
 
-def _length(record: type, spelled: str) -> Any:
+def _length(record: type, field: str, spelled: str) -> int:
     try:
-        return eval(
+        length = eval(
             spelled, dict(vars(sys.modules[record.__module__])) if record.__module__ in sys.modules else {}
         )
     except Exception as error:
@@ -137,3 +131,9 @@ def _length(record: type, spelled: str) -> Any:
             f"cannot evaluate the length `{spelled}` in {record.__name__}: {error}",
             "write a number, or a module-level constant",
         ) from None
+    if not (isinstance(length, int) and 1 <= length <= 2048):
+        raise OutOfRange(
+            f"the tiling field `{field}` must have 1 to 2048 elements, not {spelled}",
+            "pass a longer array as a tensor",
+        )
+    return length

@@ -8,12 +8,10 @@ import inspect
 import linecache
 import re
 import warnings
-from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from types import FrameType, FunctionType
-from typing import Any
 
 from simtemu.errors import InvalidType, Location, NameNotFound, NotSupported, PyptoProError
 
@@ -40,7 +38,7 @@ class _Closure(Mapping[str, object]):
 class Source:
     """Made when a function is decorated, so that a later edit of its file cannot change it."""
 
-    def __init__(self, function: Callable[..., Any], decorating_frame: FrameType | None = None) -> None:
+    def __init__(self, function: Callable[..., object], decorating_frame: FrameType | None = None) -> None:
         unwrapped = inspect.unwrap(function)
         if not isinstance(unwrapped, FunctionType):
             raise InvalidType(
@@ -53,10 +51,10 @@ class Source:
         self.code = unwrapped.__code__
         self.name = unwrapped.__name__
         self.lines = _lines(unwrapped)
-        self.closure: Any = _Closure(unwrapped)
+        self.closure = _Closure(unwrapped)
         self.captured = self._capture(decorating_frame)
 
-    def _capture(self, frame: FrameType | None) -> dict[str, Any]:
+    def _capture(self, frame: FrameType | None) -> dict[str, object]:
         """The decorating frame's locals. Only those that are mentioned, so that no tensor is kept alive."""
         if frame is None or frame.f_locals is frame.f_globals:
             return {}
@@ -64,15 +62,18 @@ class Source:
         mentioned = {*self.code.co_names, *self.code.co_freevars, *re.findall(r"\w+", spelled)}
         return {name: value for name, value in frame.f_locals.items() if name in mentioned}
 
-    def lookup(self, name: str) -> Any:
+    def lookup(self, name: str) -> object:
         """The Python object that a name which is not the function's own stands for. Raises KeyError."""
-        return ChainMap(self.captured, self.closure, self.function.__globals__, vars(builtins))[name]
+        for scope in (self.captured, self.closure, self.function.__globals__):
+            if name in scope:
+                return scope[name]
+        return vars(builtins)[name]
 
-    def python_scope(self, name: str) -> Mapping[str, Any]:
+    def python_scope(self, name: str) -> Mapping[str, object]:
         """Where Python's own rules would look a name up."""
         return self.closure if name in self.code.co_freevars else self.function.__globals__
 
-    def annotation(self, name: str, constants: Mapping[str, Any]) -> Any:
+    def annotation(self, name: str, constants: Mapping[str, object]) -> object:
         """A parameter's annotation, or with "return" the function's, evaluated if it is a string."""
         annotation = self.function.__annotations__.get(name)
         for _ in range(2):  # Quoted, and then quoted again by `from __future__ import annotations`.

@@ -1,4 +1,4 @@
-"""The compile cache: one file for each key. It is disposable, so any trouble with it is only a miss."""
+"""The compile cache: one file for each key. An I/O error or a damaged entry counts as a cache miss."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def folder() -> str:
     return platformdirs.user_cache_dir("simtemu", appauthor=False)
 
 
-def _seal(key: str, data: bytes) -> bytes:
+def _checksum(key: str, data: bytes) -> bytes:
     # LLVM aborts the process on a damaged object file, so damage must be caught here.
     return hashlib.sha256(key.encode() + data).digest()
 
@@ -31,12 +31,12 @@ def read(key: str) -> bytes | None:
     path = os.path.join(folder(), key + _SUFFIX)
     try:
         with open(path, "rb") as file:
-            seal, data = file.read(_DIGEST), file.read()
+            checksum, data = file.read(_DIGEST), file.read()
     except OSError:
         return None
     with suppress(OSError):
-        os.utime(path)  # The least recently used go first.
-    return data if seal == _seal(key, data) else None
+        os.utime(path)  # `_trim` evicts the least recently used entries, by mtime.
+    return data if checksum == _checksum(key, data) else None
 
 
 def write(key: str, data: bytes) -> None:
@@ -46,7 +46,7 @@ def write(key: str, data: bytes) -> None:
     with suppress(OSError):
         os.makedirs(home, mode=0o700, exist_ok=True)
         with open(draft, "wb") as file:
-            file.write(_seal(key, data) + data)
+            file.write(_checksum(key, data) + data)
         os.replace(draft, os.path.join(home, key + _SUFFIX))
         if _writes % _WRITES_PER_TRIM == 0:
             _trim(home)

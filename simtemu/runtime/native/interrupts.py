@@ -1,7 +1,7 @@
-"""The host's side of `lowering/signals.py`: it tells the main thread's launch when to run signal handlers.
+"""Lets Python's signal handlers run during a launch. `lowering/scheduling/signals.py` is the native side.
 
-A ticker thread does that periodically. Hooking the signals instead would cost each launch two system calls
-for each signal, since a handler can be installed at any time.
+A ticker thread periodically sets `signals_due` in the record of the main thread's launch. Hooking the signals
+instead would cost each launch two system calls for each signal, since a handler can be installed at any time.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ _ticking = threading.Lock()
 
 
 def ensure_ticker() -> None:
-    """Call it after adding to `watched`."""
+    """Start the ticker thread unless it is running. Call this after adding a record to `watched`."""
     if not _ticking.locked():
         # An interpreter that is shutting down starts no thread. Handlers then wait for the launch to end.
         with suppress(RuntimeError):
@@ -48,7 +48,7 @@ def _tick() -> None:
 
 
 def take_exception(record: array[int]) -> BaseException:
-    """What a handler raised. This takes over the record's references, so call it once."""
+    """The exception that a signal handler raised. This steals the record's references, so call it once."""
     try:
         _restore_exception(*record[LaunchRecord.exception : LaunchRecord.exception + 3])
     except BaseException as error:

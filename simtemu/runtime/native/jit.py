@@ -12,13 +12,13 @@ import hashlib
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, TypedDict
 from weakref import WeakValueDictionary
 from zipimport import zipimporter
 
@@ -27,35 +27,48 @@ import numba
 from llvmlite import binding, ir
 from numba.core.compiler_lock import global_compiler_lock
 
-import simtemu
+from simtemu import _package
 from simtemu.codegen import target
 from simtemu.codegen.code import EXTERNAL_PREFIX, SHARED_PREFIX, SharedRoutine, shared_routines
 from simtemu.errors import RuntimeFailure
 from simtemu.runtime.native import cache as disk
 
-Build = Callable[[str], tuple[ir.Module, Any]]
-"""Gives a module that defines a function of this name, and notes that JSON can hold."""
+Notes: TypeAlias = Sequence[Any]
+"""The caller's facts about a function, which are cached with its code. `Any`, since they go through JSON."""
+Build = Callable[[str], tuple[ir.Module, Notes]]
+"""Takes a symbol, and returns a module that defines a function with that name."""
 
 _PASSES = ("sroa", "simplify_cfg", "instruction_combine", "jump_threading", "simplify_cfg", "aggressive_dce")
 
 
+class _Header(TypedDict):
+    """The line of JSON that precedes the object code in a cache entry."""
+
+    imports: list[str]
+    notes: Notes
+
+
 @dataclass(frozen=True, eq=False)
 class NativeCode:
-    """The code is freed with this object."""
+    """A loaded function. Its machine code is freed with this object."""
 
     address: int
-    notes: Any
+    notes: Notes
     engine: binding.ExecutionEngine
 
 
 _loaded: WeakValueDictionary[str, NativeCode] = WeakValueDictionary()
 _shared: dict[str, NativeCode] = {}
-"""Shared routines are never freed. There are only so many: one for each routine and its dtypes."""
+"""Shared routines are never freed. Their number is bounded: one for each routine and its dtypes."""
 
 
 @contextmanager
 def compiling() -> Iterator[None]:
-    """Room to recurse as deep as a kernel may nest, and a pause from collecting the many small objects."""
+    """Hold Numba's compiler lock, and set the interpreter up for compiling.
+
+    The recursion limit is raised to cover a kernel's deepest nesting. The garbage collector is paused, since
+    it would scan the compiler's many small objects again and again.
+    """
     with global_compiler_lock:
         limit, collecting = sys.getrecursionlimit(), gc.isenabled()
         sys.setrecursionlimit(limit + 8000)
@@ -69,9 +82,9 @@ def compiling() -> Iterator[None]:
 
 
 def load(description: str, build: Build, dump: Path | None = None) -> NativeCode:
-    """The function that `build` defines. Equal descriptions must mean equal code.
+    """Load the function that `build` defines. `description` is the cache key, so it must determine the code.
 
-    With `dump`, it is always compiled, and its LLVM IR and assembly are written to files with that stem.
+    With `dump`, the cache is not read, and the LLVM IR and assembly are written to files with that stem.
     """
     key = _key(description)
     with global_compiler_lock:
@@ -82,7 +95,7 @@ def load(description: str, build: Build, dump: Path | None = None) -> NativeCode
 
 def load_shared(routine: SharedRoutine) -> NativeCode:
     if routine.symbol not in _shared:
-        _shared[routine.symbol] = load(routine.symbol, lambda name: (routine.define(name), None))
+        _shared[routine.symbol] = load(routine.symbol, lambda name: (routine.define(name), ()))
     return _shared[routine.symbol]
 
 
@@ -123,7 +136,7 @@ def _from_disk(key: str) -> NativeCode | None:
     return _link(key, header, code)
 
 
-def _link(key: str, header: Mapping[str, Any], code: bytes) -> NativeCode:
+def _link(key: str, header: _Header, code: bytes) -> NativeCode:
     for symbol in header["imports"]:
         if symbol.startswith(SHARED_PREFIX):
             binding.add_symbol(symbol, _shared[symbol].address)
@@ -157,10 +170,10 @@ def optimized(module: ir.Module) -> binding.ModuleRef:
 
 @cache
 def _versions() -> str:
-    """All that decides the machine code besides a description, down to an edit of this package."""
-    root = os.path.dirname(simtemu.__file__)
+    """The part of the cache key that all functions share: versions, the target, and our source's mtimes."""
+    root = os.path.dirname(_package.__file__)
     stamps = []
-    if isinstance(loader := simtemu.__spec__.loader, zipimporter):  # A zip file has no folder to walk.
+    if isinstance(loader := _package.__spec__.loader, zipimporter):  # A zip file has no folder to walk.
         status = os.stat(loader.archive)
         stamps.append((loader.archive, status.st_size, status.st_mtime_ns))
     for folder, subfolders, files in os.walk(root):
@@ -169,5 +182,5 @@ def _versions() -> str:
             if file.endswith(".py"):
                 status = os.stat(os.path.join(folder, file))
                 stamps.append((file, status.st_size, status.st_mtime_ns))
-    releases = simtemu.__version__, numba.__version__, llvmlite.__version__
+    releases = _package.VERSION, numba.__version__, llvmlite.__version__
     return repr((releases, numba.config.OPT, target.description(), stamps))

@@ -1,4 +1,4 @@
-"""Puts CPU threads to work on a launch record, and stops them at the timeout."""
+"""Runs a launch's worker function on CPU threads, and stops them at the timeout."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numba
 
-import simtemu
+from simtemu import _package
 from simtemu.lowering.records import STOP, LaunchRecord
 from simtemu.runtime.native import interrupts
 
@@ -31,7 +31,7 @@ class Worker(NamedTuple):
 
 
 Grid = Callable[[Worker, "array[int]", int], None]
-"""Calls a worker function with each number below a count, in parallel. The calling thread takes part."""
+"""Calls `worker(record, i)` for each `i` in `range(count)`, in parallel. The calling thread takes part."""
 
 
 @cache
@@ -44,11 +44,11 @@ def run(worker: Worker, record: array[int], workers: int, may_take_long: bool, t
     if not (may_take_long or timeout):
         return worker.call(record.buffer_info()[0], 0)
     timer, watched, depth = None, None, 0
-    lock = _grid_lock  # A fork replaces it.
+    lock = _grid_lock  # A local, because a fork replaces the global.
     parallel = workers > 1 and lock.acquire(blocking=False)
     try:
         grid = _grid() if parallel else None
-        if timeout:  # Only now, so that compiling the grid does not count.
+        if timeout:  # Started after `_grid()`, so that compiling the grid does not count.
             timer = threading.Timer(
                 min(timeout, threading.TIMEOUT_MAX), record.__setitem__, (LaunchRecord.limit, STOP)
             )
@@ -92,7 +92,7 @@ def _grid() -> Grid:
 
 
 def _is_forked() -> bool:
-    if os.getpid() != simtemu._IMPORTING_PROCESS:
+    if os.getpid() != _package.IMPORTING_PROCESS:
         return True
     # The fork may have come before simtemu was imported. Only Linux can tell, and only Linux has GNU OpenMP.
     try:
@@ -103,7 +103,10 @@ def _is_forked() -> bool:
 
 
 def _start_numba_threads() -> str:
-    """The name of Numba's threading layer. This restores two settings that starting it changes."""
+    """Start Numba's threading layer, and return its name.
+
+    Starting it fixes multiprocessing's start method and resets torch's thread count, so both are restored.
+    """
     import multiprocessing
 
     torch = sys.modules.get("torch")
@@ -128,7 +131,7 @@ class _ThreadGrid:
             while self._threads < workers - 1:
                 threading.Thread(target=self._serve, name="simtemu worker", daemon=True).start()
                 self._threads += 1
-        # The caller's own worker returns only when no other is busy. One that starts later finds no block.
+        # No join is needed: worker 0 returns only when no worker is busy, and a late worker finds no block.
         try:
             for number in range(1, min(workers, self._threads + 1)):
                 self._jobs.put((worker, record, number))
