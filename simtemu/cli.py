@@ -6,8 +6,10 @@ import argparse
 import contextlib
 import itertools
 import os
+import re
 import sys
 from collections.abc import Sequence
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +20,14 @@ from simtemu.errors import printable
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    if arguments.command == "compare":
+        return _compare(arguments)
     if arguments.command == "stubs":
         return _stubs(arguments.folder)
+    if arguments.blocks and not arguments.profile:
+        parser.error("--blocks picks the blocks of a profile, so it needs --profile FILE")
     # Two processes whose OpenMP workers spin slow each other's launches a thousandfold.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     simtemu.install()
@@ -36,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
         "run",
         help="run a Python script written for the device",
         description="Run a Python script written for the device. Options go before the script's name.",
-        usage="%(prog)s [-h] [--sanitize] [--profile FILE] [--trace BLOCK:THREAD] "
+        usage="%(prog)s [-h] [--sanitize] [--profile FILE] [--blocks FIRST:LAST] [--trace BLOCK:THREAD] "
         "(script.py | -m module) [args]",
         allow_abbrev=False,
     )
@@ -47,12 +54,25 @@ def _parser() -> argparse.ArgumentParser:
         "--profile", type=_profile_path, metavar="FILE", help="save per-line counters as .html or .json"
     )
     run.add_argument(
+        "--blocks", type=_block_range, metavar="FIRST:LAST", help="keep per-thread counts of these blocks"
+    )
+    run.add_argument(
         "--trace", type=_block_and_thread, metavar="BLOCK:THREAD", help="print each step of one thread"
     )
     run.add_argument("-m", dest="module", action="store_true", help="run a module, as `python -m` does")
     # One list, because argparse would drop a `--` that follows a positional argument of its own.
     run.add_argument(
         "argv", nargs=argparse.REMAINDER, action=_Script, metavar="script.py [args]", help="what to run"
+    )
+    compare = commands.add_parser(
+        "compare",
+        help="compare two profiles",
+        description="Print the totals of two profiles that were saved as .json, matching launches by name.",
+    )
+    compare.add_argument("before", type=Path, metavar="before.json")
+    compare.add_argument("after", type=Path, metavar="after.json")
+    compare.add_argument(
+        "--fail-above", type=_percentage, metavar="PERCENT", help="exit with 1 if a cost rose by more"
     )
     stubs = commands.add_parser(
         "stubs",
@@ -95,6 +115,19 @@ def _profile_path(text: str) -> Path:
     raise argparse.ArgumentTypeError(f"cannot write {text!r}: {problem}")
 
 
+def _block_range(text: str) -> range:
+    first, _, last = text.partition(":")
+    if not (first.isdecimal() and last.isdecimal() and int(first) <= int(last)):
+        raise argparse.ArgumentTypeError(f"expected a first and a last block, such as 64:127, not {text!r}")
+    return range(int(first), int(last) + 1)
+
+
+def _percentage(text: str) -> Fraction:
+    if not re.fullmatch(r"(\d{1,9}(\.\d*)?|\.\d+)%?", text):
+        raise argparse.ArgumentTypeError(f"expected a percentage of 0 or more, such as 2.5, not {text!r}")
+    return Fraction(text.removesuffix("%"))
+
+
 def _block_and_thread(text: str) -> tuple[int, int]:
     block, _, thread = text.partition(":")
     if not (block.isdecimal() and thread.isdecimal()):
@@ -117,7 +150,7 @@ def _run(arguments: argparse.Namespace) -> int:
         if arguments.sanitize:
             report = tools.enter_context(in_every_thread(simtemu.sanitize()))
         if arguments.profile:
-            profile = tools.enter_context(in_every_thread(simtemu.profile()))
+            profile = tools.enter_context(in_every_thread(simtemu.profile(blocks=arguments.blocks)))
         if arguments.trace:
             block, thread = arguments.trace
             trace = tools.enter_context(in_every_thread(simtemu.trace(block=block, thread=thread)))
@@ -135,6 +168,18 @@ def _run(arguments: argparse.Namespace) -> int:
         if any(finding.severity == "error" for finding in report.findings):
             status = status or 1
     return status
+
+
+def _compare(arguments: argparse.Namespace) -> int:
+    from simtemu.tools.profiler.comparison import UnreadableProfile, compare
+
+    try:
+        report, has_risen = compare(arguments.before, arguments.after, arguments.fail_above)
+    except UnreadableProfile as error:
+        print(f"simtemu: {error}", file=sys.stderr)
+        return 2
+    print(report)
+    return int(has_risen)
 
 
 def _stubs(folder: Path) -> int:

@@ -11,7 +11,9 @@ import contextlib
 import os
 import re
 import sys
+import zlib
 from collections.abc import Generator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -39,6 +41,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--simtemu-sanitize",
         action="store_true",
         help="as --simtemu, and fail tests whose kernels race or use undefined values",
+    )
+    group.addoption(
+        "--simtemu-profile",
+        metavar="FOLDER",
+        help="as --simtemu, and save a profile of each test that launches a kernel, as .html and .json",
     )
 
 
@@ -68,10 +75,12 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(_KernelCoverage(), "simtemu-coverage")
     if config.option.simtemu_sanitize:
         config.pluginmanager.register(_SanitizerPlugin(), "simtemu-sanitizer")
+    if (folder := config.option.simtemu_profile) is not None:
+        config.pluginmanager.register(_ProfilerPlugin(Path(folder).absolute()), "simtemu-profiler")
 
 
 def _install_if_asked(flags: argparse.Namespace) -> bool:
-    if not (flags.simtemu or flags.simtemu_sanitize):
+    if not (flags.simtemu or flags.simtemu_sanitize or flags.simtemu_profile is not None):
         return False
     # pytest-xdist's workers inherit this. With spinning OpenMP threads they slow each other a thousandfold.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -123,6 +132,35 @@ class _KernelCoverage:
     def pytest_runtestloop(self) -> Wrapper:
         with self._measuring:
             yield
+
+
+class _ProfilerPlugin:
+    """A test's profile includes its set-up and teardown."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise pytest.UsageError(f"--simtemu-profile: cannot make {folder}: {error.strerror}") from None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
+        from simtemu.compat.running.watching import in_every_thread
+
+        with in_every_thread(simtemu.profile()) as profile:
+            yield
+        # The checksum keeps apart two tests whose names differ only in what a file name cannot hold.
+        words = "-".join(re.findall(r"\w+", item.nodeid, re.ASCII))[-150:].lstrip("-")
+        stem = f"{words}-{zlib.crc32(ascii(item.nodeid).encode()):08x}"
+        try:
+            for suffix in (".html", ".json") if profile.launches else ():
+                profile.save(self._folder / f"{stem}{suffix}")
+        except OSError as error:
+            item.session.shouldfail = f"simtemu: cannot write a profile to {self._folder}: {error.strerror}"
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        terminalreporter.line(f"simtemu: the profiles of tests that launched a kernel are in {self._folder}")
 
 
 class _SanitizerPlugin:

@@ -27,3 +27,6 @@ PER_LINE = {
     "atomic_conflicts": "Lanes beyond the first on one address, summed over warp atomics",
     **LOSSES,
 }
+
+COSTS = ("warp_executions", "gm_transactions", "bank_conflicts", "atomic_conflicts", "transfer_bytes")
+"""The counters that `simtemu compare --fail-above` guards."""

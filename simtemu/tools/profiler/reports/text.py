@@ -54,18 +54,27 @@ def cell(line: Line | None, column: str) -> str:
 
 
 def _table(listing: Listing, columns: list[str]) -> str:
+    # The source comes last and is never wrapped, so a narrow terminal still shows the counters in line.
+    headings = [*(HEADINGS[column].replace(" ", "\n") for column in columns), "line"]
+    rows = [
+        [*(cell(row.counts, name) for name in columns), str(row.number), row.text] for row in listing.rows
+    ]
+    return table([*headings, short_name(listing.filename)], rows, text_column=len(headings))
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[str]], text_column: int) -> str:
+    """Every column but one holds numbers, and is aligned to the right."""
     from rich.console import Console
-    from rich.table import Column, Table
+    from rich.table import Table
     from rich.text import Text
 
-    headings = [*(HEADINGS[column].replace(" ", "\n") for column in columns), "line"]
-    table = Table(*(Column(heading, justify="right") for heading in headings), box=None, pad_edge=False)
-    table.add_column(Text(short_name(listing.filename)), no_wrap=True)
-    for row in listing.rows:
-        table.add_row(*(cell(row.counts, column) for column in columns), str(row.number), Text(row.text))
-    # The source comes last and is never wrapped, so a narrow terminal still shows the counters in line.
+    grid = Table(box=None, pad_edge=False)
+    for position, heading in enumerate(headings):
+        grid.add_column(Text(heading), justify="left" if position == text_column else "right", no_wrap=True)
+    for row in rows:
+        grid.add_row(*map(Text, row))
     output = io.StringIO()
-    Console(file=output, width=10_000, color_system=None, force_jupyter=False).print(table)
+    Console(file=output, width=10_000, color_system=None, force_jupyter=False).print(grid)
     return "\n".join(line.rstrip() for line in output.getvalue().rstrip().split("\n"))
 
 
