@@ -73,6 +73,11 @@ class ScalarTerm(Symbolic):
     value: n.Value
     dtype: DType
 
+    @property
+    def is_uncut(self) -> bool:
+        """Whether the carrier is wider than the type, and so may hold more than the type would."""
+        return self.value.dtype.bits > self.dtype.bits
+
     def describe(self) -> str:
         return str(self.dtype)
 

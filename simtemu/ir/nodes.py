@@ -13,6 +13,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from types import FunctionType
 from typing import ClassVar, Literal
 
 from simtemu.errors import Location
@@ -432,6 +433,39 @@ class Assigned(Mark):
 
     def operands(self) -> Iterable[Value]:
         return (self.value,)
+
+
+@dataclass(eq=False, repr=False)
+class Bound(Mark):
+    """`name` now holds what no `Assigned` tells: a tensor, a register, a tuple, or a converted scalar."""
+
+    name: str
+    values: tuple[Value, ...]
+    """The term's `run_time_values`."""
+    term: object = field(repr=False)
+    """The front end's term, from which a debugger rebuilds the object."""
+
+    def operands(self) -> Iterable[Value]:
+        return self.values
+
+
+@dataclass(eq=False, repr=False)
+class Enter(Mark):
+    """An inlined function begins. Its parameters are bound next."""
+
+    name: str
+    function: FunctionType = field(repr=False)
+    captured: Mapping[str, object] = field(repr=False)
+    """The names that it sees besides its own and its module's."""
+    caller: Location = field(repr=False)
+
+
+class Return(Bound):
+    """The function of the matching `Enter` has ended, with this result."""
+
+
+class Breakpoint(Mark):
+    """A call of `breakpoint()`."""
 
 
 class Sync(Mark):

@@ -28,7 +28,7 @@ def _fields(kind: type) -> list[tuple[str, object]]:
     fields = [
         (each.name, each.default_factory() if callable(each.default_factory) else each.default)
         for each in dataclasses.fields(kind)
-        if each.name not in hidden
+        if each.repr and each.name not in hidden
     ]
     return sorted(fields, key=lambda each: each[1] is not dataclasses.MISSING)
 

@@ -57,8 +57,14 @@ class Place(Protocol):
     def space(self, space: spaces.Space) -> Pointer:
         """The start of this block's copy of a space."""
 
+    def start_of(self, buffer: n.Buffer) -> Pointer:
+        """The address of a buffer's first element."""
+
     def view(self, region: n.Region) -> View:
         """An operand of a tile operation, in memory."""
+
+    def stop_if_asked(self, node: n.Node) -> None:
+        """End the block here if the host has stopped the launch."""
 
     def tool_state(self, observer: Observer) -> Pointer:
         """The memory that the observer's tool passed to this launch. All blocks share it."""
@@ -86,6 +92,9 @@ class Observer:
     def end_block(self, place: Place) -> None:
         """The block has run to its end, or has faulted. Only `block`, `worker` and the memories are valid."""
 
+    def on_fault(self, place: Place) -> None:
+        """The block has faulted, or was told to stop. `end_block` follows, and as little is valid."""
+
     def begin_launch(self, place: Place, node: n.Launch) -> None:
         """In outer code, before any thread starts."""
 
@@ -96,6 +105,9 @@ class Observer:
         pass
 
     def on_assign(self, place: Place, node: n.Assigned) -> None:
+        pass
+
+    def on_debug_mark(self, place: Place, node: n.Enter | n.Bound | n.Breakpoint) -> None:
         pass
 
     def on_branch(self, place: Place, node: n.If, taken: Lanes) -> None:
@@ -115,6 +127,9 @@ class Observer:
 
         `inside()` emits a test, and gives the bits of the active lanes that are in range.
         """
+
+    def before_atomic(self, place: Place, node: n.Atomic, inside: Callable[[], Lanes]) -> None:
+        """As `before_store`. If a lane is out of range, no lane makes its update."""
 
     def before_tile_operation(self, place: Place, node: n.TileOperation) -> None:
         """Its regions have passed their bounds checks, and the old bytes are still there."""

@@ -76,6 +76,7 @@ class BlockFunction:
         self.context.fault_node = self._fault_node.get()
         thread = self.warp * WARP_SIZE + lowest_bit(self._fault_lanes.get()).to(INT64)
         self.context.fault_thread = thread
+        self.notify("on_fault")
         self.notify("end_block")
         code.finish(code.lanes(Outcome.FAULTED, INT64))
         code.place(retire := code.label())

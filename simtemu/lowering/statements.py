@@ -104,6 +104,10 @@ class StatementEmitter:
         self.accessed(node, self.function.mask)
 
     def emit_Atomic(self, node: n.Atomic) -> None:
+        if node.buffer.space.is_hardware:
+            self.function.notify(
+                "before_atomic", node, lambda: accesses.AccessEmitter(self.function, node).inside()
+            )
         self.define(node, atomics.atomic(self.function, node).broadcast(WARP_SIZE))
         self.accessed(node, self.function.mask)
 
@@ -308,3 +312,8 @@ class StatementEmitter:
 
     def emit_Assigned(self, node: n.Assigned) -> None:
         self.function.notify("on_assign", node)
+
+    def emit_Bound(self, node: n.Mark) -> None:
+        self.function.notify("on_debug_mark", node)
+
+    emit_Enter = emit_Return = emit_Breakpoint = emit_Bound

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import math
+from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import replace
 from types import FunctionType
@@ -29,7 +30,7 @@ from simtemu.frontend.syntax.expressions import by_python, refuse_kernel
 from simtemu.frontend.syntax.statements import Exit, Statements
 from simtemu.frontend.terms import Const, Term, as_python, as_tuple, describe, is_static, lift
 from simtemu.frontend.values import scalars
-from simtemu.frontend.values.debugging import python_print
+from simtemu.frontend.values.debugging import python_breakpoint, python_print, run_time_values
 from simtemu.frontend.values.handles import Description, Method
 from simtemu.frontend.values.merging import Binding, merge, settled
 from simtemu.frontend.values.tensors import Array
@@ -104,6 +105,8 @@ class FunctionVisitor(Statements):
             return _call_rule(name, getattr(callee.owner, f"call_{callee.name}"), b, args, kwargs)
         if callee is print:
             return _call_rule(name, python_print, b, args, kwargs)
+        if callee is breakpoint:
+            return _call_rule(name, python_breakpoint, b, args, kwargs)
         if not callable(callee):
             hidden = "check that no variable hides the function's name"
             hint = hints.convert(b.unit) if isinstance(callee, DType) else hidden
@@ -197,6 +200,8 @@ def inline(b: Builder, source: Source, arguments: dict[str, Term], returns: Retu
     environment = replace(b.environment, calls=(*stack, source), target=None)
     try:
         with function.at(source.definition), b.inside(end.scope.body), b.entering(environment):
+            captured = ChainMap(dict(environment.constants), source.captured, source.closure)
+            b.emit(n.Enter(source.name, source.function, captured, caller))
             for name, term in arguments.items():
                 function.bind(name, term)
             function.block(source.definition.body)
@@ -211,11 +216,16 @@ def inline(b: Builder, source: Source, arguments: dict[str, Term], returns: Retu
 
     if end.is_straight():
         b.body[-1:] = end.scope.body
-        return results[0].term
+        return _returned(b, results[0].term)
     ways = [(path.body, result) for path, result in zip(end.paths, results, strict=True)]
     name = f"the result of `{source.name}`"
     result = settled(b, merge(b, end.scope, name, ways, copies=len(ways) > 1)) if ways else None
     end.close(b)
+    return _returned(b, result)
+
+
+def _returned(b: Builder, result: Term) -> Term:
+    b.emit(n.Return("result", run_time_values(result), result))
     return result
 
 

@@ -15,7 +15,7 @@ from simtemu.frontend.hints import Unit
 from simtemu.frontend.python.source import Source
 from simtemu.frontend.syntax.expressions import Expressions, free_names
 from simtemu.frontend.terms import Const, Fields, Number, ScalarTerm, Term, describe, how_to_use, scalar
-from simtemu.frontend.values.debugging import only_here, text_of
+from simtemu.frontend.values.debugging import only_here, run_time_values, text_of
 from simtemu.frontend.values.handles import Method, Named, Section, VectorTerm
 from simtemu.frontend.values.merging import Binding, Carried, Names, Path, merge_names
 from simtemu.frontend.values.ranges import LoopRange
@@ -181,6 +181,8 @@ class Statements(Expressions):
                 self.b.set(self.outliving(name, term), term.value)
         self.names[name] = Binding(term, self.b.at)
         self.mark(name, term)
+        if not isinstance(term, Number):
+            self.b.emit(n.Bound(name, run_time_values(term), term))
 
     def outliving(self, name: str, register: VectorTerm) -> n.Variable:
         """The variable that keeps a register beyond its branch or iteration. Each call zeroes it first."""
@@ -200,9 +202,21 @@ class Statements(Expressions):
             for field_name, item in zip(term.names, term, strict=True):
                 self.mark(f"{name}.{field_name}", item)
 
+    def mark_conversions(self, merged: Names, *ways_in: Names) -> None:
+        """Tell a debugger of the scalars whose type a merge changed, since no statement assigns them."""
+        for name, binding in merged.items():
+            if isinstance(new := binding.term, ScalarTerm) and any(
+                isinstance(old := names[name].term, Number)
+                and old is not new
+                and (old.dtype is not new.dtype or (isinstance(old, ScalarTerm) and old.is_uncut))
+                for names in ways_in
+                if name in names
+            ):
+                self.b.emit(n.Bound(name, run_time_values(new), new))
+
     def shown(self, term: ScalarTerm) -> n.Value:
         """A scalar as a trace shows it: in its own type, unless its carrier holds more than that would."""
-        return term.value if term.value.dtype.bits > term.dtype.bits else self.b.value(term)
+        return term.value if term.is_uncut else self.b.value(term)
 
     def element(self, target: ast.Subscript) -> Element:
         with self.at(target):
@@ -256,6 +270,7 @@ class Statements(Expressions):
             if self.reachable:
                 paths.append(Path(body, self.names))
         self.names, self.reachable = merge_names(b, branch, paths, before), bool(paths)
+        self.mark_conversions(self.names, *(path.names for path in paths))
 
     def leave(self, kind: str, result: Binding | None = None) -> None:
         self.exits[kind].paths.append(Path(self.b.body, self.names, result))
@@ -303,6 +318,7 @@ class Statements(Expressions):
                 if counter:
                     b.emit(counter)
                 self.names = before | {each.name: each.read(b) for each in carried}
+                self.mark_conversions(self.names, before)
                 self.exits = outer_exits | {"break": after}
                 self.test(node, counter)
                 if self.reachable:
@@ -314,6 +330,7 @@ class Statements(Expressions):
                 self.conform(path, carried)
             path.names = before | {name: path.names[name] for name in usable}
         self.names, self.reachable = merge_names(b, after.scope, after.paths, before), bool(after.paths)
+        self.mark_conversions(self.names, *(path.names for path in after.paths))
         after.close(b)
         for name in assigned.keys() - usable:
             problem = f"`{name}` is first assigned in the loop at line {node.lineno}, but not before it"
@@ -357,6 +374,6 @@ class Statements(Expressions):
 
     def conform(self, path: Path, carried: list[Carried]) -> None:
         with self.b.into(path.body):
-            path.names = path.names | {
-                each.name: each.conform(self.b, path.names[each.name])[0] for each in carried
-            }
+            conformed = {each.name: each.conform(self.b, path.names[each.name])[0] for each in carried}
+            self.mark_conversions(conformed, path.names)
+            path.names = path.names | conformed

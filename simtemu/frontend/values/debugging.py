@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from simtemu.errors import InvalidArgument, InvalidType, InvalidVal
 from simtemu.frontend.builder import Builder
@@ -82,6 +82,21 @@ def python_print(b: Builder, *items: Term, sep: Term = " ", end: Term = "\n", fl
         raise InvalidType("`sep` and `end` must be constant strings", "write them as string literals")
     parts = [part for item in items for part in (sep, *text_of(b, item))]
     b.emit(n.Print((*parts[1:], end)))
+
+
+def python_breakpoint(b: Builder) -> None:
+    only_here(b, "breakpoint()")
+    b.emit(n.Breakpoint())
+
+
+def run_time_values(term: Term) -> tuple[n.Value, ...]:
+    """The values in a term that are not constants, each once. A debugger needs them to show the term."""
+    if isinstance(term, n.Value):
+        return () if isinstance(term, n.Constant) else (term,)
+    if isinstance(term, Symbolic):
+        term = tuple(getattr(term, each.name) for each in fields(term) if each.compare)
+    items = term if isinstance(term, tuple) else ()
+    return tuple({value: None for item in items for value in run_time_values(item)})
 
 
 def _c_text(b: Builder, name: str, template: Term, arguments: tuple[Term, ...]) -> list[str | n.Field]:
