@@ -48,6 +48,11 @@ class CoreState:
     def squeezed(self) -> Squeezed:
         return Squeezed(*(self._emitter.state(name, n.Constant(INT64, 0)) for name in Squeezed._fields))
 
+    @cached_property
+    def vector_mask(self) -> list[n.Variable]:
+        """The low and the high word of the mask register."""
+        return [self._emitter.state("vector_mask", n.Constant(UINT64, UINT64.highest)) for _ in range(2)]
+
     def claim(self, space: Space, end: int) -> None:
         """Note that a tile reaches this far into a space."""
         sizes = self._emitter.sizes

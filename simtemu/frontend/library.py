@@ -4,6 +4,7 @@ from simtemu.frontend.outer import (
     allocation,
     cores,
     elements,
+    mask_register,
     numbers,
     pointers,
     records,
@@ -19,7 +20,7 @@ from simtemu.frontend.values import debugging, ranges
 _MODULES = (
     *(calls, debugging, ranges),
     *(atomics, context, conversions, groups, table, warps),
-    records,
+    *(mask_register, records),
     *(allocation, cores, elements, numbers, pointers, refusals, synchronization, tile_calls, transfers),
 )
 FUNCTIONS = [function for module in _MODULES for function in module.FUNCTIONS]

@@ -49,6 +49,9 @@ SMALL_FLOAT_CASTS = _pairs(
 )
 """The register conversions to and from 8-bit and 4-bit floats. The first mode is the default."""
 
+INT4_CASTS = _pairs(((t.INT4,), (*t.HALVES, t.INT16), _FIVE), ((t.FP16, t.INT16), (t.INT4,), _FIVE))
+"""The register conversions to and from INT4, which no tile operation has."""
+
 
 def mode_name(mode: RoundMode | VFRoundMode) -> str:
     return mode.name.removeprefix("CAST_")

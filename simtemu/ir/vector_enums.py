@@ -171,21 +171,21 @@ class SqueezeMode(Option):
 
 
 class BinType(Option):
-    """For `vf.histograms`, which is not emulated."""
+    """The values that `vf.histograms` counts: 0 to 127, or 128 to 255."""
 
     BIN0 = auto()
     BIN1 = auto()
 
 
 class HistType(Option):
-    """For `vf.histograms`, which is not emulated."""
+    """Whether a bin of `vf.histograms` includes all lower values."""
 
     ACCUMULATE = auto()
     FREQUENCY = auto()
 
 
 class MaskWidth(Option):
-    """For `vf.get_mask_spr`, which is not emulated."""
+    """The width of the lanes that `vf.get_mask_spr` makes a mask for."""
 
     B16 = auto()
     B32 = auto()

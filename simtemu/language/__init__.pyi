@@ -166,17 +166,17 @@ class Vf:
     def ge(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ..., **options: Any) -> Any:
         'The mask of the active lanes where `src0 >= src1`. `src1` may be a scalar.'
     @staticmethod
-    def get_mask_spr(*args: Any, **kwargs: Any) -> Any:
-        'Not emulated: it is one of the four register functions that are not emulated.'
+    def get_mask_spr(width: Any = ..., **options: Any) -> Any:
+        'The mask that `pl.set_vec_mask` set: its low 64 bits for 32-bit lanes, or all 128 for 16-bit lanes.'
     @staticmethod
     def gt(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ..., **options: Any) -> Any:
         'The mask of the active lanes where `src0 > src1`. `src1` may be a scalar.'
     @staticmethod
-    def histogram_acc(*args: Any, **kwargs: Any) -> Any:
-        'Not emulated: it is one of the four register functions that are not emulated.'
+    def histogram_acc(dst: Any, src: Any, preg: Any, bin_type: Any = ..., hist_type: Any = ..., **options: Any) -> Any:
+        '`dst` plus the counts of the active UINT8 lanes. Lane n stands for the value n, or with BIN1 128 + n. FREQUENCY counts the lanes that equal that value, and ACCUMULATE all those at or below it.'
     @staticmethod
-    def histograms(*args: Any, **kwargs: Any) -> Any:
-        'Not emulated: it is one of the four register functions that are not emulated.'
+    def histograms(src: Any, preg: Any, bin_type: Any = ..., hist_type: Any = ..., **options: Any) -> Any:
+        '`vf.histogram_acc`, where `dst` is the variable that is assigned.'
     @staticmethod
     def interleave(src0: Any, src1: Any, dtype: Any = ..., **options: Any) -> Any:
         'The two halves of `a0 b0 a1 b1 ...`. For masks, `dtype` gives the width of a lane.'
@@ -197,7 +197,7 @@ class Vf:
         'Load a register, spread as `dist` says. If the variable that is assigned holds a mask, load a mask. With `post_update`, the load is at a cursor, which then moves on by `offset`. A load of strided blocks takes a mask in the place of `offset`.'
     @staticmethod
     def load_unalign(ureg: Any, tile: Any, stride: Any = ..., post_update: Any = ..., *, dtype: Any = ..., **options: Any) -> Any:
-        "Load a register from any element's address. With a stride in bytes, at a cursor that then moves on."
+        "Load a register from any element's address. With a stride, at a cursor that then moves on."
     @staticmethod
     def load_unalign_init(**options: Any) -> Any:
         'The helper register of a run of unaligned loads, or of stores.'
@@ -217,8 +217,8 @@ class Vf:
     def lt(src0: Any, src1: Any, preg: Any, cmp_dtype: Any = ..., **options: Any) -> Any:
         'The mask of the active lanes where `src0 < src1`. `src1` may be a scalar.'
     @staticmethod
-    def mask_gen_with_reg_tensor(*args: Any, **kwargs: Any) -> Any:
-        'Not emulated: it is one of the four register functions that are not emulated.'
+    def mask_gen_with_reg_tensor(src: Any, offset: Any = ..., **options: Any) -> Any:
+        "The mask that has one of the register's raw bits for each lane, from bit `offset * lanes` on."
     @staticmethod
     def max(src0: Any, src1: Any, preg: Any, **options: Any) -> Any:
         'The larger operand, or NaN if either is.'
@@ -607,8 +607,8 @@ def rem(out: Any, a: Any, b: Any) -> Any:
     '`out` = a % b, with the sign of a.'
 def reset_ctrl_spr(start: Any, end: Any) -> Any:
     'Give bits of CTRL their documented default. That is 0 for bit 48, which turns saturation on.'
-def reset_mask(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def reset_mask() -> Any:
+    'Set every bit of the mask register, as it is when a kernel starts.'
 def row_argmax(*args: Any, **kwargs: Any) -> Any:
     'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
 def row_argmin(*args: Any, **kwargs: Any) -> Any:
@@ -649,18 +649,18 @@ def select(out: Any, mask: Any, a: Any, b: Any, tmp: Any = ...) -> Any:
     '`out` = a where the bit of `mask` is set, and else b.'
 def set_ctrl_spr(start: Any, end: Any, value: Any) -> Any:
     'Set bits `start` to `end` of CTRL. Clearing bit 60 lets `saturate=` take effect.'
-def set_mask_count(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def set_mask_norm(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def set_mask_count() -> Any:
+    'Choose whether the mask register holds a count or flags. On the 950 this changes no result.'
+def set_mask_norm() -> Any:
+    'Choose whether the mask register holds a count or flags. On the 950 this changes no result.'
 def set_saturation_flag(*, mode: Any, enable: Any) -> Any:
     'Switch one kind of saturation on or off.'
 def set_stride(tensor: Any, stride: Any) -> Any:
     "Set the steps between a tile's rows and columns in later transfers. Their start does not move."
 def set_validshape(tile: Any, shape: Any) -> Any:
     'Set the top-left part that transfers and operations use, for a tile or for every slot of a group.'
-def set_vec_mask(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def set_vec_mask(mask_high: Any, mask_low: Any) -> Any:
+    'Set bits 64 to 127 and bits 0 to 63 of the mask register, which `vf.get_mask_spr` reads.'
 def setval(container: Any, offset: Any, value: Any) -> Any:
     'Store one element of a tile or a tensor, by its flat offset.'
 def shl(out: Any, a: Any, b: Any) -> Any:

@@ -18,8 +18,7 @@ _REFUSED = {
     """,
     "of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest": f"""
         {_REDUCTIONS} {_EXPANSIONS} fill_index transpose gather scatter quant dequant partadd partmax partmin
-        partmul gatherb gathermask sort32 mrgsort mrgsort2 histogram set_vec_mask set_mask_count
-        set_mask_norm reset_mask {_ALONG_AN_AXIS}
+        partmul gatherb gathermask sort32 mrgsort mrgsort2 histogram {_ALONG_AN_AXIS}
     """,
     "it does not model the device's time": "get_cycle",
 }

@@ -19,7 +19,7 @@ from simtemu.frontend.vector.operands import (
 )
 from simtemu.ir import nodes as n
 from simtemu.ir import types as t
-from simtemu.ir.conversions import SMALL_FLOAT_CASTS, Modes, advice, mode_name
+from simtemu.ir.conversions import INT4_CASTS, SMALL_FLOAT_CASTS, Modes, advice, mode_name
 from simtemu.ir.enums import RoundMode, VFRoundMode
 from simtemu.ir.types import DType
 from simtemu.ir.vector_enums import CastLayout, SaturateMode
@@ -28,6 +28,7 @@ from simtemu.numerics.registers import converting
 FUNCTIONS = register_table()
 
 _USUAL_MODES = ("RINT", "ROUND", "FLOOR", "CEIL", "TRUNC")
+_SMALL_CASTS = SMALL_FLOAT_CASTS | INT4_CASTS
 
 
 @FUNCTIONS.add("astype")
@@ -67,15 +68,19 @@ def _modes(source: DType, dtype: DType) -> Modes:
         raise InvalidVal(f"vf.astype() must change the dtype, which is {dtype} already", "see vf.truncate")
     if not _is_small(source, dtype):
         return (*_USUAL_MODES, "ODD") if (source, dtype) == (t.FP32, t.FP16) else _USUAL_MODES
-    if (source, dtype) not in SMALL_FLOAT_CASTS:
+    if (source, dtype) not in _SMALL_CASTS:
         raise NotSupported(f"vf.astype() does not support {source} to {dtype}", _detour(source, dtype))
-    return SMALL_FLOAT_CASTS[source, dtype]
+    return _SMALL_CASTS[source, dtype]
 
 
 def _detour(source: DType, dtype: DType) -> str:
     small = source if source.kind == "storage" else dtype
-    partners = " and ".join(str(other) for first, other in SMALL_FLOAT_CASTS if first is small)
-    return f"{small} converts only to and from {partners}" if partners else f"{small} has no conversions here"
+    targets = " and ".join(str(second) for first, second in _SMALL_CASTS if first is small)
+    sources = " and ".join(str(first) for first, second in _SMALL_CASTS if second is small)
+    if not targets:
+        return f"{small} has no conversions here"
+    ends = f"to and from {targets}" if sources == targets else f"to {targets}, and from {sources}"
+    return f"{small} converts only {ends}"
 
 
 def _mode(source: DType, dtype: DType, round_mode: Term) -> str:
@@ -92,7 +97,7 @@ def _mode(source: DType, dtype: DType, round_mode: Term) -> str:
 
 def _saturation(source: DType, dtype: DType, saturate: Term) -> n.Value:
     """The flag. It is a BOOL only where it is the default, so the sanitizer can tell what was asked for."""
-    has_flag = not _is_small(source, dtype) or dtype in (t.FP8E4M3FN, t.FP8E5M2, t.HF8)
+    has_flag = not _is_small(source, dtype) or dtype in (t.FP8E4M3FN, t.FP8E5M2, t.HF8, t.INT4)
     if saturate is None:
         return n.Constant(t.BOOL, has_flag and source is t.FP32 and dtype.kind == "storage")
     wanted = as_instance(saturate, SaturateMode, "`saturate`") is SaturateMode.ON

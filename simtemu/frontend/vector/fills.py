@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from simtemu.errors import NotSupported
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.terms import Const, Term, as_instance, as_integer, as_number
+from simtemu.frontend.terms import Const, Term, as_constant, as_instance, as_integer, as_number, lift
 from simtemu.frontend.vector.operands import (
     NUMBERS,
     MaskTerm,
@@ -24,8 +24,8 @@ from simtemu.frontend.vector.operands import (
     zeros,
 )
 from simtemu.ir import nodes as n
-from simtemu.ir.types import FP32, INT32, UINT8, DType
-from simtemu.ir.vector_enums import DuplicatePos, IndexOrder, MaskPattern, MergeMode
+from simtemu.ir.types import FP32, INT4, INT8, INT32, UINT4, UINT8, DType
+from simtemu.ir.vector_enums import DuplicatePos, IndexOrder, MaskPattern, MaskWidth, MergeMode
 from simtemu.numerics.formats import FORMATS
 from simtemu.numerics.registers import lanewise, masks, rearranging
 from simtemu.numerics.registers.masks import pattern_lanes
@@ -52,6 +52,23 @@ def _update_mask(b: Builder, scalar: Term, dtype: Term = FP32) -> MaskTerm:
     return first_lanes(b, count, as_instance(dtype, DType, "`dtype`").size)
 
 
+@FUNCTIONS.add("get_mask_spr")
+def _get_mask_spr(b: Builder, width: Term = MaskWidth.B32) -> MaskTerm:
+    """The mask that `pl.set_vec_mask` set: its low 64 bits for 32-bit lanes, or all 128 for 16-bit lanes."""
+    is_wide = as_instance(width, MaskWidth, "`width`") is MaskWidth.B32
+    low, high = map(b.get, b.core.vector_mask)
+    words = (low,) if is_wide else (low, high)
+    return MaskTerm(vector(b, masks.from_words, UINT8, *words), 4 if is_wide else 2)
+
+
+@FUNCTIONS.add("mask_gen_with_reg_tensor")
+def _mask_gen_with_reg_tensor(b: Builder, src: Term, offset: Term = 0) -> MaskTerm:
+    """The mask that has one of the register's raw bits for each lane, from bit `offset * lanes` on."""
+    x = as_register(src, "mask_gen_with_reg_tensor", [each for each in NUMBERS if each.bits in (16, 32)])
+    run = as_constant(lift(offset), "`offset`", 0, x.dtype.bits - 1)
+    return MaskTerm(vector(b, masks.from_register, UINT8, x, offset=run), x.dtype.size)
+
+
 @FUNCTIONS.add("full")
 def _full(
     b: Builder,
@@ -71,9 +88,10 @@ def _full(
         number = as_number(src, "the first operand of vf.full(), unless it is a register,")
         own = INT32 if isinstance(number, Const) and not number.dtype.is_float else number.dtype
         dtype = as_lane_type(dtype or own)
-        if dtype.bits == 4 and dtype not in FORMATS:
+        held = {INT4: INT8, UINT4: UINT8}.get(dtype, dtype)  # The scalar fills each byte, not each half.
+        if held.bits == 4 and held not in FORMATS:
             raise NotSupported(f"vf.full() does not support {dtype}", "fill bytes, and use vf.bit_cast")
-        filled = vector(b, rearranging.fill, dtype, as_element(b, number, "full", dtype))
+        filled = viewed(b, vector(b, rearranging.fill, held, as_element(b, number, "full", held)), dtype)
     rest = old_value(b, filled.dtype) if merges(mode) else RegisterTerm(zeros(filled.dtype))
     return RegisterTerm(filled) if preg is None else _chosen(b, "full", RegisterTerm(filled), rest, preg)
 

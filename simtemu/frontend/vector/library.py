@@ -2,23 +2,20 @@
 
 from types import ModuleType
 
-from simtemu.frontend.functions import namespace, refused
+from simtemu.frontend.functions import namespace
 from simtemu.frontend.vector import (
     addresses,
     aligned,
     arithmetic,
     conversions,
     fills,
+    histograms,
     indexed,
     rearranging,
     unaligned,
 )
 
-_MODULES = addresses, aligned, arithmetic, conversions, fills, indexed, rearranging, unaligned
-_REFUSED = [
-    refused(f"vf.{name}", "it is one of the four register functions that are not emulated")
-    for name in ("histograms", "histogram_acc", "get_mask_spr", "mask_gen_with_reg_tensor")
-]
+_MODULES = addresses, aligned, arithmetic, conversions, fills, histograms, indexed, rearranging, unaligned
 
 Vf = ModuleType("simtemu.language.Vf", "The register functions, usually imported as `vf`.")
-vars(Vf).update(namespace([*_REFUSED, *(each for module in _MODULES for each in module.FUNCTIONS)], "vf"))
+vars(Vf).update(namespace([each for module in _MODULES for each in module.FUNCTIONS], "vf"))

@@ -69,10 +69,10 @@ def _load_unalign_pre(b: Builder, ureg: Term, tile: Term) -> None:
 def _load_unalign(
     b: Builder, ureg: Term, tile: Term, stride: Term = None, post_update: Term = True, *, dtype: Term = None
 ) -> RegisterTerm:
-    """Load a register from any element's address. With a stride in bytes, at a cursor that then moves on."""
+    """Load a register from any element's address. With a stride, at a cursor that then moves on."""
     place = _source(b, "load_unalign", ureg, tile)
     if stride is not None:
-        place = place.moved(b, b.index(as_integer(stride, "`stride`")), as_flag(post_update, "`post_update`"))
+        place = place.moved(b, place.bytes_in(b, stride), as_flag(post_update, "`post_update`"))
     return _whole_register(b, place, dtype)
 
 

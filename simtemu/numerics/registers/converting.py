@@ -54,6 +54,12 @@ def placed(x: Lanes, part: Lanes, size: int, dtype: DType) -> Lanes:
 def values(x: Lanes, saturate: Lanes, ctrl: Lanes, *, dtype: DType, mode: str) -> Lanes:
     """Convert lane by lane. `saturate` is the instruction's own flag, which CTRL may override."""
     saturate = saturate.to(t.BOOL)
+    if x.dtype is t.INT4:
+        return casts.convert(x.view(t.INT8) << 4 >> 4, dtype)
+    if dtype is t.INT4:
+        byte = values(x, saturate, ctrl, dtype=t.INT8, mode=mode)
+        clamps = casts.integers_clamp(ctrl, saturate) | (x.dtype.is_float and widen(x).is_infinite())
+        return (where(clamps, byte.clamp(-8, 7), byte) & 0x0F).view(dtype)
     if dtype.is_integer:
         clamped = casts.convert(x, dtype, mode, saturate=True)
         return where(casts.integers_clamp(ctrl, saturate), clamped, _wrapped(x, dtype, mode))

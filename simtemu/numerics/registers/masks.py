@@ -5,7 +5,7 @@ A flag is held in a byte of its own, 0 or 1. LLVM then sees through a mask that 
 
 from __future__ import annotations
 
-from simtemu.codegen.lanes import Lanes, where
+from simtemu.codegen.lanes import Lanes, concatenate, where
 from simtemu.ir.types import BOOL, INT16, INT64, UINT8, UINT32, DType, integer
 from simtemu.ir.vector_enums import MaskPattern
 
@@ -70,6 +70,17 @@ def to_bits(mask: Lanes, *, step: int) -> Lanes:
 
 
 def from_bits(stored: Lanes) -> Lanes:
-    """The mask of 32 bytes. Each bit of 16 bytes is doubled, and 64 bytes give their even bits."""
+    """The mask of 32 bytes. The bits of fewer bytes are repeated, and 64 bytes give their even bits."""
     flags = stored.view(BOOL).to(UINT8)
     return flags.shuffle([flag * flags.width // REGISTER_BYTES for flag in range(REGISTER_BYTES)])
+
+
+def from_register(x: Lanes, *, offset: int) -> Lanes:
+    """The mask of a run of a register's bits, which has a bit for each lane. `offset` counts such runs."""
+    count = x.width // 8
+    return from_bits(x.view(UINT8).shuffle(range(offset * count, (offset + 1) * count)))
+
+
+def from_words(*words: Lanes) -> Lanes:
+    """The mask of one or two UINT64, low word first."""
+    return from_bits(concatenate([word.view(UINT8) for word in words]))

@@ -63,14 +63,19 @@ def squeeze(x: Lanes, mask: Lanes) -> Lanes:
     return result.load(dtype, x.width)
 
 
+def running_sums(x: Lanes) -> Lanes:
+    """The inclusive prefix sums of integer lanes."""
+    distance = 1
+    while distance < x.width:
+        earlier = [lane - distance if lane >= distance else x.width for lane in range(x.width)]
+        x, distance = x + x.shuffle(earlier, 0), 2 * distance
+    return x
+
+
 def unsqueeze(mask: Lanes, *, dtype: DType) -> Lanes:
     """For each lane, the number of active lanes before it."""
     own = masks.active(mask, dtype.size).to(dtype)
-    running, distance = own, 1
-    while distance < own.width:
-        earlier = [lane - distance if lane >= distance else own.width for lane in range(own.width)]
-        running, distance = running + running.shuffle(earlier, 0), 2 * distance
-    return running - own
+    return running_sums(own) - own
 
 
 def permute(x: Lanes, indices: Lanes) -> Lanes:

@@ -219,7 +219,7 @@ NOT_EMULATED = """
     system.bar_m system.bar_mte1 system.bar_fix system.set_cross_core system.wait_cross_core
     system.set_mm_layout_transform
     partadd partmax partmin partmul gatherb gathermask sort32 mrgsort mrgsort2 histogram
-    set_vec_mask set_mask_count set_mask_norm reset_mask get_cycle
+    get_cycle
     sum row_max argmax expand_sub fill_index transpose gather scatter quant dequant
 """
 

@@ -153,7 +153,7 @@ def test_unaligned_accesses():
         reader, writer = vf.load_unalign_init(), vf.unalign_reg_for_store()
         vf.load_unalign_pre(reader, tile + 1)
         for _ in pl.range(3):
-            x = vf.load_unalign(tile + 1, reader, 20)
+            x = vf.load_unalign(tile + 1, reader, 10)
             vf.store_unalign(out + 3, x, writer, 5, post_update=True)
             y = vf.load(tile + 7, 100, post_update=True)
             vf.store(out + 33, y, 2, post_update=True)
@@ -297,8 +297,6 @@ def test_faults(line, kind, message):
         ),
         ("vf.store_align(tile, shorts, every, 0, 0)", errors.InvalidArgument, "too many"),
         ("r = vf.create_addr_reg(64)", errors.InvalidArgument, "loops around it"),
-        ("r = vf.histograms(shorts, every)", errors.NotSupported, "vf.histograms"),
-        ("r = vf.get_mask_spr()", errors.NotSupported, "vf.get_mask_spr"),
         ("r = vf.load_aligned(tile)", errors.NotSupported, "did you mean `load_align`"),
     ],
 )

@@ -11,7 +11,7 @@ from simtemu.codegen.lanes import Lanes
 from simtemu.ir import control
 from simtemu.ir import nodes as n
 from simtemu.ir.operations import Operation, Undefined, operation_of
-from simtemu.ir.types import BOOL, INT64, UINT8, UINT32, WARP_SIZE, integer
+from simtemu.ir.types import BOOL, INT4, INT64, UINT8, UINT32, WARP_SIZE, integer
 from simtemu.numerics import casts
 from simtemu.numerics import operations as ops
 from simtemu.numerics.registers import converting
@@ -126,7 +126,7 @@ def _check_saturation(at: Probe, node: n.Apply) -> None:
     """A flag that the author wrote must take effect. A default matters only once a value overflows."""
     *operands, flag, ctrl = map(at.place.lanes, node.inputs)
     requested = flag.to(BOOL)
-    wraps = control.CASTS_WRAP if node.dtype.is_integer else control.FLOATS_OVERFLOW
+    wraps = control.CASTS_WRAP if node.dtype.is_integer or node.dtype is INT4 else control.FLOATS_OVERFLOW
     ignored = casts.ctrl_bit(ctrl, control.OVERRIDE) & (casts.ctrl_bit(ctrl, wraps) == requested)
     with at.code.when(ignored if flag.dtype is not BOOL else ignored & requested):
         matters = at.code.lanes(True, BOOL)
