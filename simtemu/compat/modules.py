@@ -117,6 +117,7 @@ STAND_INS: dict[str, Contents] = {
     "pypto_pro.language.parser.diagnostics._exceptions": _older_errors,
     "pypto_pro.language.simt": lambda: import_module("simtemu.language.simt"),
     "pypto_pro.runtime": dict,
+    "pypto_pro.runtime.list_tensor": lambda: import_module("simtemu.compat.list_tensor"),
     "pypto_pro.runtime.platform": _platform,
     "pypto_pro.runtime.tilingkey": _tiling_key,
     "torch_npu": _torch_npu,

@@ -65,6 +65,8 @@ class Builder(Emitter):
         """The undecorated functions that the kernel calls."""
         self.struct_types: dict[str, tuple[StructType, Location]] = {}
         """By name, with where each was first declared."""
+        self.tensor_lists: dict[int, list[tuple[n.Value, n.Value]]] = {}
+        """For each parameter that is a tensor list, the address and the bytes of each tensor in it."""
 
     @property
     def unit(self) -> Unit:

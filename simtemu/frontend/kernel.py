@@ -34,12 +34,26 @@ class KernelParameter:
     """A tensor's axes: None for one whose length is passed at run time."""
     is_null: bool = False
     is_contiguous: bool = True
+    listed: int | None = None
+    """How many tensors it lists, if it is a tensor list. Their addresses and sizes are its last words."""
 
     @property
     def words(self) -> int:
         if isinstance(self.annotation, declared.TilingData):
             return sum(length or 1 for _, _, length in self.annotation.fields)
-        return 1 if isinstance(self.annotation, DType) else 2 + self.shape.count(None)
+        return (
+            1 if isinstance(self.annotation, DType) else 2 + self.shape.count(None) + 2 * (self.listed or 0)
+        )
+
+
+def listed_tensors(parameters: Sequence[KernelParameter]) -> dict[int, dict[int, int]]:
+    """For each tensor list, the hidden parameter of each tensor in it, and the word with its address."""
+    numbers, ends = itertools.count(len(parameters)), itertools.accumulate(each.words for each in parameters)
+    return {
+        position: {next(numbers): word for word in range(end - 2 * each.listed, end, 2)}
+        for position, (each, end) in enumerate(zip(parameters, ends, strict=True))
+        if each.listed is not None
+    }
 
 
 def check(
@@ -57,6 +71,10 @@ def check(
     at = source.location(source.definition)
     b = Builder(at, Environment(constants, grid_rank))
     first_words = [0, *itertools.accumulate(each.words for each in parameters)]
+    for position, tensors in listed_tensors(parameters).items():
+        b.tensor_lists[position] = [
+            (n.Argument(INT64, word, hidden), n.Argument(INT64, word + 1)) for hidden, word in tensors.items()
+        ]
     try:
         arguments = {
             each.name: _term(b, position, each, itertools.count(first_words[position]))

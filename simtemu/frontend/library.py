@@ -10,6 +10,7 @@ from simtemu.frontend.outer import (
     records,
     refusals,
     synchronization,
+    tensor_lists,
     tile_calls,
     transfers,
 )
@@ -20,7 +21,7 @@ from simtemu.frontend.values import debugging, ranges
 _MODULES = (
     *(calls, debugging, ranges),
     *(atomics, context, conversions, groups, table, warps),
-    *(mask_register, records),
+    *(mask_register, records, tensor_lists),
     *(allocation, cores, elements, numbers, pointers, refusals, synchronization, tile_calls, transfers),
 )
 FUNCTIONS = [function for module in _MODULES for function in module.FUNCTIONS]

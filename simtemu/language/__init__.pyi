@@ -435,6 +435,10 @@ def divs(out: Any, a: Any, b: Any) -> Any:
     '`out` = a / b, toward zero for integers.'
 def dump_data(data: Any, offsets: Any = ..., shapes: Any = ..., *, workspace: Any = ..., loc: Any = ..., flag: Any = ...) -> Any:
     'Print a tensor or a tile, or the window of it that `offsets` and `shapes` give.'
+def dynamic_input_dim(ptr: Any, index: Any, axis: Any) -> Any:
+    'The length of tensor `index` of a tensor list along an axis.'
+def dynamic_input_ptr(ptr: Any, index: Any) -> Any:
+    "The address of tensor `index` of a tensor list, as a pointer of the list's dtype."
 def eq(out: Any, a: Any, b: Any) -> Any:
     '`out` = a == b, as a UINT8 tile with one bit for each element.'
 def exp(out: Any, a: Any) -> Any:
@@ -744,6 +748,8 @@ class system:
     @staticmethod
     def wait_cross_core(*args: Any, **kwargs: Any) -> Any:
         'Not emulated: it emulates no cube.'
+def tensor_view(tensor: Any, offset: Any, shape: Any) -> Any:
+    'A window of a tensor, with its strides. `offset` has an entry for each axis, or counts flat elements.'
 def transpose(*args: Any, **kwargs: Any) -> Any:
     'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
 def trap() -> Any:

@@ -23,7 +23,8 @@ from simtemu.errors import (
     RuntimeFailure,
 )
 from simtemu.frontend.functions import Decorated
-from simtemu.frontend.kernel import Annotation, KernelParameter, check
+from simtemu.frontend.kernel import Annotation, KernelParameter, check, listed_tensors
+from simtemu.frontend.outer.tensor_lists import UnreadTensorList
 from simtemu.frontend.python.captures import Capture, warn_of_changes
 from simtemu.frontend.python.source import Source, caller_location
 from simtemu.ir import nodes as n
@@ -35,6 +36,7 @@ from simtemu.runtime.binding import Binder, MemoryBinder, TilingBinder, binder_f
 from simtemu.runtime.launcher import Executable
 from simtemu.runtime.native import jit
 from simtemu.runtime.specialization import DataTypes, TilingKey
+from simtemu.runtime.tensor_lists import ListBinder
 
 Dim3 = tuple[int, int, int]
 Constants = tuple[tuple[str, int | DType], ...]
@@ -77,7 +79,9 @@ class Kernel(Decorated):
         self._selectors = [each for each in (tiling_key, datatype) if each]
         self._datatype = datatype
         self._binders: dict[Constants, list[Binder[Annotation]]] = {}
-        self._compiled: dict[Hashable, _Compiled] = {}
+        # Upstream's tests clear these two private dictionaries, and count compilations in the first.
+        self._compiled_by_signature: dict[Hashable, _Compiled] = {}
+        self._kernel_def_by_static_signature = self._compiled_by_signature
 
     def __repr__(self) -> str:
         return f"<kernel {self._source.name}>"
@@ -165,9 +169,15 @@ class Kernel(Decorated):
         parameters = [binder.bind(value, words) for binder, value in zip(binders, args, strict=True)]
         rank = 3 if grid[2] > 1 else 2 if grid[1] > 1 else 1
         key = (block, rank, constants, *parameters)
-        compiled = self._compiled.get(key)
+        compiled = self._compiled_by_signature.get(key)
         if compiled is None:
-            compiled = self._compiled[key] = self._check(binders, parameters, bracket, rank)
+            try:
+                compiled = self._compiled_by_signature[key] = self._check(binders, parameters, bracket, rank)
+            except UnreadTensorList as unread:
+                table = unread.parameter
+            if compiled is None:
+                binders[table] = ListBinder(binders[table])
+                return self._prepare(bracket, args, {})
         if compiled.captures:
             warn_of_changes(compiled.captures)
         for index in compiled.written:
@@ -237,12 +247,17 @@ class Kernel(Decorated):
                 rank if bracket.block else None,
                 self._auto_mutex,
             )
-        memories = [index for index, binder in enumerate(binders) if isinstance(binder, MemoryBinder)]
-        executable = Executable(program, {index: first_words[index] for index in memories})
+        addresses = {
+            index: first_words[index]
+            for index, binder in enumerate(binders)
+            if isinstance(binder, MemoryBinder | ListBinder)
+        }
+        written = sorted(written_parameters(program) & addresses.keys())
+        for hidden in listed_tensors(parameters).values():
+            addresses |= hidden
+        executable = Executable(program, addresses)
         has_grid_barrier = any(isinstance(node, n.Barrier) and node.scope == "grid" for node in program.nodes)
-        return _Compiled(
-            executable, sorted(written_parameters(program)), has_grid_barrier or not bracket.block, captures
-        )
+        return _Compiled(executable, written, has_grid_barrier or not bracket.block, captures)
 
 
 def _is_count(value: object) -> TypeGuard[SupportsInt]:

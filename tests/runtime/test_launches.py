@@ -308,3 +308,19 @@ def test_several_threads_may_launch_at_once():
     for thread in threads:
         thread.join()
     assert set(outputs.flat) == {100}
+
+
+def test_upstream_counts_compilations_in_a_private_dictionary():
+    kernel = define("""
+        @pl.jit()
+        def kernel(x: pl.Tensor[[pl.STATIC, pl.DYNAMIC], pl.DT_INT32]):
+            x[0, 0] = x.shape[0]
+    """).kernel
+    counts = []
+    for rounds in ([(2, 1), (2, 5), (3, 1)], [(3, 1), (3, 2)]):
+        kernel._compiled_by_signature.clear()
+        kernel._kernel_def_by_static_signature.clear()
+        for shape in rounds:
+            kernel[1](np.zeros(shape, np.int32))
+            counts.append(len(kernel._compiled_by_signature))
+    assert counts == [1, 1, 2, 1, 1]

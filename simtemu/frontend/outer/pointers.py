@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from simtemu.errors import InvalidShape, InvalidType
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.terms import Const, Term, as_instance, as_integer, as_tuple, describe
 from simtemu.frontend.values.tensors import PointerTerm, TensorTerm, row_major
+from simtemu.frontend.values.tiles import byte_count
 from simtemu.ir import nodes as n
 from simtemu.ir.types import DType
 from simtemu.numerics import operations as ops
@@ -50,9 +53,33 @@ def _lengths(b: Builder, term: Term, role: str, lowest: int, count: int | None =
 def _make_tensor(b: Builder, ptr: Term, shape: Term, stride: Term = None, dtype: Term = None) -> TensorTerm:
     """A view of a pointer or a tensor. Strides count elements, and are row-major by default."""
     pointer, lengths = _pointer(ptr, dtype, "pl.make_tensor()"), _lengths(b, shape, "`shape`", 1)
+    is_dense = stride is None or stride == ()
+    return _view(b, pointer, lengths, None if is_dense else _lengths(b, stride, "`stride`", 0, len(lengths)))
+
+
+@FUNCTIONS.add("tensor_view")
+def _tensor_view(b: Builder, tensor: Term, offset: Term, shape: Term) -> TensorTerm:
+    """A window of a tensor, with its strides. `offset` has an entry for each axis, or is a flat one."""
+    parent = as_instance(tensor, TensorTerm, "the first argument of pl.tensor_view()")
+    lengths = _lengths(b, shape, "`shape`", 1, len(parent.shape))
+    if isinstance(offset, tuple):
+        skipped = parent.offset(b, _lengths(b, offset, "`offset`", 0, len(parent.shape)))
+    else:
+        skipped = b.index(*_lengths(b, (offset,), "`offset`", 0))
+    if parent.dtype.bits == 4:
+        is_odd = b.compute(ops.NOT_EQUAL, b.compute(ops.BIT_AND, skipped, 1), 0)
+        b.fault_if(is_odd, "invalid-operand", f"starts a view of `{parent.name}` in the middle of a byte")
+    address = b.add(parent.address, byte_count(b, skipped, parent.dtype))
+    view = _view(b, PointerTerm(parent.name, parent.dtype, address, parent.owned), lengths, parent.strides)
+    return replace(view, is_contiguous=parent.is_contiguous)
+
+
+def _view(
+    b: Builder, pointer: PointerTerm, lengths: tuple[Integer, ...], given: tuple[Integer, ...] | None
+) -> TensorTerm:
     strides, size = row_major(b, lengths)
-    if stride is not None and stride != ():
-        strides, span = _lengths(b, stride, "`stride`", 0, len(lengths)), b.index(1)
+    if given:
+        strides, span = given, b.index(1)
         for length, step in zip(lengths, strides, strict=True):
             span = b.add(span, b.multiply(b.add(length, -1), step))
         size = b.compute(ops.MAXIMUM, size, span)  # Subscripts reach the former, and transfers the latter.
