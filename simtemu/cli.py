@@ -11,12 +11,15 @@ import sys
 from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import simtemu
 from simtemu.compat.running.script import run_module, run_script
 from simtemu.compat.running.watching import in_every_thread, kernel_coverage
 from simtemu.errors import printable
+
+if TYPE_CHECKING:
+    from simtemu.tools.profiler.results import Profile
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -86,7 +89,14 @@ def _parser() -> argparse.ArgumentParser:
 
 
 class _Script(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, namespace: Any, argv: Any, flag: Any = None) -> None:
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        argv: object,
+        flag: str | None = None,
+    ) -> None:
+        assert isinstance(argv, list)
         namespace.argv = argv[1:] if argv[:1] == ["--"] else argv
         if not namespace.argv:
             parser.error(f"name the {'module' if namespace.module else 'script'} to run")
@@ -197,7 +207,7 @@ def _stubs(folder: Path) -> int:
     return 0
 
 
-def _save(profile: Any, path: Path) -> bool:
+def _save(profile: Profile, path: Path) -> bool:
     try:
         profile.save(path)
     except OSError as error:

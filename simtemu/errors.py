@@ -6,7 +6,6 @@ import dataclasses
 import re
 import unicodedata
 import warnings
-from typing import Any
 
 __all__ = [
     "BadFd",
@@ -97,7 +96,7 @@ class PyptoProError(PyptoError):
         self.callers: list[Location] = []
 
     @property
-    def span(self) -> dict[str, Any] | None:
+    def span(self) -> dict[str, str | int] | None:
         """Where the error is: `filename`, `line` and `column`."""
         at = self.location
         return {"filename": at.filename, "line": at.line, "column": at.column} if at else None
@@ -106,7 +105,7 @@ class PyptoProError(PyptoError):
         callers = [printable(f"called from {at}: {at.text.strip()}") for at in self.callers[:8]]
         return "\n".join([describe(self.message, self.location, self.hint), *callers])
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.message,), self.__dict__
 
 

@@ -14,16 +14,19 @@ import sys
 import zlib
 from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import pytest
 
 import simtemu
 
 if TYPE_CHECKING:
+    from pluggy import Result
+
     from simtemu.tools.sanitizer.report import Finding
 
-Wrapper = Generator[None, Any, None]
+_Outcome = TypeVar("_Outcome")
+Wrapper = Generator[None, "Result[_Outcome]", None]
 
 # The attribute of a test's report that carries warnings, also from pytest-xdist's workers.
 _WARNINGS = "simtemu_warnings"
@@ -50,7 +53,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> Wrapper:
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Wrapper[object]:
     # Device suites import torch_npu in conftest files, and again at exit: so early, and never undone.
     _install_if_asked(early_config.known_args_namespace)
     outcome = yield
@@ -59,7 +62,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Wrapper:
         print(_ADD_THE_FLAG, file=sys.stderr)
 
 
-def pytest_terminal_summary(terminalreporter: Any) -> None:
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
     reports = (report for outcome in ("error", "failed") for report in terminalreporter.getreports(outcome))
     if any(_NO_STAND_IN.search(getattr(report, "longreprtext", "")) for report in reports):
         terminalreporter.line(_ADD_THE_FLAG, yellow=True)
@@ -92,7 +95,9 @@ class _ShortFailures:
     """Shows a kernel's error as the user's calls that led to the launch, then the kernel's line."""
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
-    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Wrapper:
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Wrapper[pytest.TestReport]:
         from simtemu.compat.running.tracebacks import KERNEL_ERRORS, frames_before_ours
 
         outcome = yield
@@ -129,7 +134,7 @@ class _KernelCoverage:
         self._measuring.enter_context(kernel_coverage())
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
-    def pytest_runtestloop(self) -> Wrapper:
+    def pytest_runtestloop(self) -> Wrapper[object]:
         with self._measuring:
             yield
 
@@ -145,7 +150,7 @@ class _ProfilerPlugin:
             raise pytest.UsageError(f"--simtemu-profile: cannot make {folder}: {error.strerror}") from None
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper:
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper[object]:
         from simtemu.compat.running.watching import in_every_thread
 
         with in_every_thread(simtemu.profile()) as profile:
@@ -171,7 +176,7 @@ class _SanitizerPlugin:
         self._tests_by_warning: dict[str, tuple[str, list[str]]] = {}
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_call(self) -> Wrapper:
+    def pytest_runtest_call(self) -> Wrapper[object]:
         from simtemu.compat.running.watching import in_every_thread
 
         with in_every_thread(simtemu.sanitize()) as report:
@@ -203,7 +208,7 @@ class _SanitizerPlugin:
         for place, text in getattr(report, _WARNINGS, ()):
             self._tests_by_warning.setdefault(place, (text, []))[1].append(report.nodeid)
 
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._tests_by_warning:
             terminalreporter.section("simtemu sanitizer warnings", yellow=True)
         for text, tests in self._tests_by_warning.values():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar, SupportsIndex, TypeGuard
+from typing import Any, ClassVar, SupportsIndex, TypeGuard  # noqa: TID251
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -41,7 +41,7 @@ class Register:
     def __len__(self) -> int:
         return REGISTER_BYTES // self._dtype.size
 
-    def __getitem__(self, lane: SupportsIndex | slice) -> Any:
+    def __getitem__(self, lane: SupportsIndex | slice) -> Any:  # noqa: ANN401 (a scalar or an array, as in NumPy)
         return self._bytes.view(self._indexed)[lane]
 
     def __setitem__(self, lane: SupportsIndex | slice, value: ArrayLike) -> None:

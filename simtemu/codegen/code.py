@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 from llvmlite import ir
 
@@ -254,7 +253,7 @@ class Code(Assembler):
         )
 
     def call_outlined(
-        self, body: Routine, result: VectorType | None, *arguments: Lanes | Pointer, **options: Any
+        self, body: Routine, result: VectorType | None, *arguments: Lanes | Pointer, **options: object
     ) -> Lanes:
         """`body(*arguments, **options)`, as a function that the module has once for each signature."""
         module = self.builder.module
@@ -270,7 +269,7 @@ class Code(Assembler):
         return Lanes(self, value, result[0] if result else BOOL)
 
     def call_shared(
-        self, body: Routine, result: VectorType | None, *arguments: Lanes | Pointer, **options: Any
+        self, body: Routine, result: VectorType | None, *arguments: Lanes | Pointer, **options: object
     ) -> Lanes:
         """As `call_outlined`, but compiled and cached on its own, once for all kernels.
 
@@ -294,7 +293,7 @@ def define_routine(
     body: Routine,
     result: VectorType | None,
     parameters: Parameters,
-    options: dict[str, Any],
+    options: dict[str, object],
     owns_float_mode: bool = True,
 ) -> ir.Function:
     returned = llvm_type(*result) if result else ir.VoidType()
@@ -313,7 +312,7 @@ class SharedRoutine:
     body: Routine
     result: VectorType | None
     parameters: Parameters
-    options: dict[str, Any]
+    options: dict[str, object]
 
     @property
     def symbol(self) -> str:

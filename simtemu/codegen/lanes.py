@@ -12,7 +12,7 @@ import math
 import struct
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from llvmlite import ir
 
@@ -356,9 +356,9 @@ def _bit_count(dtype: DType) -> int:
 
 def where(condition: Lanes | bool, chosen: Operand, otherwise: Operand) -> Lanes:
     """`chosen` in the lanes where the condition holds. At least one of the two must be `Lanes`."""
-    typed: Any = chosen if isinstance(chosen, Lanes) else otherwise
-    a: Lanes = typed.like(chosen)
-    a, b = a._paired(otherwise)
+    typed = chosen if isinstance(chosen, Lanes) else otherwise
+    assert isinstance(typed, Lanes)
+    a, b = typed.like(chosen)._paired(otherwise)
     if not isinstance(condition, Lanes):
         return a if condition else b
     width = max(a.width, condition.width)

@@ -11,7 +11,6 @@ import sys
 import threading
 import warnings
 from types import ModuleType
-from typing import Any
 
 from simtemu.compat.importing import StandInFinder, when_imported
 from simtemu.compat.modules import STAND_INS
@@ -57,14 +56,14 @@ def _add_device(torch: ModuleType) -> None:
 
 
 class _InstallWhenUnpickled:
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return install, ()
 
 
-def _install_in_children(spawn: Any) -> None:
+def _install_in_children(spawn: ModuleType) -> None:
     """A spawned child unpickles its preparation data before it imports the main script again."""
     get_preparation_data = spawn.get_preparation_data
-    spawn.get_preparation_data = lambda name: {
+    vars(spawn)["get_preparation_data"] = lambda name: {
         **get_preparation_data(name),
         "simtemu": _InstallWhenUnpickled(),
     }

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from simtemu.errors import InvalidType
+
+if TYPE_CHECKING:
+    import torch
+
+    from simtemu.ir.types import DType
 
 
 class _HiFloat8:
@@ -16,15 +21,17 @@ hifloat8 = _HiFloat8()
 """torch has no such dtype, so the codes travel in `uint8` tensors."""
 
 
-def npu_dtype_cast(tensor: Any, dtype: Any, input_dtype: Any = None) -> Any:
-    """`tensor.to(dtype)`, where either side may be `hifloat8`. Ties round away from zero to it."""
+def npu_dtype_cast(
+    tensor: torch.Tensor, dtype: torch.dtype | _HiFloat8, input_dtype: torch.dtype | _HiFloat8 | None = None
+) -> torch.Tensor:
+    """`tensor.to(dtype)`, where either side may be `hifloat8`. Ties to HiF8 round away from zero."""
     import torch
 
     import simtemu.language as pl
     from simtemu.runtime.casting import cast
 
-    def converted(values: Any, *arguments: Any, **keywords: Any) -> Any:
-        result = cast(values.detach().cpu().numpy(), *arguments, **keywords)
+    def converted(values: torch.Tensor, to: DType, source: DType | None = None) -> torch.Tensor:
+        result = cast(values.detach().cpu().numpy(), to, source=source)
         return torch.from_numpy(result).to(tensor.device)
 
     if input_dtype is hifloat8:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 from simtemu.errors import NotSupported
 
-Contents = Callable[[], ModuleType | dict[str, Any]]
+if TYPE_CHECKING:
+    from importlib.abc import Loader  # Slow to import, so the loaders here do not inherit from it.
+
+Contents = Callable[[], ModuleType | dict[str, object]]
 """Gives what a stand-in holds: one of our own modules, or the names for a new one."""
 
 
@@ -38,8 +41,7 @@ class StandInFinder:
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name in self._stand_ins:
-            loader: Any = self
-            return ModuleSpec(name, loader, origin="simtemu", is_package=True)
+            return ModuleSpec(name, cast("Loader", self), origin="simtemu", is_package=True)
         if name.partition(".")[0] in self.packages:
             raise UnsupportedModule(f"simtemu has no stand-in for {name}")
         return None
@@ -78,7 +80,9 @@ class _ImportWatcher:
         self._action = action
         self._searching = False
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         if name != self._name or self._searching:
             return None
         # Another watcher may ask every finder too. The import lock is held here, so one flag is enough.
@@ -89,20 +93,20 @@ class _ImportWatcher:
         finally:
             self._searching = False
         if spec and spec.loader:
-            loader: Any = _LoaderWithLastStep(spec.loader, self._action)
-            spec.loader = loader
+            spec.loader = cast("Loader", _LoaderWithLastStep(spec.loader, self._action))
         return spec
 
 
 class _LoaderWithLastStep:
-    def __init__(self, loader: Any, last_step: Callable[[ModuleType], None]) -> None:
+    def __init__(self, loader: Loader, last_step: Callable[[ModuleType], None]) -> None:
         self._loader = loader
         self._last_step = last_step
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._loader, name)
 
-    def exec_module(self, module: Any) -> None:
+    def exec_module(self, module: ModuleType) -> None:
+        assert module.__spec__
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
         self._last_step(module)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from simtemu import errors
 from simtemu.compat.importing import Contents
@@ -58,27 +58,27 @@ def get_platform_info() -> PlatformInfo:
     return PlatformInfo("DAV_3510", NpuArch.DAV_3510, core_num=cores["cube_core_num"], **cores)
 
 
-def _pypto_pro() -> dict[str, Any]:
+def _pypto_pro() -> dict[str, object]:
     language = import_module("simtemu.language")
     return {name: getattr(language, name) for name in dir(language) if name.startswith("DT_")}
 
 
-def _errors() -> dict[str, Any]:
+def _errors() -> dict[str, object]:
     classes = {name: getattr(errors, name) for name in errors.__all__}
     return {name: error for name, error in classes.items() if issubclass(error, errors.PyptoError)}
 
 
-def _older_errors() -> dict[str, Any]:
+def _older_errors() -> dict[str, object]:
     return dict.fromkeys(_OLDER_ERROR_NAMES, errors.PyptoProError)
 
 
-def _platform() -> dict[str, Any]:
+def _platform() -> dict[str, object]:
     from simtemu.ir.enums import NpuArch
 
     return {"NpuArch": NpuArch, "PlatformInfo": PlatformInfo, "get_platform_info": get_platform_info}
 
 
-def _tiling_key() -> dict[str, Any]:
+def _tiling_key() -> dict[str, object]:
     from simtemu.runtime.specialization import TilingKeyField
 
     return {"TilingKeyField": TilingKeyField}
@@ -94,7 +94,7 @@ def _torch_version() -> str:
         return "0.0.0"
 
 
-def _torch_npu() -> dict[str, Any]:
+def _torch_npu() -> dict[str, object]:
     from simtemu.compat.dtype_cast import hifloat8, npu_dtype_cast
 
     return {

@@ -11,12 +11,16 @@ import importlib
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from simtemu.compat.importing import unsupported_name
 from simtemu.errors import InvalidOperation, InvalidVal
 from simtemu.runtime.options import LaunchStream as _LaunchStream
 from simtemu.runtime.options import current as _current_options
+
+if TYPE_CHECKING:
+    import torch
 
 __path__: list[str] = []  # Python looks for `torch_npu.npu.amp` only in a package.
 
@@ -25,7 +29,7 @@ __path__: list[str] = []  # Python looks for `torch_npu.npu.amp` only in a packa
 _device_index = 0
 
 
-def _index_of(device: Any) -> int:
+def _index_of(device: object) -> int:
     if device is None:
         return _device_index
     if isinstance(device, int):
@@ -37,7 +41,7 @@ def _index_of(device: Any) -> int:
     return int(index) if colon else _device_index
 
 
-def set_device(device: Any) -> None:
+def set_device(device: object) -> None:
     global _device_index
     _device_index = _index_of(device)
 
@@ -47,7 +51,7 @@ def current_device() -> int:
 
 
 @contextlib.contextmanager
-def device(device: Any) -> Iterator[None]:
+def device(device: object) -> Iterator[None]:
     previous = _device_index
     set_device(device)
     try:
@@ -67,7 +71,7 @@ def is_available() -> bool:
 is_initialized = is_bf16_supported = is_available
 
 
-def get_device_name(device: Any = None) -> str:
+def get_device_name(device: object = None) -> str:
     return "Ascend950PR (simtemu)"
 
 
@@ -75,12 +79,12 @@ def get_soc_version() -> int:
     return 260
 
 
-def get_device_limit(device: Any = None) -> dict[str, int]:
+def get_device_limit(device: object = None) -> dict[str, int]:
     vector_cores = _current_options().vector_cores
     return {"vector_core_num": vector_cores, "cube_core_num": max(1, vector_cores // 2)}
 
 
-def get_stream_limit(stream: Any = None) -> dict[str, int]:
+def get_stream_limit(stream: object = None) -> dict[str, int]:
     return get_device_limit()
 
 
@@ -91,11 +95,11 @@ class _DeviceProperties:
     cube_core_num: int
 
 
-def get_device_properties(device: Any = None) -> _DeviceProperties:
+def get_device_properties(device: object = None) -> _DeviceProperties:
     return _DeviceProperties(get_device_name(), **get_device_limit())
 
 
-def _nothing_to_do(*arguments: Any, **keywords: Any) -> None:
+def _nothing_to_do(*arguments: object, **keywords: object) -> None:
     pass
 
 
@@ -104,7 +108,7 @@ init = synchronize = set_compile_mode = _nothing_to_do
 # Memory: tensors come from the host's allocator, so the device's own holds nothing.
 
 
-def memory_reserved(device: Any = None) -> int:
+def memory_reserved(device: object = None) -> int:
     return 0
 
 
@@ -140,12 +144,12 @@ class Event:
 class Stream(_LaunchStream):
     synchronize = wait_stream = wait_event = _nothing_to_do
 
-    def __init__(self, device: Any = None, priority: int = 0) -> None:
+    def __init__(self, device: object = None, priority: int = 0) -> None:
         self.device_index = _index_of(device)
         self.npu_stream = id(self)
 
     @property
-    def device(self) -> Any:
+    def device(self) -> torch.device:
         import torch
 
         return torch.device("npu", self.device_index)
@@ -163,11 +167,11 @@ _default_stream = Stream()
 _threads = threading.local()
 
 
-def default_stream(device: Any = None) -> Stream:
+def default_stream(device: object = None) -> Stream:
     return _default_stream
 
 
-def current_stream(device: Any = None) -> Stream:
+def current_stream(device: object = None) -> Stream:
     return getattr(_threads, "stream", _default_stream)
 
 
@@ -188,7 +192,7 @@ def stream(stream: Stream | None) -> Iterator[None]:
 # Random numbers: the device draws from the host's generator.
 
 
-def _generator() -> Any:
+def _generator() -> torch.Generator:
     import torch
 
     return torch.default_generator
@@ -205,11 +209,11 @@ def initial_seed() -> int:
     return int(_generator().initial_seed())
 
 
-def get_rng_state(device: Any = None) -> Any:
+def get_rng_state(device: object = None) -> torch.Tensor:
     return _generator().get_state()
 
 
-def set_rng_state(new_state: Any, device: Any = None) -> None:
+def set_rng_state(new_state: torch.Tensor, device: object = None) -> None:
     _generator().set_state(new_state)
 
 
@@ -220,13 +224,13 @@ def _is_in_bad_fork() -> bool:
     return False
 
 
-def get_amp_supported_dtype() -> list[Any]:
+def get_amp_supported_dtype() -> list[torch.dtype]:
     import torch
 
     return [torch.float16, torch.bfloat16]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> ModuleType:
     if name == "amp":
         # Importing torch registers this module. To import it directly would start torch halfway through it.
         importlib.import_module("torch")

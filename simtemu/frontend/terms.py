@@ -82,14 +82,14 @@ class ScalarTerm(Symbolic):
         return str(self.dtype)
 
 
-class Fields(tuple[Term, ...]):
+class NamedTupleTerm(tuple[Term, ...]):
     """A tuple with named fields, such as a dim3."""
 
     names: tuple[str, ...]
 
     @staticmethod
-    def of(**fields: Term) -> Fields:
-        record = Fields(fields.values())
+    def of(**fields: Term) -> NamedTupleTerm:
+        record = NamedTupleTerm(fields.values())
         record.names = tuple(fields)
         return record
 
@@ -100,8 +100,8 @@ class ShapeTuple(tuple[Term, ...]):
 
 def like(template: tuple[Term, ...], items: Iterable[Term]) -> tuple[Term, ...]:
     """A tuple of these items, with the template's field names if it has any."""
-    if isinstance(template, Fields):
-        return Fields.of(**dict(zip(template.names, items, strict=True)))
+    if isinstance(template, NamedTupleTerm):
+        return NamedTupleTerm.of(**dict(zip(template.names, items, strict=True)))
     return ShapeTuple(items) if isinstance(template, ShapeTuple) else tuple(items)
 
 
@@ -124,7 +124,9 @@ def lift(item: Term) -> Term:
     if isinstance(item, list | tuple) and not isinstance(item, ShapeTuple):
         names = getattr(item, "_fields", None) or getattr(item, "names", None)
         return (
-            Fields.of(**dict(zip(names, map(lift, item), strict=True))) if names else tuple(map(lift, item))
+            NamedTupleTerm.of(**dict(zip(names, map(lift, item), strict=True)))
+            if names
+            else tuple(map(lift, item))
         )
     return item
 

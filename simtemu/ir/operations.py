@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
-from typing import Any
+from typing import Any  # noqa: TID251
 
 from simtemu.ir.ranges import Range
 
 Routine = Callable[..., Any]
-"""A function of `simtemu.numerics`. It emits LLVM, of which the IR knows nothing."""
+"""A function of `simtemu.numerics`. It returns `Lanes`, which this layer cannot import: hence `Any`."""
 
 EXPENSIVE = 24
 

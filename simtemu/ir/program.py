@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from simtemu.errors import Location
 from simtemu.ir import nodes as n
@@ -79,7 +79,7 @@ class Program:
             body[:] = list(spliced(body))
 
 
-def _substituted(item: Any, known: dict[object, object]) -> object:
+def _substituted(item: object, known: dict[object, object]) -> object:
     """A field of a node, with the nodes that it refers to replaced. `known` gains the buffers it meets."""
     if isinstance(item, n.Node):
         return known.get(item, item)
@@ -87,8 +87,8 @@ def _substituted(item: Any, known: dict[object, object]) -> object:
         return tuple([_substituted(each, known) for each in item])
     if isinstance(item, n.Buffer | n.Field):
         if item not in known:
-            fields: list[Any] = [_substituted(each, known) for each in vars(item).values()]
-            known[item] = type(item)(*fields)
+            remake: Callable[..., object] = type(item)
+            known[item] = remake(*[_substituted(each, known) for each in vars(item).values()])
         return known[item]
     return item
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from simtemu.codegen.code import Cell, Code
 from simtemu.codegen.lanes import Lanes, where
@@ -28,7 +27,7 @@ class Values:
         self.given = given
         """Emits an argument or a position."""
         self.held: dict[n.Value, Lanes | Cell] = {}
-        self._large_copies: dict[Any, int] = {}
+        self._large_copies: dict[object, int] = {}
 
     def stored(self, value: n.Value) -> Lanes:
         """A value as it is held: its base if it is affine, and else its lanes, perhaps narrowed."""

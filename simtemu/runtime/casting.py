@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any  # noqa: TID251
 
 import numba
 import numpy as np
@@ -80,7 +80,7 @@ def cast(
     saturate: bool = False,
     source: DType | None = None,
     out: HostArray | None = None,
-) -> Any:  # Of the same library as `array`. No overload can say so, since torch is optional.
+) -> Any:  # noqa: ANN401 (an array or a tensor, like `array`; torch is optional, so no overload can say so)
     """Convert each element of a NumPy array or a torch tensor as the device would.
 
     - `mode`: a `pl.RoundMode`, or a `pl.VFRoundMode`, which alone has CAST_HYBRID. By default it is

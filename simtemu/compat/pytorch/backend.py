@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any
+from types import ModuleType
 
 import torch
 from torch import Tensor
@@ -33,7 +33,7 @@ from simtemu.compat.pytorch.unsigned import UNSIGNED
 class _Guard(torch._C._acc.DeviceGuard):
     """torch asks a device's guard which index a bare "npu" means."""
 
-    def type_(self) -> Any:
+    def type_(self) -> torch._C._autograd.DeviceType:
         return torch._C._autograd.DeviceType.PrivateUse1
 
 
@@ -103,22 +103,22 @@ def _start_autograd() -> None:
         torch.zeros((), device="cpu", requires_grad=True).backward()
 
 
-def _extend_opcheck(tests: Any) -> None:
-    tests.autograd_registration_check = checking_device_autograd(tests.autograd_registration_check)
+def _extend_opcheck(tests: ModuleType) -> None:
+    vars(tests)["autograd_registration_check"] = checking_device_autograd(tests.autograd_registration_check)
 
 
-def _accept_device_tensors(tracer: Any) -> None:
+def _accept_device_tensors(tracer: ModuleType) -> None:
     """`opcheck` traces with code that refuses the subclasses it does not know."""
-    tracer.HANDLED_TYPES = (*getattr(tracer, "HANDLED_TYPES", ()), DeviceTensor)
+    vars(tracer)["HANDLED_TYPES"] = (*getattr(tracer, "HANDLED_TYPES", ()), DeviceTensor)
 
 
-def _leave_to_eager_mode(dynamo: Any) -> None:
+def _leave_to_eager_mode(dynamo: ModuleType) -> None:
     """`torch.compile` has no code generator for the device, and must not trace the emulator's own Python."""
     dynamo.config.nontraceable_tensor_subclasses.add(DeviceTensor)
     dynamo.trace_rules.add("simtemu")
 
 
-def _run_on_cpu(operator: Any, *arguments: Any, **keywords: Any) -> Any:
+def _run_on_cpu(operator: torch._ops.OpOverload, *arguments: object, **keywords: object) -> object:
     """The kernel of a factory called with `device="npu"`, and of a library's operator that has none."""
     if operator.namespace == "aten":
         return _make_on_device(operator, *arguments, **keywords)
@@ -126,17 +126,19 @@ def _run_on_cpu(operator: Any, *arguments: Any, **keywords: Any) -> Any:
     return put_results_on_device(result, (*arguments, *keywords.values()))
 
 
-def _make_on_device(factory: Callable[..., Tensor], *arguments: Any, **keywords: Any) -> Tensor:
+def _make_on_device(factory: Callable[..., Tensor], *arguments: object, **keywords: object) -> Tensor:
     return put_on_device(factory(*arguments, **{**keywords, "device": torch.device("cpu")}))
 
 
-def _arange(*bounds: Any, dtype: Any = None, **keywords: Any) -> Tensor:
+def _arange(*bounds: object, dtype: torch.dtype | None = None, **keywords: object) -> Tensor:
     if dtype in UNSIGNED:
         return _arange(*bounds, dtype=torch.int64, **keywords).to(dtype)
     return _make_on_device(torch.arange, *bounds, dtype=dtype, **keywords)
 
 
-def _move_to_device(movable: Any, device: Any = None, non_blocking: bool = False, **keywords: Any) -> Any:
+def _move_to_device(
+    movable: Tensor | torch.nn.Module, device: object = None, non_blocking: bool = False, **keywords: object
+) -> Tensor | torch.nn.Module:
     with npu.device(device):
         return movable.to("npu", **keywords)
 
@@ -145,14 +147,14 @@ def _ignore_sides(assert_close: Callable[..., None]) -> Callable[..., None]:
     """Every other operation takes host and device tensors together, so this one should too."""
 
     @functools.wraps(assert_close)
-    def wrapper(actual: Any, expected: Any, **keywords: Any) -> None:
+    def wrapper(actual: object, expected: object, **keywords: object) -> None:
         __tracebackhide__ = True
         assert_close(*tree_map_only(DeviceTensor, host_view, (actual, expected)), **keywords)
 
     return wrapper
 
 
-def _load_storage(storage: Any, location: str) -> Any:
+def _load_storage(storage: torch.UntypedStorage, location: str) -> torch.UntypedStorage | None:
     """`torch.load(..., map_location="npu")`, and files saved on a real device, give host tensors."""
     return storage if location.startswith("npu") else None
 
@@ -167,6 +169,6 @@ class _AnyGenerator(type(torch._C.Generator)):  # type: ignore[misc]
 class Generator(torch._C.Generator, metaclass=_AnyGenerator):
     """`torch.Generator`, where one for the device is one for the host."""
 
-    def __new__(cls, device: Any = "cpu") -> Any:
+    def __new__(cls, device: torch.device | str = "cpu") -> torch._C.Generator:
         made = torch._C.Generator if cls is Generator else cls
         return torch._C.Generator.__new__(made, "cpu" if torch.device(device).type == "npu" else device)

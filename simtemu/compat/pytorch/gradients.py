@@ -10,7 +10,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -46,14 +46,16 @@ def _sides(values: Iterable[object]) -> list[bool]:
     return [isinstance(value, DeviceTensor) for value in values]
 
 
-def _plain(gradients: Any) -> Any:
+def _plain(gradients: object) -> object:
     """The engine may pass a gradient on unchanged to a host tensor, so it must hold none of the device's."""
     return tree_map_only(DeviceTensor, lambda gradient: on_side(gradient, False), gradients)
 
 
-def _with_plain_gradients(run_backward: Callable[..., _Gradients]) -> Callable[..., _Gradients]:
+def _with_plain_gradients(run_backward: Callable[..., object]) -> Callable[..., object]:
     @functools.wraps(run_backward)
-    def wrapper(outputs: Sequence[object], seeds: _Gradients, *arguments: object, **keywords: object) -> Any:
+    def wrapper(
+        outputs: Sequence[object], seeds: _Gradients, *arguments: object, **keywords: object
+    ) -> object:
         # A call on a device tensor got here with `__torch_function__` off, which every hook would inherit.
         on_device = any(_sides(tree_leaves((outputs, seeds, arguments, keywords))))
         with torch._C._EnableTorchFunction() if on_device else contextlib.nullcontext():

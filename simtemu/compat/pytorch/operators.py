@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -74,7 +73,13 @@ def refusing_aten_kernels(impl: Callable[..., None]) -> Callable[..., None]:
     """Wraps `Library.impl`. torch's own operators run their CPU kernel, and would ignore another."""
 
     @functools.wraps(impl)
-    def wrapper(library: Any, op_name: Any, fn: Any, dispatch_key: str = "", **keywords: Any) -> None:
+    def wrapper(
+        library: torch.library.Library,
+        op_name: str | OpOverload,
+        fn: Callable[..., object],
+        dispatch_key: str = "",
+        **keywords: object,
+    ) -> None:
         key = torch._C._parse_dispatch_key(dispatch_key or library.dispatch_key)
         if library.ns == "aten" and key is not None and key in _DEVICE_KEYS:
             raise NotSupported(

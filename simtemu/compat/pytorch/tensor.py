@@ -10,7 +10,7 @@ import copy
 import functools
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import SupportsIndex, TypeVar
 
 import torch
 from torch import Tensor
@@ -64,13 +64,13 @@ class DeviceTensor(Tensor):
     def record_stream(self, stream: npu.Stream) -> None:
         pass
 
-    def __dlpack_device__(self) -> Any:
+    def __dlpack_device__(self) -> object:
         return host_view(self).__dlpack_device__()
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if self.dim() == 0 else object.__format__(self, spec)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+    def __deepcopy__(self, memo: dict[int, object]) -> Tensor:
         with _as_plain_tensors():
             twin = copy.deepcopy(self.detach(), memo).requires_grad_(self.requires_grad)
             twin.grad = copy.deepcopy(self.grad, memo)
@@ -80,22 +80,23 @@ class DeviceTensor(Tensor):
     def __copy__(self) -> Tensor:
         return self.detach().requires_grad_(self.requires_grad)
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         """Saved as a host tensor, so that the file loads where simtemu is absent."""
         twin = host_view(self.detach()).requires_grad_(self.requires_grad)
         if isinstance(self, Parameter):
             twin = Parameter(twin, self.requires_grad)
         vars(twin).update({name: value for name, value in vars(self).items() if name != "_is_param"})
-        return twin.__reduce_ex__(protocol)
+        reduced: str | tuple[object, ...] = twin.__reduce_ex__(protocol)
+        return reduced
 
     @classmethod
     def __torch_function__(
         cls,
-        function: Callable[..., Any],
-        types: Any,
-        arguments: tuple[Any, ...] = (),
-        keywords: dict[str, Any] | None = None,
-    ) -> Any:
+        function: Callable[..., object],
+        types: Iterable[type],
+        arguments: tuple[object, ...] = (),
+        keywords: dict[str, object] | None = None,
+    ) -> object:
         keywords = keywords or {}
         if operator := library_operator(function, arguments, keywords):
             return call_on_device(operator, arguments, keywords)
@@ -196,7 +197,7 @@ def _grad(outputs: object, inputs: tuple[object, ...], **keywords: object) -> tu
     return on_sides(torch.autograd.grad(outputs, inputs, **keywords), sides)
 
 
-def _host_tensors(value: Any) -> Iterator[Tensor]:
+def _host_tensors(value: object) -> Iterator[Tensor]:
     # A list holds only tensors or none, and `tolist` may have made millions of numbers.
     if isinstance(value, tuple) or (isinstance(value, list) and value and isinstance(value[0], Tensor)):
         for item in value:
@@ -205,9 +206,9 @@ def _host_tensors(value: Any) -> Iterator[Tensor]:
         yield value
 
 
-def _to(tensor: Tensor, *arguments: Any, copy: bool = False, **keywords: Any) -> Tensor:
+def _to(tensor: Tensor, *arguments: object, copy: bool = False, **keywords: object) -> Tensor:
     if len(arguments) > 1 and all(isinstance(flag, bool) for flag in arguments[-2:]):
-        arguments, copy = arguments[:-1], arguments[-1]
+        arguments, copy = arguments[:-1], bool(arguments[-1])
     device, dtype, _, memory_format = torch._C._nn._parse_to(*arguments, **keywords)
     other = arguments[0] if arguments else keywords.get("tensor")
     if isinstance(other, Tensor):
@@ -221,7 +222,7 @@ def _to(tensor: Tensor, *arguments: Any, copy: bool = False, **keywords: Any) ->
     return put_on_device(moved) if ends_on_device else moved
 
 
-_OWN_RULES: dict[Callable[..., Any], Callable[..., object]] = {
+_OWN_RULES: dict[Callable[..., object], Callable[..., object]] = {
     # The program's own code runs inside a backward pass, so the host's autocast state must stay as it is.
     Tensor.backward: Tensor.backward,
     torch.autograd.backward: torch.autograd.backward,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -25,7 +24,12 @@ _COUNTING = {
 }
 
 
-def through_int64(function: Callable[..., Any], arguments: Any, keywords: Any, refusal: Exception) -> Any:
+def through_int64(
+    function: Callable[..., object],
+    arguments: tuple[object, ...],
+    keywords: dict[str, object],
+    refusal: Exception,
+) -> object:
     """Calls `function` on int64 copies of its unsigned tensors; raises `refusal` where that is not exact."""
     tensors = [leaf for leaf in tree_leaves((arguments, keywords)) if isinstance(leaf, Tensor)]
     unsigned = [tensor for tensor in tensors if tensor.dtype in UNSIGNED]
@@ -53,5 +57,5 @@ def through_int64(function: Callable[..., Any], arguments: Any, keywords: Any, r
     return _narrowed(result, dtype)
 
 
-def _narrowed(result: Any, dtype: torch.dtype) -> Any:
+def _narrowed(result: object, dtype: torch.dtype) -> object:
     return result.to(dtype) if isinstance(result, Tensor) and result.dtype == torch.int64 else result

@@ -15,7 +15,7 @@ from simtemu.errors import (
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.functions import Builtin, FunctionTable
 from simtemu.frontend.struct_types import StructType
-from simtemu.frontend.terms import Const, Fields, Number, Term, as_computable, describe
+from simtemu.frontend.terms import Const, NamedTupleTerm, Number, Term, as_computable, describe
 from simtemu.frontend.values.structs import StructArray, Structs, StructTerm
 from simtemu.ir import nodes as n
 
@@ -50,9 +50,9 @@ def _check_name(name: str, role: str) -> None:
 def _scalars(field: str, term: Term) -> list[Number]:
     """The initial value of a field: one number, or those of a list."""
     numbers = []
-    for item in term if isinstance(term, tuple) and not isinstance(term, Fields) else (term,):
-        if isinstance(item, Structs | Fields):
-            shown = "a named tuple" if isinstance(item, Fields) else describe(item)
+    for item in term if isinstance(term, tuple) and not isinstance(term, NamedTupleTerm) else (term,):
+        if isinstance(item, Structs | NamedTupleTerm):
+            shown = "a named tuple" if isinstance(item, NamedTupleTerm) else describe(item)
             raise NotSupported(
                 f"the field `{field}` cannot hold {shown}: structs do not nest",
                 "give this struct those fields, or group the two with pl.make_tuple",
@@ -133,8 +133,8 @@ def _struct_array(b: Builder, /, *size_and_name: Term, **fields: Term) -> Struct
 
 
 @FUNCTIONS.add("make_tuple")
-def _make_tuple(b: Builder, /, **fields: Term) -> Fields:
+def _make_tuple(b: Builder, /, **fields: Term) -> NamedTupleTerm:
     """An immutable tuple with named fields, which may hold anything."""
     if not fields:
         raise InvalidArgument("pl.make_tuple() needs at least one field", "give each by keyword: name=value")
-    return Fields.of(**fields)
+    return NamedTupleTerm.of(**fields)

@@ -9,7 +9,7 @@ from simtemu.frontend.builder import Builder
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.simt.catalogue import SimtFunction
 from simtemu.frontend.simt.table import simt_table
-from simtemu.frontend.terms import Const, Fields, ScalarTerm, Term, describe, scalar
+from simtemu.frontend.terms import Const, NamedTupleTerm, ScalarTerm, Term, describe, scalar
 from simtemu.ir import nodes as n
 from simtemu.ir.types import INT32, UINT32, WARP_SIZE
 from simtemu.numerics import operations as ops
@@ -31,13 +31,13 @@ def _thread_among(threads: int) -> n.Value:
     return n.Position(UINT32, "thread", threads)
 
 
-def _dim3(values: list[Integer], padding: int) -> Fields:
+def _dim3(values: list[Integer], padding: int) -> NamedTupleTerm:
     padded = [*values, padding, padding][:3]
     x, y, z = (scalar(n.Constant(UINT32, each) if isinstance(each, int) else each) for each in padded)
-    return Fields.of(x=x, y=y, z=z)
+    return NamedTupleTerm.of(x=x, y=y, z=z)
 
 
-def _unravel(b: Builder, linear: n.Value, extents: list[Integer]) -> Fields:
+def _unravel(b: Builder, linear: n.Value, extents: list[Integer]) -> NamedTupleTerm:
     """The coordinates of a linear index, x running fastest."""
     while extents[1:] and extents[-1] == 1:
         extents = extents[:-1]
@@ -57,22 +57,22 @@ def grid_shape(b: Builder) -> list[Integer]:
 
 
 @FUNCTIONS.add("thread_idx")
-def thread_idx(b: Builder, _: SimtFunction | None = None) -> Fields:
+def thread_idx(b: Builder, _: SimtFunction | None = None) -> NamedTupleTerm:
     return _unravel(b, thread(b), block_shape(b))
 
 
 @FUNCTIONS.add("block_dim")
-def block_dim(b: Builder, _: SimtFunction | None = None) -> Fields:
+def block_dim(b: Builder, _: SimtFunction | None = None) -> NamedTupleTerm:
     return _dim3(block_shape(b), 1)
 
 
 @FUNCTIONS.add("block_idx")
-def block_idx(b: Builder, _: SimtFunction | None = None) -> Fields:
+def block_idx(b: Builder, _: SimtFunction | None = None) -> NamedTupleTerm:
     return _unravel(b, n.BLOCK, grid_shape(b))
 
 
 @FUNCTIONS.add("grid_dim")
-def grid_dim(b: Builder, _: SimtFunction | None = None) -> Fields:
+def grid_dim(b: Builder, _: SimtFunction | None = None) -> NamedTupleTerm:
     return _dim3(grid_shape(b), 1)
 
 

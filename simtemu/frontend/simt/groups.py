@@ -9,7 +9,16 @@ from simtemu.frontend.builder import Builder
 from simtemu.frontend.simt import context, warps
 from simtemu.frontend.simt.catalogue import SIMT_FUNCTIONS, SimtFunction
 from simtemu.frontend.simt.table import operand, simt_table
-from simtemu.frontend.terms import Const, Fields, ScalarTerm, Term, as_integer, as_number, describe, scalar
+from simtemu.frontend.terms import (
+    Const,
+    NamedTupleTerm,
+    ScalarTerm,
+    Term,
+    as_integer,
+    as_number,
+    describe,
+    scalar,
+)
 from simtemu.frontend.values.handles import Handle
 from simtemu.ir import nodes as n
 from simtemu.ir.operations import operation_of
@@ -45,13 +54,13 @@ class ThreadBlock(Group):
     def call_size(self, b: Builder) -> ScalarTerm:
         return scalar(n.Constant(UINT32, context.launch_of(b).threads))
 
-    def call_thread_index(self, b: Builder) -> Fields:
+    def call_thread_index(self, b: Builder) -> NamedTupleTerm:
         return context.thread_idx(b)
 
-    def call_group_index(self, b: Builder) -> Fields:
+    def call_group_index(self, b: Builder) -> NamedTupleTerm:
         return context.block_idx(b)
 
-    def call_group_dim(self, b: Builder) -> Fields:
+    def call_group_dim(self, b: Builder) -> NamedTupleTerm:
         return context.block_dim(b)
 
 
@@ -79,10 +88,10 @@ class GridGroup(Group):
     def call_size(self, b: Builder) -> ScalarTerm:
         return scalar(b.multiply(self.call_num_blocks(b).value, context.launch_of(b).threads))
 
-    def call_block_index(self, b: Builder) -> Fields:
+    def call_block_index(self, b: Builder) -> NamedTupleTerm:
         return context.block_idx(b)
 
-    def call_group_dim(self, b: Builder) -> Fields:
+    def call_group_dim(self, b: Builder) -> NamedTupleTerm:
         return context.grid_dim(b)
 
 

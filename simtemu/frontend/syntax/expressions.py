@@ -28,7 +28,7 @@ from simtemu.frontend.python.captures import differs
 from simtemu.frontend.python.source import Source
 from simtemu.frontend.terms import (
     Const,
-    Fields,
+    NamedTupleTerm,
     Number,
     ScalarTerm,
     Term,
@@ -164,7 +164,7 @@ class Expressions(ABC):
         if isinstance(owner, ScalarTerm):
             message = f"a scalar of {owner.dtype} has no attribute `{node.attr}`"
             raise InvalidShape(message, hints.convert(self.b.unit))
-        if isinstance(owner, Fields) and node.attr in owner.names:
+        if isinstance(owner, NamedTupleTerm) and node.attr in owner.names:
             return owner[owner.names.index(node.attr)]
         if is_static(owner) and hasattr(as_python(owner), node.attr):
             if not _is_ours(owner):
@@ -175,7 +175,7 @@ class Expressions(ABC):
         if isinstance(owner, Const | tuple) and is_static(owner) and self.is_python(node):
             return self.evaluate(node)  # The object had more than its value, as an IntEnum has.
         spelled = ast.unparse(node.value)
-        if isinstance(owner, Fields):
+        if isinstance(owner, NamedTupleTerm):
             hint = hints.did_you_mean(node.attr, owner.names) or f"it has {', '.join(owner.names)}"
         elif isinstance(owner, Builtin):
             hint = f"call it first: {spelled}().{node.attr}"

@@ -14,7 +14,16 @@ from simtemu.frontend.functions import Builtin
 from simtemu.frontend.hints import Unit
 from simtemu.frontend.python.source import Source
 from simtemu.frontend.syntax.expressions import Expressions, free_names
-from simtemu.frontend.terms import Const, Fields, Number, ScalarTerm, Term, describe, how_to_use, scalar
+from simtemu.frontend.terms import (
+    Const,
+    NamedTupleTerm,
+    Number,
+    ScalarTerm,
+    Term,
+    describe,
+    how_to_use,
+    scalar,
+)
 from simtemu.frontend.values.debugging import only_here, run_time_values, text_of
 from simtemu.frontend.values.handles import Method, Named, Section, VectorTerm
 from simtemu.frontend.values.merging import Binding, Carried, Names, Path, merge_names
@@ -198,7 +207,7 @@ class Statements(Expressions):
     def mark(self, name: str, term: Term) -> None:
         if isinstance(term, Number):
             self.b.emit(n.Assigned(name, self.b.value(term) if isinstance(term, Const) else self.shown(term)))
-        elif isinstance(term, Fields):
+        elif isinstance(term, NamedTupleTerm):
             for field_name, item in zip(term.names, term, strict=True):
                 self.mark(f"{name}.{field_name}", item)
 
@@ -241,7 +250,7 @@ class Statements(Expressions):
         with self.at(target):
             if isinstance(owner, StructTerm):
                 return owner.field(self.b, target.attr, "write")
-            if isinstance(owner, Fields):
+            if isinstance(owner, NamedTupleTerm):
                 hint = "only the fields of a pl.struct can be assigned, in outer code"
                 raise InvalidOperation(f"cannot assign to `{spelled}`: a named tuple is immutable", hint)
             hint = (

@@ -11,7 +11,7 @@ from simtemu.frontend.emitter import Integer
 from simtemu.frontend.hints import Unit
 from simtemu.frontend.terms import (
     Const,
-    Fields,
+    NamedTupleTerm,
     ScalarTerm,
     ShapeTuple,
     Term,
@@ -66,7 +66,7 @@ class Array(Named):
                 f"`{self.name}` is {self.describe()}, so it takes {len(self.shape)} "
                 f"{'index' if len(self.shape) == 1 else 'indices'}, not {len(coordinates)}",
                 f"pick a field: add .{index.names[0]}"
-                if isinstance(index, Fields) and index.names
+                if isinstance(index, NamedTupleTerm) and index.names
                 else "give one integer for each axis",
             )
         if b.unit is not Unit.SIMT:

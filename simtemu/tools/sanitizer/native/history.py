@@ -12,7 +12,7 @@ them, those two words are chains of epochs for as long as there are links to spa
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any  # noqa: TID251
 
 from simtemu.ir.types import MAX_THREADS, WARP_SIZE
 from simtemu.tools.sanitizer.layout import (
@@ -55,7 +55,7 @@ def _thread_of(state: Fields, epoch: int) -> int:
 
 
 @native
-def ordered_without_clocks(state: Any, block: Any, earlier: Any, epoch: Any) -> Any:
+def ordered_without_clocks(state: Any, block: Any, earlier: Any, epoch: Any) -> Any:  # noqa: ANN401
     """Whether program order or a barrier puts `earlier` first. It serves words and `Lanes` alike."""
     return (
         ((earlier ^ epoch) & state.identity_mask == 0)
@@ -65,7 +65,7 @@ def ordered_without_clocks(state: Any, block: Any, earlier: Any, epoch: Any) -> 
 
 
 @native
-def is_nearer(state: Any, a: Any, b: Any, epoch: Any) -> Any:
+def is_nearer(state: Any, a: Any, b: Any, epoch: Any) -> Any:  # noqa: ANN401
     """Whether `a`'s thread shares more of the grid's nesting with `epoch`'s than `b`'s does."""
     return (a ^ epoch) & state.identity_mask < (b ^ epoch) & state.identity_mask
 
