@@ -1,8 +1,8 @@
-"""Stand-ins that let a program written for the device run unedited.
+"""Stand-in modules that let a program written for the device run unedited.
 
-`modules` says what each stand-in module holds, and `importing` serves them to Python's import system.
-`npu` is `torch.npu`, and `torch_device` gives torch the "npu" device, whose tensors are in `tensor`.
-`operators`, `gradients` and `amp` carry the device through `torch.library`, autograd and autocast.
+`modules` says what each stand-in holds, and `importing` serves them to Python's import system. `npu` is
+`torch.npu`, `amp` is its autocast, and `pytorch/` gives torch the "npu" device. `running/` supports `simtemu
+run` and the pytest plugin.
 """
 
 from __future__ import annotations

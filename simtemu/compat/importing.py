@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from importlib.abc import Loader  # Slow to import, so the loaders here do not inherit from it.
 
 Contents = Callable[[], ModuleType | dict[str, object]]
-"""Gives what a stand-in holds: one of our own modules, or the names for a new one."""
+"""Returns the contents of a stand-in: one of our own modules, or the attributes of a new one."""
 
 
 class UnsupportedModule(NotSupported, ModuleNotFoundError):
@@ -23,7 +23,7 @@ class UnsupportedModule(NotSupported, ModuleNotFoundError):
 
 
 class UnsupportedName(NotSupported, AttributeError):
-    """A name that a stand-in lacks. `hasattr` says no to it."""
+    """A name that a stand-in lacks. It is an AttributeError so that `hasattr` returns False."""
 
 
 def unsupported_name(module: str, name: str) -> AttributeError:
@@ -33,7 +33,7 @@ def unsupported_name(module: str, name: str) -> AttributeError:
 
 
 class StandInFinder:
-    """Finds and loads the stand-ins. It answers for all of their packages, so no real part gets mixed in."""
+    """The finder and loader of the stand-ins. It claims their whole packages, so no real submodule loads."""
 
     def __init__(self, stand_ins: Mapping[str, Contents]) -> None:
         self._stand_ins = stand_ins
@@ -52,7 +52,7 @@ class StandInFinder:
     def exec_module(self, module: ModuleType) -> None:
         contents = self._stand_ins[module.__name__]()
         if isinstance(contents, ModuleType):
-            # The import system hands out whatever it finds here, and leaves that module's own name alone.
+            # `import` returns the entry in `sys.modules`, and does not rename the module that it finds there.
             sys.modules[module.__name__] = contents
         else:
             vars(module).update(contents, __getattr__=lambda name: self._submodule(module.__name__, name))

@@ -85,7 +85,7 @@ def _tiling_key() -> dict[str, object]:
 
 
 def _torch_version() -> str:
-    """A release of torch_npu has the number of the torch release that it is for."""
+    """The version that torch_npu reports, which is that of the torch release it is built for."""
     from importlib import metadata
 
     try:

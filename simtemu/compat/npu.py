@@ -105,7 +105,7 @@ def _nothing_to_do(*arguments: object, **keywords: object) -> None:
 
 init = synchronize = set_compile_mode = _nothing_to_do
 
-# Memory: tensors come from the host's allocator, so the device's own holds nothing.
+# Memory. Tensors come from the host's allocator, so the device's statistics are all zero.
 
 
 def memory_reserved(device: object = None) -> int:
@@ -119,7 +119,7 @@ empty_cache = reset_peak_memory_stats = _nothing_to_do
 
 
 class Event:
-    """Its times are the host's, and say nothing of the device."""
+    """An event that records the host's clock. Its times say nothing about the device."""
 
     synchronize = wait = _nothing_to_do
 
@@ -232,7 +232,7 @@ def get_amp_supported_dtype() -> list[torch.dtype]:
 
 def __getattr__(name: str) -> ModuleType:
     if name == "amp":
-        # Importing torch registers this module. To import it directly would start torch halfway through it.
+        # Importing torch registers `torch.npu.amp`. To import `compat.amp` first would be circular.
         importlib.import_module("torch")
         return importlib.import_module("torch.npu.amp")
     raise unsupported_name("torch.npu", name)

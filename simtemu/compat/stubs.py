@@ -23,11 +23,11 @@ if not _typing.TYPE_CHECKING:
     raise ImportError(f"{__file__} is only for editors: take its folder off Python's path")
 """
 _NEED_TORCH = {"torch_npu.npu.amp": "simtemu.compat.amp"}
-"""Stand-ins that cannot be loaded without torch, and the modules that they are."""
+"""Stand-ins that cannot be loaded without torch, each with the module that implements it."""
 
 
 def write_stubs(folder: Path) -> None:
-    """Raises FileExistsError, before it writes anything, rather than replace a file that it did not write."""
+    """Write the stubs. If that would replace a user's file, raise FileExistsError and write nothing."""
     files = {folder / name: text for name, text in _stubs().items()}
     for path in files:
         if path.exists() and not path.read_text(encoding="utf-8", errors="replace").startswith(_MARK):
@@ -47,7 +47,7 @@ def _stubs() -> dict[str, str]:
 
 
 def _stand_in(module: str) -> Iterator[str]:
-    """A stub refers to simtemu's own definitions where it can, so that it follows an upgrade."""
+    """The stub of one stand-in. It re-exports simtemu's definitions where it can, to follow upgrades."""
     contents = None if module in _NEED_TORCH else STAND_INS[module]()
     if isinstance(contents, dict):
         for name, item in contents.items():

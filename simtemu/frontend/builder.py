@@ -1,4 +1,4 @@
-"""The builder, which every rule gets: an emitter that also knows where in the kernel it stands."""
+"""`Builder`, the first argument of every rule: an `Emitter` with the context of the code being translated."""
 
 from __future__ import annotations
 
@@ -20,39 +20,42 @@ from simtemu.ir.types import INT32, INT64, DType
 
 @dataclass
 class RegisterFrame:
-    """What lasts for one outermost call of a register function."""
+    """The state of one call of a register function, which the functions that it calls share."""
 
     call: n.RegisterCall
     cursors: dict[Hashable, tuple[n.Variable, n.Variable]] = field(default_factory=dict)
-    """For each address expression that `post_update` moves: where it started, and how far it has gone."""
+    """For each address expression used with `post_update`: its base address, and the bytes advanced."""
     spills: dict[str, n.Buffer] = field(default_factory=dict)
-    """By role, the memory through which a run-time index reaches a register's lanes."""
+    """Spill slots by purpose. A register is spilled so that a run-time index can address its lanes."""
 
 
 @dataclass(frozen=True)
 class Unassigned:
-    """The target of an assignment in a branch or a loop, which at most an earlier iteration has assigned."""
+    """An assignment target, in a branch or a loop, with no definition on entry.
+
+    An earlier iteration may still have assigned it, so a rule that reads its target reads a variable.
+    """
 
     variable: Callable[..., n.Variable]
-    """Takes a `VectorTerm` of the target's type, and gives the variable that holds the target."""
+    """Given a `VectorTerm` of the target's type, returns the variable that holds the target."""
 
 
 @dataclass(frozen=True)
 class Environment:
-    """What surrounds the expression that is being read."""
+    """The context of the expression that is being translated."""
 
     constants: Mapping[str, int | DType]
     """Tiling keys and `datatype` names."""
     grid_rank: int | None
-    """The grid's axes, in a kernel whose body is SIMT code. None under an outer kernel."""
+    """The number of grid axes if the kernel's body is SIMT code, or None for an outer kernel."""
     calls: tuple[Source, ...] = ()
     """The functions that are being inlined, outermost first."""
     launch: n.Launch | None = None
     registers: RegisterFrame | None = None
     needed: n.Value | None = None
-    """Within `and` and `or`: whether Python would evaluate this operand."""
+    """In an operand of `and` or `or`: a BOOL that is false where Python would short-circuit past it."""
     target: Term | Unassigned = None
-    """What the name that is being assigned held before, for rules that read it."""
+    """The previous value of the assignment's target. Rules such as `vf.move` merge into it."""
 
 
 class Builder(Emitter):
@@ -62,9 +65,9 @@ class Builder(Emitter):
         self.core = CoreState(self)
         self.diagnostics = Diagnostics()
         self.sources: dict[object, Source] = {}
-        """The undecorated functions that the kernel calls."""
+        """The parsed source of each undecorated function that the kernel calls."""
         self.struct_types: dict[str, tuple[StructType, Location]] = {}
-        """By name, with where each was first declared."""
+        """The struct types by name, each with the location of its first declaration."""
         self.tensor_lists: dict[int, list[tuple[n.Value, n.Value]]] = {}
         """For each parameter that is a tensor list, the address and the bytes of each tensor in it."""
 
@@ -89,14 +92,14 @@ class Builder(Emitter):
         return self.get(self.core.ctrl)
 
     def carried(self, number: Number) -> n.Value:
-        """A number in its carrier: the type that the device's C++ gives it."""
+        """The IR value of a number in its carrier type. As in C++, a small 64-bit literal is an `int`."""
         if not isinstance(number, Const):
             return number.value
         small = number.dtype.bits == 64 and abs(number.value) < 1 << 31
         return n.Constant(INT32 if small else number.dtype, number.value)
 
     def value(self, number: Number, dtype: DType | None = None) -> n.Value:
-        """A number cut back to its own type, or converted from its carrier to `dtype`."""
+        """The IR value of a number, converted from its carrier to `dtype` or else to its own type."""
         return self.convert(self.carried(number), dtype or number.dtype)
 
     def index(self, number: Number | Integer) -> n.Value:

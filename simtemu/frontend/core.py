@@ -1,4 +1,4 @@
-"""The state of the core that runs outer code: its special registers, and what its tiles have claimed."""
+"""The state of the core that runs outer code: its special registers, and the memory that its tiles take."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ MUTEXES = 32
 
 
 class Squeezed(NamedTuple):
-    """Byte counts. `vf.squeeze` leaves some pending, and a store appends them to those before."""
+    """Byte counts for `vf.squeeze`: `appended` were stored so far, and `pending` await the next store."""
 
     appended: n.Variable
     pending: n.Variable
 
 
 class _Slot(NamedTuple):
-    """A tile that has mutex ids."""
+    """The byte range of a tile that has mutex ids."""
 
     space: Space
     start: int
@@ -54,7 +54,7 @@ class CoreState:
         return [self._emitter.state("vector_mask", n.Constant(UINT64, UINT64.highest)) for _ in range(2)]
 
     def claim(self, space: Space, end: int) -> None:
-        """Note that a tile reaches this far into a space."""
+        """Record that a tile ends at byte `end` of a space, for `check_capacity`."""
         sizes = self._emitter.sizes
         sizes[space] = max(sizes.get(space, 0), end)
         if space not in self._highest_tiles or end > self._highest_tiles[space][0]:
@@ -73,9 +73,10 @@ class CoreState:
                 )
 
     def mutexes_of(self, space: Space, start: int, end: int, listed: frozenset[int] | None) -> int:
-        """The bits of a slot's mutex ids: those listed, or with None those that "auto" gives.
+        """The mutex ids of a tile as a bit mask. `listed` is None for `mutex_ids="auto"`.
 
-        Slots that overlap share an id if either is "auto". Automatic ids take the bits above the listed ones.
+        Overlapping tiles share an id if either is "auto". Automatic ids use bits 32 to 63, above all listed
+        ids.
         """
         bits = sum(1 << each for each in listed or ())
         for other in self._slots:

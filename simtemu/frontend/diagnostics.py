@@ -1,4 +1,4 @@
-"""What the front end has to say about a kernel that it accepts."""
+"""Collects portability warnings and captured Python values while a kernel is translated."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ class Diagnostics:
         self._checked: dict[int, object] = {}
 
     def warn(self, at: Location, message: str, hint: str | None) -> None:
-        """A line that is inlined many times gives each of its warnings once."""
+        """Queue a warning. Duplicates are dropped, since one line may be inlined many times."""
         self.warnings.setdefault((at.filename, at.line, message), (at, hint))
 
     def withdraw(self, at: Location, message: str) -> None:
         self.warnings.pop((at.filename, at.line, message), None)
 
     def is_new(self, item: object) -> bool:
-        """True only the first time that it is asked of an object."""
+        """Whether this is the first call for `item`, so that the caller checks each object once."""
         known = id(item) in self._checked
         self._checked[id(item)] = item
         return not known

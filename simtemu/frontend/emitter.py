@@ -25,9 +25,9 @@ _NEUTRAL = {ops.ADD: 0, ops.MULTIPLY: 1}
 class Emitter:
     def __init__(self, at: Location) -> None:
         self.at = at
-        """The position that new nodes and errors get."""
+        """The source location of new nodes and of errors."""
         self.body: n.Body = []
-        """Where new nodes go."""
+        """The insertion point: new nodes are appended to this list."""
         self.sizes = {spaces.PRIVATE: 0}
         self._core = n.Core("vector", at=at)
         self._constants: dict[bytes, int] = {}
@@ -40,7 +40,7 @@ class Emitter:
     # Statements.
 
     def emit(self, node: N) -> N:
-        # Until the program numbers its nodes, the number says which were made first.
+        # Until `Program` renumbers the nodes, `number` is their creation order, which `merging` compares.
         node.at, node.number = self.at, self._count
         self._count += 1
         if self._count > MAX_NODES:
@@ -53,7 +53,7 @@ class Emitter:
 
     @contextmanager
     def into(self, body: n.Body, nesting: int = 0) -> Iterator[None]:
-        """Emit into another body for a while."""
+        """Move the insertion point to another body for the duration of a `with` block."""
         saved = self.body, self._depth
         self.body, self._depth = body, self._depth + nesting
         try:
@@ -62,7 +62,7 @@ class Emitter:
             self.body, self._depth = saved
 
     def inside(self, body: n.Body) -> AbstractContextManager[None]:
-        """As `into`, for the body of a construct that was just emitted."""
+        """Like `into`, for the body of a construct that was just emitted. It enforces `MAX_NESTING`."""
         if self._depth >= MAX_NESTING:
             raise NotSupported(
                 f"control flow is nested over {MAX_NESTING} deep, counting each `elif` and each inlined call",
@@ -93,7 +93,10 @@ class Emitter:
         return self.emit(n.Apply(dtype, operation_of(operation), inputs, options, written, width=width))
 
     def compute(self, operation: Operation, left: Integer, right: Integer) -> n.Value:
-        """The compiler's own arithmetic, on values of one dtype. A Python int takes the other's, or INT64."""
+        """Compiler-generated arithmetic on operands of one dtype, with constant folding.
+
+        A Python int takes the dtype of the other operand, or INT64.
+        """
         dtype = next((side.dtype for side in (left, right) if isinstance(side, n.Value)), INT64)
         a, b = (side if isinstance(side, n.Value) else n.Constant(dtype, side) for side in (left, right))
         result = BOOL if operation in ops.COMPARISONS else dtype
@@ -130,7 +133,7 @@ class Emitter:
         return self.apply(ops.SELECT, chosen.dtype, condition, chosen, otherwise, width=chosen.width)
 
     def convert(self, value: n.Value, dtype: DType) -> n.Value:
-        """As C converts."""
+        """Convert a value to `dtype` by C's rules."""
         if value.dtype is dtype:
             return value
         if isinstance(value, n.Constant) and dtype.is_integer and not value.dtype.is_float:
@@ -140,14 +143,14 @@ class Emitter:
     def index(self, number: Integer) -> n.Value:
         return n.Constant(INT64, number) if isinstance(number, int) else self.convert(number, INT64)
 
-    # Control flow that the author did not write.
+    # Compiler-generated control flow.
 
     def when(self, condition: n.Value) -> AbstractContextManager[None]:
         return self.inside(self.emit(n.If(condition)).body)
 
     @contextmanager
     def repeat(self, stop: Integer, vectorized: bool = False) -> Iterator[n.Value]:
-        """A loop over `range(stop)` that carries nothing."""
+        """A loop over `range(stop)` with no loop-carried variables. Yields its counter."""
         stop = self.index(stop)
         scope = self.emit(n.Scope("break"))
         with self.inside(scope.body), self.inside(self.emit(n.Loop()).body):
@@ -169,7 +172,7 @@ class Emitter:
     # Variables and memory.
 
     def state(self, name: str, initial: n.Value) -> n.Variable:
-        """A variable of the core, which outer code may set anywhere."""
+        """Declare a variable that is live for the whole core, so outer code may set it anywhere."""
         variable = n.Variable(name, initial.dtype, initial.width)
         self._core.variables.append(variable)
         self._core.body.append(n.Set(variable, initial, at=self.at))
@@ -182,7 +185,7 @@ class Emitter:
         self.emit(n.Set(variable, value))
 
     def private(self, name: str, dtype: DType, count: int) -> n.Buffer:
-        """New memory that only the compiler's own code uses."""
+        """Allocate scratch memory in the PRIVATE space, which kernels cannot address."""
         return private_buffer(self.sizes, name, dtype, count)
 
     def constant_table(self, name: str, dtype: DType, data: bytes) -> n.Buffer:

@@ -20,7 +20,7 @@ _R = TypeVar("_R", bound=Rule)
 
 
 class Decorated:
-    """What a decorator makes of a function. It looks like the function to `help` and doctest.
+    """The base class of kernels and device functions. To `help` and doctest it looks like the function.
 
     It has no `__wrapped__`, which pytest would follow to collect a kernel named `test_*` as a test.
     """
@@ -35,9 +35,9 @@ class Decorated:
         self.__signature__ = inspect.signature(source.function)
 
     def __get__(self, instance: object, owner: type | None = None) -> Decorated:
-        return self  # Being a descriptor makes it a routine to `inspect`, and so to doctest.
+        return self  # `inspect.isroutine` accepts any descriptor, and doctest searches routines.
 
-    __iter__ = None  # Or Python would iterate by index, and never reach an end.
+    __iter__ = None  # Otherwise Python would iterate through `__getitem__`, which never raises IndexError.
 
 
 class DeviceFunction(Decorated):
@@ -66,7 +66,7 @@ class Builtin(Described):
 
     how_to_use = hints.CALL_IT
     takes_element = False
-    """Whether a subscript as its first argument names an element, and does not load it."""
+    """Whether a subscript in the first argument is an lvalue: it is passed as an `Element`, not loaded."""
     quotes_argument = False
     """Whether its rule gets the source text of the first argument, before the arguments themselves."""
     unpacking_error: type[PyptoProError] = InvalidArgument
@@ -142,7 +142,7 @@ class FunctionTable(list[Builtin]):
         self._prefix, self._units, self._kind = prefix, units, kind
 
     def add(self, *names: str, units: Unit | None = None) -> Callable[[_R], _R]:
-        """A decorator that makes a rule the function of each of these names."""
+        """A decorator that registers a rule under each of these names."""
 
         def decorate(rule: _R) -> _R:
             for name in names:
@@ -152,7 +152,7 @@ class FunctionTable(list[Builtin]):
         return decorate
 
     def define(self, name: str, rule: Rule, doc: str) -> None:
-        """As `add`, for a rule that is made in a loop."""
+        """Like `add`, for a generated rule, which has no docstring of its own."""
         rule.__doc__ = doc
         self.add(name)(rule)
 

@@ -1,4 +1,4 @@
-"""Advice that several errors share. It names only what the kind of code at hand accepts."""
+"""Hints that several errors share. Each suggests only functions that the current kind of code may call."""
 
 from __future__ import annotations
 
@@ -28,12 +28,12 @@ def listed(dtypes: Iterable[DType]) -> str:
 
 
 def simt_twin(name: str) -> str | None:
-    """The full name of the `pl.simt` function that is called this, if there is one."""
+    """The qualified name of the `pl.simt` function with this name, if there is one."""
     return f"pl.simt.{name}" if name in SIMT_FUNCTIONS else None
 
 
 def cast(unit: Unit) -> str:
-    """The function that converts a scalar."""
+    """The name of the function that casts a scalar in this kind of code."""
     return "pl.simt.cast" if unit is Unit.SIMT else "pl.astype"
 
 
@@ -55,7 +55,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str | None:
 
 
 def missing_attribute(owner: object, spelled: str, name: str) -> str:
-    """For `spelled.name`, where `owner` is a Python object."""
+    """The hint when the Python object `owner`, written as `spelled`, has no attribute `name`."""
     usable = (
         each
         for each in dir(owner)
@@ -65,7 +65,7 @@ def missing_attribute(owner: object, spelled: str, name: str) -> str:
 
 
 def instead_of(function: object, unit: Unit) -> str:
-    """For a Python function that was given a run-time value."""
+    """The hint when a Python function such as `math.sqrt` is given a run-time value."""
     name = getattr(function, "__name__", "")
     if function is range:
         return "use pl.range"
@@ -73,7 +73,7 @@ def instead_of(function: object, unit: Unit) -> str:
         return "use `.shape[0]` for a tensor, or `.valid_shape[0]` for a tile"
     if isinstance(function, type) and hasattr(function, "__float__"):
         return convert(unit)
-    # Python's ties go to even, and those of pl.simt.round do not.
+    # Python's `round` takes ties to even, like `pl.simt.rint` and unlike `pl.simt.round`.
     twin = simt_twin("rint" if name == "round" else name)
     if unit is Unit.SIMT:
         return f"use {twin}" if twin else "pl.simt has the device's functions"

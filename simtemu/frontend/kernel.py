@@ -1,4 +1,4 @@
-"""The front end's entry: a kernel and what is known at its launch, to a typed program."""
+"""The front end's entry point: from a kernel's source and its launch signature to a typed program."""
 
 from __future__ import annotations
 
@@ -64,9 +64,10 @@ def check(
     grid_rank: int | None = None,
     auto_mutex: bool = False,
 ) -> tuple[Program, list[int], list[Capture]]:
-    """Type a kernel, which has a `block` shape if its own body is SIMT code.
+    """Type-check a kernel and build its IR. `block` is the block shape if the kernel's body is SIMT code.
 
-    It also gives the first word of each parameter, and the Python values that were compiled in.
+    Also returns the index of each parameter's first argument word, and the Python values that were compiled
+    in.
     """
     at = source.location(source.definition)
     b = Builder(at, Environment(constants, grid_rank))

@@ -1,4 +1,4 @@
-"""The types of structs. Their bytes lie as a C compiler would lay them out."""
+"""Struct types, with the layout that a C compiler would give them."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ class StructMember:
     name: str
     dtype: DType
     length: int | None
-    """The entries of a list, or None for a scalar."""
+    """The length of a list member, or None for a scalar."""
     offset: int
     """Bytes from the start of the struct."""
 
@@ -32,7 +32,7 @@ class StructType:
     name: str
     members: tuple[StructMember, ...]
     size: int
-    """C's `sizeof`, rounded up to whole 32-bit words, in which the device copies a struct."""
+    """C's `sizeof`, rounded up to whole 32-bit words, because the device copies a struct word by word."""
 
     @staticmethod
     def of(name: str, fields: Iterable[tuple[str, DType, int | None]]) -> StructType:

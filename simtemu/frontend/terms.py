@@ -1,4 +1,4 @@
-"""What an expression is while a kernel is compiled, and how rules check their arguments."""
+"""Terms, the compile-time values of expressions, and the `as_*` functions that check a rule's arguments."""
 
 from __future__ import annotations
 
@@ -18,15 +18,15 @@ from simtemu.ir.types import BOOL, FP32, INT64, UINT64, DType
 Term: TypeAlias = object
 """The compile-time value of an expression.
 
-Numbers are `Const` or `ScalarTerm`, other run-time values are `Symbolic`, and lists are tuples of terms.
-A kernel can also capture any Python object, so no union is closed: narrow a term with the `as_*` functions.
+A number is a `Const` or a `ScalarTerm`, any other run-time value is a `Symbolic`, and a list is a tuple of
+terms. A kernel can also capture any Python object, so this is no closed union: narrow it with `as_*`.
 """
 _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
 class Const:
-    """A number in Python's arithmetic, exact or double, with its type on the device."""
+    """A constant and its device type. Folding uses Python's arithmetic: unbounded integers, and doubles."""
 
     value: int | float
     dtype: DType
@@ -48,9 +48,9 @@ class Described:
 
     noun: ClassVar[str] = "a value"
     how_to_use: ClassVar[str] = ""
-    """The hint for one that stands where its result is wanted."""
+    """The hint when this object is given where a value is expected, such as "call it"."""
     how_to_make: ClassVar[str] = ""
-    """The hint for a number that stands where one of these is wanted."""
+    """The hint when a number is given where an object of this class is expected."""
 
     def describe(self) -> str:
         return self.noun
@@ -60,15 +60,19 @@ class Described:
 class Symbolic(Described):
     """A term that holds run-time values.
 
-    Subclasses are frozen dataclasses, which is all that control flow needs in order to merge two. Fields that
-    hold an `n.Value`, or a tuple with some, become variables. The others must be equal, unless they are
-    declared with `compare=False`.
+    Subclasses are frozen dataclasses, so `merging` can join two of them field by field. A field that holds
+    `n.Value`s gets merge variables. Any other field must be equal on all paths, unless it has
+    `compare=False`.
     """
 
 
 @dataclass(frozen=True)
 class ScalarTerm(Symbolic):
-    """`dtype` decides what is accepted. `value` has the carrier: the type that the device computes in."""
+    """A run-time scalar.
+
+    `dtype` is its type in the kernel language, which type checking uses. `value.dtype` is its *carrier*: the
+    type of the C++ expression that the device's compiler prints for it, which may be wider.
+    """
 
     value: n.Value
     dtype: DType
@@ -95,7 +99,7 @@ class NamedTupleTerm(tuple[Term, ...]):
 
 
 class ShapeTuple(tuple[Term, ...]):
-    """Unlike other tuples, it takes negative indices."""
+    """The value of `.shape`. Unlike other tuples in a kernel, it accepts negative indices."""
 
 
 def like(template: tuple[Term, ...], items: Iterable[Term]) -> tuple[Term, ...]:
@@ -109,7 +113,7 @@ Number = Const | ScalarTerm
 
 
 def scalar(value: n.Value) -> ScalarTerm:
-    """A value that carries its own type."""
+    """The term for an IR value whose language type is the same as its carrier."""
     return ScalarTerm(value, value.dtype)
 
 
@@ -132,7 +136,7 @@ def lift(item: Term) -> Term:
 
 
 def is_static(term: Term) -> bool:
-    """Whether the compiler knows all of it."""
+    """Whether a term is fully known at compile time."""
     if isinstance(term, slice):
         term = (term.start, term.stop, term.step)
     return all(map(is_static, term)) if isinstance(term, tuple) else not isinstance(term, Symbolic)
@@ -169,11 +173,11 @@ def describe(term: Term) -> str:
 
 
 def how_to_use(term: Term) -> str:
-    """The hint for a term that is one step short of a value, such as a function that was not called."""
+    """The hint for a term that is given in place of a value, such as a function that was not called."""
     return term.how_to_use if isinstance(term, Described) else ""
 
 
-# Rules check their arguments with these. `role` says what the argument is for.
+# Rules check their arguments with these functions. `role` names the argument in error messages.
 
 
 def as_number(term: Term, role: str) -> Number:
@@ -217,7 +221,7 @@ def as_tuple(term: Term, role: str, length: int | None = None) -> tuple[Term, ..
 
 
 def as_instance(term: Term, kind: type[_T], role: str) -> _T:
-    """An enum member, a dtype, or a term of one class."""
+    """Check that a term is an instance of `kind`: an enum, `DType`, or a class of terms."""
     if not isinstance(term, kind):
         wanted = getattr(kind, "noun", None) or ("a dtype" if kind is DType else f"a pl.{kind.__name__}")
         hint = _how_to_get(kind, term) or "check the order of the arguments"

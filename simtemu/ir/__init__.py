@@ -1,1 +1,1 @@
-"""The typed IR: its types, nodes and printer, and the table of operations. It knows nothing of LLVM."""
+"""The typed IR: its types, nodes, memory spaces, printer and verifier. It does not depend on LLVM."""

@@ -1,4 +1,4 @@
-"""Which conversions the device has, and what to tell someone who asks for another."""
+"""The conversions that the device supports, and the hints for unsupported ones."""
 
 from __future__ import annotations
 
@@ -58,9 +58,9 @@ def mode_name(mode: RoundMode | VFRoundMode) -> str:
 
 
 def advice(source: DType, target: DType, table: dict[tuple[DType, DType], Modes], clamp: str = "") -> str:
-    """The modes that this pair has, or else a route through one more type.
+    """The hint for an unsupported cast: this pair's rounding modes, or else a route through a third type.
 
-    `clamp` says how the caller's user keeps an integer cast from wrapping, if `min` and `max` will not do.
+    `clamp` says how to keep an integer cast from wrapping, where `min` and `max` will not do.
     """
 
     def listed(a: DType, b: DType) -> str:

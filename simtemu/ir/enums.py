@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 
 class Option(Enum):
-    """Members count from 0, as upstream's do."""
+    """The base class of PyPTO Pro's enumerations. Members are numbered from 0, as upstream's are."""
 
     @staticmethod
     def _generate_next_value_(name: str, start: int, count: int, last_values: list[int]) -> int:
@@ -175,4 +175,4 @@ PUBLIC = (
     AtomicType, CacheLine, DcciDst, FillPadMode, MemorySpace, PipeType, QuantMode, RoundMode,
     SaturationFlagMode, SyncAllMode, SyncCoreType, TensorLayout, TilePad, VFRoundMode,
 )  # fmt: skip
-"""Those that `pl` has under their own names."""
+"""The enumerations that `pl` exports."""

@@ -1,4 +1,4 @@
-"""The record that describes an operation. `numerics.operations` has those with rules of their own."""
+"""The record that describes an operation. `numerics.operations` defines those that have properties."""
 
 from __future__ import annotations
 
@@ -31,14 +31,14 @@ class Operation:
     """Unique, since the compile cache tells operations apart by it."""
     routine: Routine
     cost: int = EXPENSIVE
-    """Roughly its instructions, up to `EXPENSIVE`."""
+    """The approximate instruction count, capped at `EXPENSIVE`."""
     range_rule: Callable[..., Range | None] | None = None
     """The range of an integer result before it wraps, from those of the operands."""
     exact: Callable[..., int] | None = None
     """The same operation on Python's unbounded integers."""
     undefined: Undefined = Undefined.NEVER
     spelling: str = ""
-    """How a report writes it, with `{}` for each operand."""
+    """The format in which reports show the operation, with `{}` for each operand."""
 
     def __repr__(self) -> str:
         return self.name
@@ -46,7 +46,7 @@ class Operation:
 
 @cache
 def operation_of(routine: Operation | Routine) -> Operation:
-    """A module-level routine that needs no rules stands for its own record."""
+    """The `Operation` for a routine. A bare module-level function gets one with default properties."""
     if isinstance(routine, Operation):
         return routine
     assert "<" not in routine.__qualname__, f"{routine} has no unique name, so it needs an Operation"

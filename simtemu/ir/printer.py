@@ -89,7 +89,7 @@ class _Printer:
         return repr(item) if isinstance(item, str) else str(item)
 
     def given(self, value: n.Value) -> str:
-        """A value that stands in no body. INT64, the commonest type, goes without saying."""
+        """The text of a constant, an argument or a position. The commonest dtype, INT64, is omitted."""
         if isinstance(value, n.Constant):
             number = value.value
             text = repr(number) if number == number else f"nan({struct.pack('>d', number).hex()})"

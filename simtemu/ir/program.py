@@ -18,19 +18,19 @@ _T = TypeVar("_T")
 
 @dataclass(eq=False)
 class Program:
-    """What one block runs. A pass that changes its nodes must return `revised()`."""
+    """The code that one block runs. A pass that changes the nodes must return `revised()`."""
 
     name: str
     at: Location
     body: n.Body
     sizes: dict[Space, int]
-    """The bytes that it uses of each space that a block owns."""
+    """The bytes that the program uses of each per-block memory space."""
     constants: bytes = b""
     auto_mutex: bool = False
     no_alias: frozenset[tuple[int, int]] = frozenset()
-    """Pairs of parameters that passes took not to overlap. The host checks that at each launch."""
+    """Pairs of parameters that passes assumed not to alias. The host checks them at each launch."""
     reductions: tuple[tuple[n.Buffer, n.Buffer], ...] = ()
-    """Private sums, each with the buffer in GM that a worker adds it to when it has finished."""
+    """Privatised reductions: a worker's partial sums, and the GM buffer that it finally adds them to."""
     analyses: dict[Callable[[Program], object], object] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -39,7 +39,7 @@ class Program:
             node.number = number
 
     def revised(self, *preserved: Callable[[Program], object]) -> Program:
-        """The program renumbered, with only those analyses that still hold."""
+        """The program with its nodes renumbered, and all cached analyses dropped except `preserved`."""
         return replace(self, analyses={key: self.analyses[key] for key in preserved if key in self.analyses})
 
     def all_of(self, kind: type[_T]) -> list[_T]:
@@ -65,7 +65,7 @@ class Program:
             vars(node).update({name: _substituted(item, known) for name, item in vars(node).items()})
 
     def splice(self, replacements: dict[n.Node, n.Body]) -> None:
-        """Put some statements, or none, in the place of each key. They may be keys themselves."""
+        """Replace each key with a list of statements, which may be empty or hold further keys."""
 
         def spliced(body: n.Body) -> Iterator[n.Node]:
             for node in body:
@@ -80,7 +80,7 @@ class Program:
 
 
 def _substituted(item: object, known: dict[object, object]) -> object:
-    """A field of a node, with the nodes that it refers to replaced. `known` gains the buffers it meets."""
+    """A node's field with its nodes replaced by `known`. Rebuilt buffers are memoised in `known`."""
     if isinstance(item, n.Node):
         return known.get(item, item)
     if type(item) is tuple:
@@ -94,7 +94,7 @@ def _substituted(item: object, known: dict[object, object]) -> object:
 
 
 def analysis(compute: Callable[[Program], _T]) -> Callable[[Program], _T]:
-    """Makes a pure function of a program remember its result until the program is revised."""
+    """A decorator that caches a pure function of a program until the program is revised."""
 
     @wraps(compute)
     def remembered(program: Program) -> _T:
@@ -119,7 +119,7 @@ def walk(body: Iterable[n.Node]) -> Iterator[n.Node]:
 
 
 def expression_key(value: n.Value, depth: int = 8) -> Hashable:
-    """Equal for two values that the same operations compute from the same things, which are then equal."""
+    """A structural key, as in value numbering: two values with equal keys are equal at run time."""
     if isinstance(value, n.Constant):
         return value.dtype, value.width, repr(value.value)
     if isinstance(value, n.Apply) and depth:
@@ -133,7 +133,7 @@ def same_value(one: n.Value, other: n.Value) -> bool:
 
 
 def private_buffer(sizes: dict[Space, int], name: str, dtype: DType, count: int) -> n.Buffer:
-    """Take new bytes of the compiler's own space. They are zero when a worker first uses them."""
+    """Allocate a buffer in the PRIVATE space. It is zero when a worker first uses it."""
     start = sizes[PRIVATE]
     sizes[PRIVATE] += -(-count * dtype.size // 32) * 32
     return n.Buffer(name, PRIVATE, dtype, n.Constant(INT64, start), n.Constant(INT64, count))

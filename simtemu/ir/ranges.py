@@ -26,7 +26,7 @@ class Range(NamedTuple):
 
     @property
     def alignment(self) -> int:
-        """The largest power of two that divides all of them."""
+        """The largest power of two that divides every number in the range."""
         return math.gcd(self.modulus, self.residue)
 
     def join(self, other: Range) -> Range:
@@ -73,7 +73,7 @@ def multiply(a: Range, b: Range) -> Range:
 
 def floor_divide(a: Range, b: Range) -> Range | None:
     if b.low < 1:
-        # A zero divisor gives all ones, which is -1 before it wraps.
+        # Division by zero gives all ones, which is -1 before wrapping.
         largest = max(abs(a.low), abs(a.high), 1)
         return Range(-1, max(a.high, 0)) if a.low >= 0 and b.low == 0 else Range(-largest, largest)
     corners = a.low // b.low, a.low // b.high, a.high // b.low, a.high // b.high
@@ -92,7 +92,7 @@ def modulo(a: Range, b: Range) -> Range:
 
 
 def shift_left(a: Range, count: Range) -> Range | None:
-    # Shifting everything out gives 0, which is also what the product wraps to.
+    # A left shift multiplies by a power of two. That holds even if every bit is shifted out: both give 0.
     if count.low < 0 or count.high > 64:
         return None
     factor = Range(1 << count.low, 1 << count.high, 1 << count.low)

@@ -11,7 +11,7 @@ _KIB = 1024
 
 
 class Owner(Enum):
-    """What has one copy of a space."""
+    """The scope of a memory space: there is one instance of it for each device, launch or core."""
 
     DEVICE = auto()
     LAUNCH = auto()
@@ -24,15 +24,15 @@ class Space:
     description: str
     owner: Owner
     is_hardware: bool = False
-    """Whether the device has it. Tools see no access to the spaces that only our compiler uses."""
+    """Whether the space exists on the device. Tools see no access to the compiler's own spaces."""
     size: int = 0
     """The bytes of an on-chip space."""
     alignment: int = 1
     """What a tile's address must be a multiple of."""
     reserved: int = 0
-    """The bytes at its end that tiles cannot have."""
+    """The bytes at the end of the space that tiles cannot use."""
     simt_cache: int = 0
-    """The further bytes that a kernel loses if it launches a SIMT function."""
+    """The further bytes that become data cache if the kernel launches a SIMT function."""
 
     def __repr__(self) -> str:
         return self.name

@@ -38,7 +38,7 @@ class DType:
 
     @cached_property
     def size(self) -> int:
-        """Bytes that one element takes when it stands alone."""
+        """The bytes of one unpacked element: 1 for a 4-bit type."""
         return (self.bits + 7) // 8
 
     @cached_property

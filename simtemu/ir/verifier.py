@@ -26,7 +26,7 @@ class _Verifier:
         """The values that dominate this point, and the variables that are declared here."""
 
     def body(self, body: n.Body, around: list[n.Node]) -> set[object]:
-        """Check the statements, and give what they added to `visible`."""
+        """Check a list of statements, and return what they added to `visible`."""
         added: set[object] = set()
         for node in body:
             if problem := self.problem(node, body, around):

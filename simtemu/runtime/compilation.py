@@ -22,7 +22,7 @@ from simtemu.runtime.native import jit, threads
 from simtemu.runtime.tooling import Tool
 
 after_each_pass: list[Callable[[Program], None]] = []
-"""Checks of the program at every stage. The tests put the verifier here."""
+"""Callbacks that get the program after each pass. The tests register the verifier here."""
 
 
 class Compilation:

@@ -21,7 +21,10 @@ _BARRIER_HINT = (
 
 
 def explain(program: Program, record: array[int], timeout: float | None) -> Exception:
-    """The exception for a launch that did not finish. A negative `fault_node` is where it was stopped."""
+    """The exception for a launch that did not finish.
+
+    If a timeout or a signal stopped the launch, `fault_node` is the bitwise complement of the node's number.
+    """
     if not record[LaunchRecord.faulted]:
         if record[LaunchRecord.limit] != STOP:
             return MemoryError(f"no memory for a block of `{program.name}`")

@@ -73,7 +73,7 @@ class Kernel(Decorated):
         super().__init__(source)
         self._source = source
         self._max_threads = max_threads
-        """Set if the kernel's own body is SIMT code."""
+        """None for an outer kernel, and set if the kernel's own body is SIMT code."""
         self._arch = arch
         self._auto_mutex = auto_mutex
         self._selectors = [each for each in (tiling_key, datatype) if each]
@@ -103,7 +103,7 @@ class Kernel(Decorated):
             raise _at_caller(NotSupported(f"`{name}` is specialised, so it needs a bracket", self._usage()))
         self._launch(Bracket((options.current().default_blocks, 1, 1)), *args, **kwargs)
 
-    # The bracket.
+    # The launch configuration.
 
     def _usage(self) -> str:
         name = self._source.name

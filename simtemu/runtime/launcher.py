@@ -106,7 +106,7 @@ class Executable:
 
 
 def _located(error: BaseException, where: str) -> BaseException:
-    """A signal handler's exception, with the kernel's line that it interrupted."""
+    """A signal handler's exception, annotated with the kernel line that the signal interrupted."""
     if type(error) is KeyboardInterrupt and not error.args:
         error.args = (where,)
     elif sys.version_info >= (3, 11):

@@ -1,4 +1,4 @@
-"""The host's side of a tool: it asks for an observer in the compiled code, and gives each launch memory."""
+"""The host-side interface of a tool: it supplies an observer to compile in, and state for each launch."""
 
 from __future__ import annotations
 
@@ -33,19 +33,20 @@ class Run:
 
 
 class Tool(ABC):
-    """Put one to work with `simtemu.runtime.options.using(tool)`."""
+    """A sanitizer, profiler or other observer of launches. Enable one with `runtime.options.using(tool)`."""
 
     key: str
-    """Tools with one key must make equal observers, since they share compiled code."""
+    """Part of the cache key. Tools with equal keys share compiled code, so their observers must be equal."""
 
     @abstractmethod
     def observer(self, program: Program) -> Observer: ...
 
     @abstractmethod
     def watch(self, run: Run) -> AbstractContextManager[int]:
-        """Surrounds a launch, and yields the address that the observer gets as its state.
+        """A context manager around one launch. It yields the address of the observer's state.
 
-        A `KernelFault` is raised after it has ended normally, so the tool keeps what led up to the fault.
+        A `KernelFault` is raised only after the context has exited normally, so the tool keeps what led up to
+        the fault.
         """
 
     def needs_one_worker(self, program: Program) -> bool:

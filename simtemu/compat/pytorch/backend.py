@@ -1,8 +1,8 @@
-"""Gives torch the "npu" device.
+"""Registers the "npu" device with torch.
 
-torch keeps one spare device type for other vendors. We name it "npu" and answer for it in torch's dispatcher,
-which covers every factory and `.to("npu")` in every thread, however the function was imported.
-The few functions that go round the dispatcher are wrapped.
+torch reserves the device type PrivateUse1 for other vendors. We name it "npu" and register a fallback for it
+in torch's dispatcher, which covers every factory and `.to("npu")` in every thread, however the function was
+imported. The few functions that bypass the dispatcher are wrapped.
 """
 
 from __future__ import annotations
@@ -57,7 +57,7 @@ _MEMORY_FIGURES = (
     "reset_peak_memory_stats",
 )
 
-# torch keeps none of these alive.
+# torch holds no reference to these objects, so this module keeps them alive.
 _guard, _hooks = _Guard(), _Hooks()
 _every_operator, _aten = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")
 
@@ -98,7 +98,7 @@ def add_device() -> None:
 
 
 def _start_autograd() -> None:
-    """On first use autograd starts a thread per device, and then refuses to work in a forked child."""
+    """Start autograd before the device exists, or it starts a thread for it and then fails after a fork."""
     with torch.inference_mode(False):
         torch.zeros((), device="cpu", requires_grad=True).backward()
 
@@ -119,7 +119,7 @@ def _leave_to_eager_mode(dynamo: ModuleType) -> None:
 
 
 def _run_on_cpu(operator: torch._ops.OpOverload, *arguments: object, **keywords: object) -> object:
-    """The kernel of a factory called with `device="npu"`, and of a library's operator that has none."""
+    """The dispatcher's fallback: for factories given `device="npu"`, and operators with no npu kernel."""
     if operator.namespace == "aten":
         return _make_on_device(operator, *arguments, **keywords)
     result = operator.redispatch(torch._C.DispatchKeySet(torch._C.DispatchKey.CPU), *arguments, **keywords)
@@ -144,7 +144,7 @@ def _move_to_device(
 
 
 def _ignore_sides(assert_close: Callable[..., None]) -> Callable[..., None]:
-    """Every other operation takes host and device tensors together, so this one should too."""
+    """Wrap `assert_close` to accept host and device tensors together, as every other operation here does."""
 
     @functools.wraps(assert_close)
     def wrapper(actual: object, expected: object, **keywords: object) -> None:
@@ -167,7 +167,7 @@ class _AnyGenerator(type(torch._C.Generator)):  # type: ignore[misc]
 
 
 class Generator(torch._C.Generator, metaclass=_AnyGenerator):
-    """`torch.Generator`, where one for the device is one for the host."""
+    """Replaces `torch.Generator`, so that a generator for "npu" is a CPU generator."""
 
     def __new__(cls, device: torch.device | str = "cpu") -> torch._C.Generator:
         made = torch._C.Generator if cls is Generator else cls

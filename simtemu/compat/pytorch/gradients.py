@@ -47,7 +47,7 @@ def _sides(values: Iterable[object]) -> list[bool]:
 
 
 def _plain(gradients: object) -> object:
-    """The engine may pass a gradient on unchanged to a host tensor, so it must hold none of the device's."""
+    """Convert gradients to host tensors, since the engine may hand one unchanged to a host tensor."""
     return tree_map_only(DeviceTensor, lambda gradient: on_side(gradient, False), gradients)
 
 
@@ -116,7 +116,7 @@ def _saved_tensors(context: BackwardCFunction) -> _Gradients:
 
 
 def _register_hook(context: BackwardCFunction, hook: Callable[..., object]) -> RemovableHandle:
-    """A module's backward hooks are hooks on such nodes."""
+    """Register a hook on an autograd node, as `nn.Module` does for its backward hooks."""
     sides = vars(context).get("_npu_sides")
     if sides is None:
         return _native.register_hook(context, hook)

@@ -40,7 +40,7 @@ def library_operator(
 def call_on_device(
     operator: OpOverload, arguments: tuple[object, ...], keywords: dict[str, object]
 ) -> object:
-    """Unlike `operator(...)`, this leaves `__torch_function__` on, so kernels see the device as others do."""
+    """Dispatch an operator. Unlike a direct call, this keeps `__torch_function__` enabled in its kernel."""
     keys = torch._C._dispatch_tls_local_include_set()
     for leaf in tree_leaves((arguments, keywords)):
         if isinstance(leaf, Tensor):

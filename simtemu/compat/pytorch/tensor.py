@@ -1,7 +1,7 @@
-"""Tensors on the "npu" device: host memory, in a subclass that remembers which side it stands for.
+"""Tensors on the "npu" device: host memory, marked by a subclass of `Tensor`.
 
-Kernels and torch's own CPU operations both work on that memory. Only the moves need care: torch thinks that
-everything is on the CPU already and would skip the copy, but a test may keep the original as its reference.
+Kernels and torch's own CPU operations both work on that memory. Only moves between host and device need care:
+torch sees two CPU tensors and would skip the copy, but a test may keep the original as its reference.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ _as_plain_tensors = torch._C.DisableTorchFunctionSubclass
 
 
 class DeviceTensor(Tensor):
-    """What an operation makes from such a tensor is on the device too, unless it names another device."""
+    """A tensor on the device. An operation's results are on the device too, unless it names another one."""
 
     @property
     def device(self) -> torch.device:
@@ -137,7 +137,7 @@ def set_data(tensor: Tensor, value: Tensor) -> None:
     with _as_plain_tensors():
         Tensor.data.__set__(tensor, value)
     if type(tensor) is Parameter and isinstance(value, DeviceTensor):
-        # By this attribute torch lets a tensor of any subclass be a `Parameter`.
+        # torch treats a tensor of any subclass as a `Parameter` if it has `_is_param`.
         tensor.__class__, tensor._is_param = DeviceTensor, True
     elif type(tensor) is DeviceTensor and not isinstance(value, DeviceTensor):
         tensor.__class__ = Parameter if tensor.__dict__.pop("_is_param", False) else Tensor
@@ -155,7 +155,7 @@ def host_view(tensor: Tensor) -> Tensor:
 
 
 def on_side(tensor: Tensor | None, on_device: bool) -> Tensor | None:
-    """The same memory as a tensor of that side. `tensor` is unchanged, since autograd may be sharing it."""
+    """An alias of `tensor` on the given side. The original is unchanged, since autograd may share it."""
     if type(tensor) is not (Tensor if on_device else DeviceTensor):
         return tensor
     assert tensor is not None

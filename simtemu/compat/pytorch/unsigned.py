@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
 
-# Their int64 results are positions or counts, and stay as they are.
+# These functions return positions or counts, so their int64 results are not narrowed.
 _COUNTING = {
     "argmax",
     "argmin",
@@ -33,7 +33,7 @@ def through_int64(
     """Calls `function` on int64 copies of its unsigned tensors; raises `refusal` where that is not exact."""
     tensors = [leaf for leaf in tree_leaves((arguments, keywords)) if isinstance(leaf, Tensor)]
     unsigned = [tensor for tensor in tensors if tensor.dtype in UNSIGNED]
-    # Unlike tensors made in inference mode, these count the writes to them.
+    # The copies need version counters to detect in-place writes, and inference tensors have none.
     with torch.inference_mode(False):
         wide = {id(tensor): tensor.to(torch.int64) for tensor in unsigned}
     if len({tensor.dtype for tensor in unsigned}) != 1 or any((copy < 0).any() for copy in wide.values()):

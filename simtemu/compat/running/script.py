@@ -16,7 +16,7 @@ from simtemu.compat.running.tracebacks import KERNEL_ERRORS, frames_before_ours
 
 
 def run_script(source: bytes, argv: list[str]) -> int:
-    """Gives the exit status, once the script and the threads that it started have ended."""
+    """Run a script, wait for the threads that it started, and return the exit status."""
     filename = os.path.abspath(argv[0])
     main = _become_main(argv, os.path.dirname(os.path.realpath(filename)))
     vars(main).update(__file__=filename, __cached__=None, __loader__=SourceFileLoader("__main__", filename))
@@ -27,7 +27,7 @@ def run_script(source: bytes, argv: list[str]) -> int:
 def run_module(argv: list[str]) -> int:
     """As `run_script`, for `python -m`."""
     _become_main(["-m", *argv[1:]], os.getcwd())
-    # What Python itself calls. `runpy.run_module` would take `__main__` away again when the module returns.
+    # `python -m` calls this function. `runpy.run_module` would restore `__main__` when the module returns.
     return _run(lambda: runpy._run_module_as_main(argv[0]))  # type: ignore[attr-defined]
 
 
@@ -39,7 +39,7 @@ def _run(program: Callable[[], object]) -> int:
     except BaseException as error:
         status = _status_after(error)
     try:
-        # What Python does at exit. Joining the threads by hand would wait for ever for an idle thread pool.
+        # Python calls this at exit. Joining the threads by hand would hang on an idle thread pool.
         threading._shutdown()  # type: ignore[attr-defined]
     except KeyboardInterrupt as error:
         status = _status_after(error)
@@ -47,7 +47,7 @@ def _run(program: Callable[[], object]) -> int:
 
 
 def _become_main(argv: list[str], folder: str) -> ModuleType:
-    """Unlike `runpy.run_path`, this lasts: threads, `atexit` and pickle still need `__main__` afterwards."""
+    """Install a new `__main__` for good: threads, `atexit` and pickle need it after the script has ended."""
     main = sys.modules["__main__"] = ModuleType("__main__")
     vars(main).update(__builtins__=builtins)
     sys.argv = list(argv)
@@ -78,7 +78,7 @@ def _show_in_thread(failure: threading.ExceptHookArgs) -> None:
 
 
 def _frames_to_show(error: BaseException | None, frames: TracebackType | None) -> TracebackType | None:
-    """Any other error from within simtemu is a bug, and keeps its frames."""
+    """The traceback to print. Only an unexpected error keeps simtemu's frames, since it may be our bug."""
     misspelt = isinstance(error, AttributeError) and error.obj is sys.modules.get("simtemu.language", False)
     expected = misspelt or isinstance(error, (*KERNEL_ERRORS, KeyboardInterrupt))
     return frames_before_ours(frames) if expected else frames

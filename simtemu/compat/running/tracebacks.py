@@ -1,4 +1,4 @@
-"""simtemu's own errors name the kernel's line and the cause, so its frames would only bury them."""
+"""Trims tracebacks. simtemu's errors name the kernel's line and the cause, so its own frames are noise."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _PACKAGE = os.path.dirname(simtemu.__file__) + os.sep
 
 
 def frames_before_ours(frames: TracebackType | None) -> TracebackType | None:
-    """The calls that led into simtemu."""
+    """The part of a traceback before the first frame inside simtemu."""
     steps = []
     while frames and not frames.tb_frame.f_code.co_filename.startswith(_PACKAGE):
         steps.append(frames)

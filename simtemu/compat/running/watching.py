@@ -16,7 +16,8 @@ _Result = TypeVar("_Result")
 @contextlib.contextmanager
 def in_every_thread(tool: contextlib.AbstractContextManager[_Result]) -> Iterator[_Result]:
     """`with in_every_thread(simtemu.sanitize()) as report:` also sees the launches of other threads."""
-    # Entered in a context apart: a fixture's `with simtemu.options()` may begin inside ours and outlast it.
+    # The tool gets its own `Context`, because a fixture's `with simtemu.options()` may begin inside this
+    # block and end after it.
     apart = contextvars.Context()
     result = apart.run(tool.__enter__)
     try:

@@ -22,7 +22,7 @@ class Capture(NamedTuple):
 
 
 def snapshot(value: object) -> object:
-    """A list is compiled in item by item, so a later change of an item counts too."""
+    """A copy of a value to compare with later. Lists are copied, since their items are compiled in."""
     return [snapshot(item) for item in value] if type(value) is list else value
 
 

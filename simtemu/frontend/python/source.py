@@ -8,10 +8,12 @@ import inspect
 import linecache
 import re
 import warnings
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from types import FrameType, FunctionType
+from typing import cast
 
 from simtemu.errors import InvalidType, Location, NameNotFound, NotSupported, PyptoProError
 
@@ -36,7 +38,7 @@ class _Closure(Mapping[str, object]):
 
 
 class Source:
-    """Made when a function is decorated, so that a later edit of its file cannot change it."""
+    """A function's source, read when it is decorated so that a later edit of its file has no effect."""
 
     def __init__(self, function: Callable[..., object], decorating_frame: FrameType | None = None) -> None:
         unwrapped = inspect.unwrap(function)
@@ -47,15 +49,17 @@ class Source:
             )
         self.function = unwrapped
         self.is_wrapped = unwrapped is not function
-        """Whether a decorator wrapped it. The device compiles the `def` alone."""
+        """Whether another decorator wraps the function. The device compiles only the `def`."""
         self.code = unwrapped.__code__
         self.name = unwrapped.__name__
         self.lines = _lines(unwrapped)
         self.closure = _Closure(unwrapped)
         self.captured = self._capture(decorating_frame)
+        self.enclosing = ChainMap(self.captured, cast("dict[str, object]", self.closure))
+        """The names of the enclosing functions. Nothing writes to the chain, so the cast is safe."""
 
     def _capture(self, frame: FrameType | None) -> dict[str, object]:
-        """The decorating frame's locals. Only those that are mentioned, so that no tensor is kept alive."""
+        """Copy the decorating frame's locals that the function mentions. Others could keep tensors alive."""
         if frame is None or frame.f_locals is frame.f_globals:
             return {}
         spelled = " ".join(text for text in self.function.__annotations__.values() if isinstance(text, str))
@@ -63,14 +67,11 @@ class Source:
         return {name: value for name, value in frame.f_locals.items() if name in mentioned}
 
     def lookup(self, name: str) -> object:
-        """The Python object that a name which is not the function's own stands for. Raises KeyError."""
-        for scope in (self.captured, self.closure, self.function.__globals__):
-            if name in scope:
-                return scope[name]
-        return vars(builtins)[name]
+        """Resolve a free name of the function, in the device's order of scopes. Raises KeyError."""
+        return ChainMap(self.enclosing, self.function.__globals__, vars(builtins))[name]
 
     def python_scope(self, name: str) -> Mapping[str, object]:
-        """Where Python's own rules would look a name up."""
+        """The scope in which Python itself would find a free name, which may differ from `lookup`'s."""
         return self.closure if name in self.code.co_freevars else self.function.__globals__
 
     def annotation(self, name: str, constants: Mapping[str, object]) -> object:
@@ -125,7 +126,7 @@ class Source:
     def location(self, node: ast.stmt | ast.expr | ast.arg) -> Location:
         text = self.lines[node.lineno - 1].rstrip("\r\n")
         start, end = node.col_offset, node.end_col_offset if node.end_lineno == node.lineno else None
-        if not text.isascii():  # The parser counts bytes.
+        if not text.isascii():  # `ast` gives columns in UTF-8 bytes.
             encoded = text.encode()
             start, end = (len(encoded[:offset].decode(errors="ignore")) for offset in (start, end))
         return Location(self.code.co_filename, node.lineno, start, end or len(text), text)
@@ -150,7 +151,7 @@ def _lines(function: FunctionType) -> list[str]:
 def _definitions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
     """A file's functions, by name and by the line of their first decorator."""
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Python has shown them already.
+        warnings.simplefilter("ignore")  # Python issued this file's warnings when it imported it.
         try:
             pending: list[ast.AST] = [ast.parse(text)]
         except (SyntaxError, ValueError):

@@ -43,18 +43,18 @@ Result = DType | Mapping[DType, DType] | str
 class SimtFunction:
     name: str
     parameters: str
-    """As they would stand in a `def`. Only `DEFAULTS` can follow an equals sign."""
+    """The parameter list, as in a `def`. A default must be a key of `DEFAULTS`."""
     dtypes: tuple[DType, ...]
-    """What the operands may be. They share one dtype, except those in `fixed`."""
+    """The allowed operand dtypes. All operands share one dtype, except those in `fixed`."""
     doc: str
     routine: Operation | Routine | None = None
-    """What computes it, from one `Lanes` for each parameter. Without one, a module here has a rule for it."""
+    """Computes the result from one `Lanes` per parameter. If None, a module in this folder has a rule."""
     result: Result = "same"
-    """A dtype, a dtype for each operand dtype, "same", or a word for the reference page."""
+    """The result's dtype, a map from operand dtype to it, "same", or a description for the reference page."""
     fixed: Mapping[str, tuple[DType, ...]] = field(default_factory=dict)
-    """Parameters with dtypes of their own."""
+    """The allowed dtypes of parameters that do not share the operands' dtype."""
     tile_dtypes: tuple[DType, ...] = ()
-    """For an atomic, what a tile may hold. `dtypes` is then what a tensor may hold."""
+    """For an atomic, the allowed dtypes of a tile. `dtypes` then applies to tensors."""
 
 
 DEFAULTS = {"32": 32, "None": None, "RoundMode.CAST_NONE": RoundMode.CAST_NONE}

@@ -1,4 +1,4 @@
-"""Where a thread is, and how it waits for others."""
+"""Thread and block indices, barriers and fences."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Checks a call against its row of the table of operations."""
+"""Checks a call of a `pl.simt` function against its row in `catalogue`."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class SimtBuiltin(Builtin):
 
     def call(self, b: Builder, args: list[Term], kwargs: dict[str, Term], *quoted: str) -> Term:
         is_one_short = len(args) + len(kwargs) == len(self.__signature__.parameters) - 1
-        if self.takes_element and is_one_short and "offset" not in kwargs:  # The older atomics have none.
+        if self.takes_element and is_one_short and "offset" not in kwargs:  # Older atomics take no offset.
             args, kwargs = (
                 ([args[0], None, *args[1:]], kwargs) if args else (args, {**kwargs, "offset": None})
             )
@@ -116,7 +116,7 @@ def mistyped(operation: SimtFunction, name: str, number: Number, allowed: tuple[
 
 
 def operand(b: Builder, operation: SimtFunction, term: Term) -> n.Value:
-    """The one operand of a function, checked and cut to its own type."""
+    """Check the operand of a unary function, and convert it from its carrier to its own type."""
     number = as_number(term, f"the operand of pl.simt.{operation.name}()")
     check_dtype(operation, number.dtype, operation.dtypes)
     return b.value(number)

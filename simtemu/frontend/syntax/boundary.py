@@ -1,4 +1,4 @@
-"""What may cross into and out of a SIMT function. Annotations check the kind, and never convert."""
+"""Checks the arguments and results of SIMT functions. Annotations are checked, but never convert a value."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def check_plain_parameters(source: Source, signature: inspect.Signature) -> None
 
 
 def passed(b: Builder, source: Source, name: str, term: Term) -> Term:
-    """An argument as the function sees it: constants become run-time values."""
+    """Check an argument, and return the parameter's term. A constant becomes a run-time value."""
     role = f"the argument `{name}` of `{source.name}`"
     if isinstance(term, Array):
         check_array(term, role)
@@ -110,7 +110,7 @@ def _check_annotation(annotation: Term, term: Term, role: str, at: Location | No
 
 
 def one_scalar(b: Builder, source: Source, results: list[Binding]) -> list[Binding]:
-    """A callee returns nothing everywhere, or exactly one dtype everywhere."""
+    """Check that a function returns nothing on every path, or a scalar of one dtype on every path."""
     for result in results:
         if not (result.term is None or isinstance(result.term, Number)):
             message = f"a SIMT function returns nothing or one scalar, not {describe(result.term)}"

@@ -1,11 +1,10 @@
-"""Calls. Every function is inlined, and so is checked anew for the types at each call."""
+"""Calls. Every function is inlined, so it is type-checked again with the argument types of each call."""
 
 from __future__ import annotations
 
 import ast
 import inspect
 import math
-from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import replace
 from types import FunctionType
@@ -32,7 +31,7 @@ from simtemu.frontend.terms import Const, Term, as_python, as_tuple, describe, i
 from simtemu.frontend.values import scalars
 from simtemu.frontend.values.debugging import python_breakpoint, python_print, run_time_values
 from simtemu.frontend.values.handles import Description, Method
-from simtemu.frontend.values.merging import Binding, merge, settled
+from simtemu.frontend.values.merging import Binding, merge, read_binding
 from simtemu.frontend.values.tensors import Array
 from simtemu.frontend.values.tiles import TileAddress, TileTerm
 from simtemu.ir import nodes as n
@@ -53,7 +52,7 @@ _PYTHON_BUILTINS: dict[Term, Callable[..., Term]] = {
 
 
 class FunctionVisitor(Statements):
-    """Reads one function, once for each place it is inlined."""
+    """Translates the body of a function. Each inlined call has its own instance."""
 
     def visit_Call(self, node: ast.Call) -> Term:
         b = self.b
@@ -82,7 +81,7 @@ class FunctionVisitor(Statements):
         return None
 
     def argument(self, node: ast.expr, is_place: bool) -> Term:
-        """The older atomics name their element with a subscript, which must not load it."""
+        """Evaluate an argument. With `is_place`, as in `atomic_add(x[i], v)`, a subscript is not loaded."""
         if not (is_place and isinstance(node, ast.Subscript)):
             return self.expression(node)
         with self.at(node):
@@ -163,7 +162,7 @@ def _by_python(callee: Callable[..., Term], args: list[Term], kwargs: dict[str, 
 
 
 def _python_dict(terms: dict[str, Term], role: str) -> dict[str, Term]:
-    """Only Python can work on a dict, so it must hold no terms."""
+    """Unwrap the terms of a dict. Dicts exist only at compile time, so every term must be static."""
     for key, term in terms.items():
         if not is_static(term):
             raise NotSupported(f"{role} cannot take a run-time value", f"make `{key}` a parameter of its own")
@@ -182,7 +181,7 @@ def _call_rule(
 
 
 def inline(b: Builder, source: Source, arguments: dict[str, Term], returns: Returns | None = None) -> Term:
-    """Emit a function's body here, and give its result."""
+    """Emit a function's body at the insertion point, and return the term of its result."""
     stack = b.environment.calls
     if any(each.function is source.function for each in stack):
         raise (NotSupported if returns else InvalidOperation)(f"`{source.name}` calls itself", "use a loop")
@@ -200,7 +199,7 @@ def inline(b: Builder, source: Source, arguments: dict[str, Term], returns: Retu
     environment = replace(b.environment, calls=(*stack, source), target=None)
     try:
         with function.at(source.definition), b.inside(end.scope.body), b.entering(environment):
-            captured = ChainMap(dict(environment.constants), source.captured, source.closure)
+            captured = source.enclosing.new_child(dict(environment.constants))
             b.emit(n.Enter(source.name, source.function, captured, caller))
             for name, term in arguments.items():
                 function.bind(name, term)
@@ -219,7 +218,7 @@ def inline(b: Builder, source: Source, arguments: dict[str, Term], returns: Retu
         return _returned(b, results[0].term)
     ways = [(path.body, result) for path, result in zip(end.paths, results, strict=True)]
     name = f"the result of `{source.name}`"
-    result = settled(b, merge(b, end.scope, name, ways, copies=len(ways) > 1)) if ways else None
+    result = read_binding(b, merge(b, end.scope, name, ways, copies=len(ways) > 1)) if ways else None
     end.close(b)
     return _returned(b, result)
 

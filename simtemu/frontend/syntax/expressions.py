@@ -1,4 +1,4 @@
-"""Expressions. Each `visit_*` method gives the term of one kind of syntax."""
+"""Translates expressions. Each `visit_*` method returns the term for one kind of AST node."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ from simtemu.frontend.terms import (
 from simtemu.frontend.values import scalars, tuples
 from simtemu.frontend.values.debugging import Formatted, text_of
 from simtemu.frontend.values.handles import Handle, VectorTerm, not_indexable
-from simtemu.frontend.values.merging import Binding, Names, merge, settled
+from simtemu.frontend.values.merging import Binding, Names, merge, read_binding
 from simtemu.frontend.values.ranges import LoopRange
 from simtemu.frontend.values.scalars import OPERATORS
 from simtemu.frontend.values.structs import StructTerm
@@ -53,7 +53,7 @@ MAX_EXPRESSION_DEPTH = 500
 
 
 class Expressions(ABC):
-    """Reads the expressions of one function, once for each place it is inlined."""
+    """Translates the expressions of one inlined call. `names` is its symbol table."""
 
     def __init__(self, b: Builder, source: Source, names: Names) -> None:
         self.b = b
@@ -61,11 +61,11 @@ class Expressions(ABC):
         self.names = names
         self.depth = 0
         self.registers: dict[str, tuple[VectorTerm, n.Variable]] = {}
-        """For a register that is first assigned in a branch or a loop, the variable that outlives it."""
+        """For each register first assigned in a branch or a loop, the variable that keeps it afterwards."""
 
     @contextmanager
     def at(self, node: ast.expr | ast.stmt) -> Iterator[None]:
-        """Nodes made here, and errors raised here, point at this syntax."""
+        """Give the IR nodes and the errors of a `with` block the location of this AST node."""
         outer, self.b.at = self.b.at, self.source.location(node)
         try:
             yield
@@ -84,7 +84,7 @@ class Expressions(ABC):
             self.depth -= 1
             return term
 
-    # Names, and what Python evaluates.
+    # Names and compile-time evaluation.
 
     def visit_Constant(self, node: ast.Constant) -> Term:
         return lift(node.value)
@@ -95,11 +95,11 @@ class Expressions(ABC):
                 return self.register(node.id)
             if binding.problem:
                 raise NameNotFound(binding.problem, binding.remedy)
-            return settled(self.b, binding)
+            return read_binding(self.b, binding)
         return lift(self.captured(node.id))
 
     def register(self, name: str) -> Term:
-        """What was last assigned to a register, on any path. It is zeros if nothing was."""
+        """The value last assigned to a name in `registers`, on any path, or zeros if there was none."""
         template, variable = self.registers[name]
         return dataclasses.replace(template, value=self.b.get(variable))
 
@@ -109,7 +109,7 @@ class Expressions(ABC):
         try:
             value = self.source.lookup(name)
         except KeyError:
-            if name == "vf":  # Reserved: it needs no import.
+            if name == "vf":  # `vf` is a reserved name in kernels, and needs no import.
                 from simtemu.frontend.vector.library import Vf
 
                 return Vf
@@ -134,7 +134,7 @@ class Expressions(ABC):
         return all(is_static(self.names[part.id].term) for part in free_names(node) if part.id in self.names)
 
     def evaluate(self, node: ast.expr) -> Term:
-        """Leave an expression to Python."""
+        """Evaluate an expression at compile time with Python's `eval`."""
         if not self.is_python(node):
             raise NotSupported(
                 f"this kind of expression ({type(node).__name__}) cannot use run-time values",
@@ -173,7 +173,8 @@ class Expressions(ABC):
                 )
             return by_python(getattr, as_python(owner), node.attr)
         if isinstance(owner, Const | tuple) and is_static(owner) and self.is_python(node):
-            return self.evaluate(node)  # The object had more than its value, as an IntEnum has.
+            # Lifting dropped the object's attributes, such as an IntEnum's `name`.
+            return self.evaluate(node)
         spelled = ast.unparse(node.value)
         if isinstance(owner, NamedTupleTerm):
             hint = hints.did_you_mean(node.attr, owner.names) or f"it has {', '.join(owner.names)}"
@@ -204,7 +205,7 @@ class Expressions(ABC):
         return self.subscript(self.indexed(node), self.expression(node.slice), node)
 
     def indexed(self, node: ast.Subscript) -> Term:
-        """What stands before the brackets. A struct's field is not read, since only one entry is wanted."""
+        """The term before a subscript's brackets. A struct field stays an lvalue, and is not loaded."""
         if not isinstance(node.value, ast.Attribute):
             return self.expression(node.value)
         owner = self.expression(node.value.value)
@@ -255,7 +256,7 @@ class Expressions(ABC):
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Term:
         if isinstance(node.op, ast.USub) and isinstance(node.operand, ast.Constant):
-            return self.evaluate(node)  # One literal, whose size alone decides its type.
+            return self.evaluate(node)  # A negative literal is one constant, typed by its value.
         operand = self.expression(node.operand)
         return scalars.unary(
             self.b, node.op, self.testable(operand) if isinstance(node.op, ast.Not) else operand
@@ -267,7 +268,7 @@ class Expressions(ABC):
             and isinstance(node.left.op, ast.Pow)
             and isinstance(node.op, ast.Sub)
         ):
-            # `2 ** 64 - 1` is Python's as a whole, although its first part fits no type.
+            # Python folds `2 ** 64 - 1` as a whole, because `2 ** 64` alone would fit no dtype.
             parts = tuple(map(self.expression, (node.left.left, node.left.right, node.right)))
             base, exponent, subtracted = as_python(parts)
             if is_static(parts):
@@ -325,7 +326,7 @@ class Expressions(ABC):
         return scalar(found)
 
     def testable(self, term: Term) -> Term:
-        """Python objects are as true as Python says."""
+        """Replace a static Python object with its truth value, so that it can be a condition."""
         return term if isinstance(term, Const) or not is_static(term) else by_python(bool, as_python(term))
 
     def condition(self, node: ast.expr) -> Number:
@@ -334,7 +335,7 @@ class Expressions(ABC):
             return scalars.truth(self.b, self.testable(term))
 
     def visit_BoolOp(self, node: ast.BoolOp) -> Number:
-        """The device evaluates every operand. Only a constant that decides cuts off the rest."""
+        """The device does not short-circuit at run time. Only a constant operand can end the evaluation."""
         b, deciding = self.b, isinstance(node.op, ast.Or)
         result: n.Value | None = None
         for operand in node.values:
@@ -364,7 +365,7 @@ class Expressions(ABC):
         for body, arm in ((branch.body, node.body), (branch.otherwise, node.orelse)):
             with self.b.inside(body):
                 ways.append((body, Binding(self.expression(arm), self.b.at)))
-        return settled(self.b, merge(self.b, branch, "the conditional expression", ways, promotes=True))
+        return read_binding(self.b, merge(self.b, branch, "the conditional expression", ways, promotes=True))
 
     @abstractmethod
     def visit_Call(self, node: ast.Call) -> Term: ...

@@ -1,4 +1,4 @@
-"""Statements. Each `run_*` method emits one kind. Code after a jump is not read."""
+"""Translates statements, with one `run_*` method for each kind. Unreachable code is skipped unchecked."""
 
 from __future__ import annotations
 
@@ -37,13 +37,13 @@ from simtemu.numerics import operations as ops
 
 @dataclass
 class Exit:
-    """A scope, and the paths that reach its end."""
+    """The target of `break`, `continue` or `return`: a scope, and the paths that reach its end."""
 
     scope: n.Scope
     paths: list[Path] = field(default_factory=list)
 
     def close(self, b: Builder) -> None:
-        """Add the jumps, now that the paths have their assignments."""
+        """Emit each path's `Leave`. Call this after merging, which appends assignments to the paths."""
         for path in self.paths:
             if path.body is not self.scope.body:
                 with b.into(path.body):
@@ -57,10 +57,10 @@ class Statements(Expressions):
     def __init__(self, b: Builder, source: Source, names: Names) -> None:
         super().__init__(b, source, names)
         self.exits: dict[str, Exit] = {}
-        self.homes: dict[tuple[str, DType, int], n.Variable] = {}
+        self.register_variables: dict[tuple[str, DType, int], n.Variable] = {}
         self.reachable = True
         self.nesting = 0
-        """The run-time branches and loops around this point, within the function."""
+        """The number of run-time branches and loops around this point, within the function."""
 
     def block(self, statements: list[ast.stmt]) -> None:
         for node in statements:
@@ -135,7 +135,7 @@ class Statements(Expressions):
         before = self.names.get(target.id) if isinstance(target, ast.Name) else None
         old = before and before.term
         if isinstance(target, ast.Name) and (not before or before.is_unassigned) and self.nesting:
-            old = Unassigned(partial(self.outliving, target.id))
+            old = Unassigned(partial(self.register_variable, target.id))
         elif isinstance(target, ast.Name) and before and before.is_unassigned and target.id in self.registers:
             old = self.register(target.id)
         with self.b.entering(dataclasses.replace(self.b.environment, target=old)):
@@ -187,22 +187,24 @@ class Statements(Expressions):
         if isinstance(term, VectorTerm):
             is_new = name not in self.names or self.names[name].is_unassigned
             if (is_new and self.nesting) or name in self.registers:
-                self.b.set(self.outliving(name, term), term.value)
+                self.b.set(self.register_variable(name, term), term.value)
         self.names[name] = Binding(term, self.b.at)
         self.mark(name, term)
         if not isinstance(term, Number):
             self.b.emit(n.Bound(name, run_time_values(term), term))
 
-    def outliving(self, name: str, register: VectorTerm) -> n.Variable:
-        """The variable that keeps a register beyond its branch or iteration. Each call zeroes it first."""
+    def register_variable(self, name: str, register: VectorTerm) -> n.Variable:
+        """The variable that keeps a register after its branch or iteration. Function entry zeroes it."""
         value = register.value
         key = name, value.dtype, value.width
-        if key not in self.homes:
+        if key not in self.register_variables:
             zeros = n.Constant(value.dtype, 0, width=value.width)
-            self.homes[key] = self.b.state(name, zeros)
-            self.exits["return"].scope.body.insert(0, n.Set(self.homes[key], zeros, at=self.b.at))
-        self.registers[name] = register, self.homes[key]
-        return self.homes[key]
+            self.register_variables[key] = self.b.state(name, zeros)
+            self.exits["return"].scope.body.insert(
+                0, n.Set(self.register_variables[key], zeros, at=self.b.at)
+            )
+        self.registers[name] = register, self.register_variables[key]
+        return self.register_variables[key]
 
     def mark(self, name: str, term: Term) -> None:
         if isinstance(term, Number):
@@ -224,7 +226,7 @@ class Statements(Expressions):
                 self.b.emit(n.Bound(name, run_time_values(new), new))
 
     def shown(self, term: ScalarTerm) -> n.Value:
-        """A scalar as a trace shows it: in its own type, unless its carrier holds more than that would."""
+        """The value that a trace shows for a scalar: in its own type, or in its carrier if that is wider."""
         return term.value if term.is_uncut else self.b.value(term)
 
     def element(self, target: ast.Subscript) -> Element:

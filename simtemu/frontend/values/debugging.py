@@ -39,7 +39,7 @@ class Formatted(Handle):
     noun = "an f-string"
 
     text: tuple[str | tuple[n.Value, str], ...]
-    """Each value stands with its format, where merging finds it."""
+    """Literal text and (value, format) pairs. They are plain tuples so that `merging` finds the values."""
 
 
 def text_of(b: Builder, term: Term, spec: Term = "") -> list[str | n.Field]:

@@ -1,4 +1,4 @@
-"""Terms that a kernel reaches into, by an attribute, a subscript or `+`."""
+"""The base classes of terms that support attributes, subscripts or `+`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class Handle(Symbolic):
     """Any term with run-time values in it, other than a scalar: a tensor, a tile, a register, a group."""
 
     def attribute(self, b: Builder, name: str) -> Term:
-        """`term.name`. A method named `call_<name>` is a method for kernels too, and gets the builder."""
+        """The term for `self.name`. A Python method `call_x(b, ...)` implements a kernel's `self.x(...)`."""
         if hasattr(self, f"call_{name}"):
             return Method(self, name)
         raise InvalidShape(
@@ -33,17 +33,17 @@ class Handle(Symbolic):
 
 @dataclass(frozen=True)
 class Named(Handle):
-    """A term that takes the name it is bound to, for messages."""
+    """A term that records the name of the variable that it is assigned to, for messages."""
 
     name: str = field(compare=False)
 
 
 @dataclass(frozen=True)
 class VectorTerm(Handle):
-    """A register or a mask.
+    """A vector register or a mask.
 
-    A call that makes one may not stand alone as a statement. A name that is first given one in a branch or
-    a loop still has it afterwards.
+    A kernel may not discard one that a call returns. Unlike a scalar, one that is first assigned in a branch
+    or a loop stays in scope afterwards.
     """
 
     value: n.Value
@@ -67,7 +67,7 @@ class Description(Described):
     """A Python object that describes something on the device, such as a `pl.TileType`."""
 
     def check_portability(self, b: Builder) -> None:
-        """Warn of options that make no sense. It is called where a kernel makes or first uses one."""
+        """Warn about doubtful options. The front end calls this where a kernel creates or first uses it."""
 
 
 def not_indexable(term: Symbolic) -> InvalidType:

@@ -1,4 +1,9 @@
-"""Where paths meet. A name must have one type on all of them, except that integers widen, with a warning."""
+"""Merges variables where control flow joins: the front end's equivalent of inserting phi nodes.
+
+Each path assigns to an `n.Variable`, which is read after the join. A name must have one type on all paths,
+except that integers widen, with a warning. The *template* is the term whose structure and types the result
+takes.
+"""
 
 from __future__ import annotations
 
@@ -17,19 +22,19 @@ from simtemu.ir.program import same_value
 from simtemu.ir.types import FP32, INTEGERS, DType
 from simtemu.numerics import operations as ops
 
-Construct = n.If | n.Scope
+Join = n.If | n.Scope
 
 
 @dataclass(frozen=True)
 class Binding:
-    """What a name holds, and where it was assigned."""
+    """An entry of the symbol table: a name's term, and where it was assigned."""
 
     term: Term
     at: Location
-    doubt: str | None = None
-    """A portability warning, for when the name is read."""
+    warning: str | None = None
+    """A portability warning, which is issued only if the name is read."""
     problem: str | None = None
-    """Why the name cannot be read."""
+    """An error, which is raised only if the name is read. `remedy` is its hint."""
     remedy: str | None = None
     is_unassigned: bool = False
     """Whether the problem is only that some path does not assign it."""
@@ -40,7 +45,7 @@ Names = dict[str, Binding]
 
 @dataclass
 class Path:
-    """One way into a merge. Its body gets the assignments to the merged variables."""
+    """One predecessor of a join. The assignments to the merge variables are appended to its body."""
 
     body: n.Body
     names: Names
@@ -48,13 +53,13 @@ class Path:
 
 
 class Mismatch(Exception):
-    """Two terms that cannot merge."""
+    """Raised when two terms cannot be merged."""
 
 
 def _flatten(
     b: Builder, term: Term, template: Term, converted: list[str], floats: bool = False
 ) -> list[n.Value]:
-    """The run-time values of a term, in the template's types. `converted` notes types that differ."""
+    """The run-time values of a term, in the template's types. Each conversion is noted in `converted`."""
     if isinstance(template, Number) and isinstance(term, Number):
         if term.dtype is not template.dtype:
             if not _may_merge(term.dtype, template.dtype, floats):
@@ -79,13 +84,13 @@ def _may_merge(one: DType, other: DType, floats: bool) -> bool:
 
 
 def _holding_both(one: DType, other: DType) -> DType:
-    """The narrowest integer type that holds both. UINT64 and a signed type have none, and promote."""
+    """The narrowest integer type that holds both. If there is none, their common type as operands."""
     fitting = (dtype for dtype in INTEGERS if all(dtype.holds(x.lowest, x.highest) for x in (one, other)))
     return min(fitting, key=lambda dtype: dtype.bits, default=common_type(one, other))
 
 
 def _widened(template: Term, terms: Sequence[Term], promotes: bool) -> Term:
-    """The template, with the type in which these numbers merge."""
+    """If all the terms are numbers, a template of the type that they widen to. Otherwise `template`."""
     numbers = [term for term in terms if isinstance(term, Number)]
     if not isinstance(template, Number) or len(numbers) < len(terms):
         return template
@@ -153,7 +158,7 @@ def _copied_out_in(b: Builder, body: n.Body, term: Term) -> Term:
 
 def _merge_terms(
     b: Builder,
-    construct: Construct,
+    construct: Join,
     name: str,
     ways: Sequence[tuple[n.Body, Term]],
     template: Term,
@@ -202,17 +207,17 @@ def _merge_terms(
 
 def merge(
     b: Builder,
-    construct: Construct,
+    construct: Join,
     name: str,
     ways: Sequence[tuple[n.Body, Binding]],
     before: Binding | None = None,
     promotes: bool = False,
     copies: bool = False,
 ) -> Binding:
-    """One binding from those on each way in. It has a `problem` if they disagree.
+    """Merge one name's bindings from each predecessor. The result has a `problem` if their types disagree.
 
-    A conditional expression `promotes` its arms as an operator would, floats too. Different structs merge
-    into a copy, and a function with several returns `copies` a struct even if all return the same one.
+    `promotes` applies the operators' promotion rules, to floats too, as a conditional expression does.
+    Different structs always merge into a copy. `copies` forces the copy, for a function with several returns.
     """
     bindings = [binding for _, binding in ways]
     if failed := next((binding for binding in bindings if binding.problem), None):
@@ -233,12 +238,12 @@ def merge(
         return Binding(None, other.at, problem=_disagreement(name, first, other), remedy=remedy)
     if converted:
         merged = f"{name} merges {_types(first.term)} and {_types(other.term)} into {_types(term)}"
-        return Binding(term, other.at, doubt=merged)
-    doubted = next((binding for binding in bindings if binding.doubt), first)
-    return Binding(term, doubted.at, doubted.doubt)
+        return Binding(term, other.at, warning=merged)
+    warned = next((binding for binding in bindings if binding.warning), first)
+    return Binding(term, warned.at, warned.warning)
 
 
-def merge_names(b: Builder, construct: Construct, paths: Sequence[Path], before: Names) -> Names:
+def merge_names(b: Builder, construct: Join, paths: Sequence[Path], before: Names) -> Names:
     names = {}
     for name in {name: None for path in paths for name in path.names}:
         bindings = [path.names[name] for path in paths if name in path.names]
@@ -254,17 +259,17 @@ def merge_names(b: Builder, construct: Construct, paths: Sequence[Path], before:
     return names
 
 
-def settled(b: Builder, binding: Binding) -> Term:
-    """The term of a binding that is needed now."""
+def read_binding(b: Builder, binding: Binding) -> Term:
+    """The term of a binding that is being read. Its deferred error or warning is reported now."""
     if binding.problem:
         raise InvalidVal(binding.problem, binding.remedy)
-    if binding.doubt:
-        b.warn(f"{binding.doubt}; some versions of PyPTO Pro refuse this", _one_type(b), binding.at)
+    if binding.warning:
+        b.warn(f"{binding.warning}; some versions of PyPTO Pro refuse this", _one_type(b), binding.at)
     return binding.term
 
 
 class Carried:
-    """A name that is bound before a loop and assigned in it. A struct goes round the loop as a copy."""
+    """A loop-carried variable: a name bound before a loop and assigned in it. Structs go by value."""
 
     def __init__(self, b: Builder, name: str, entry: Binding) -> None:
         self.name, self.entry = name, entry
@@ -279,7 +284,7 @@ class Carried:
         return dataclasses.replace(self.entry, term=term)
 
     def conform(self, b: Builder, binding: Binding) -> tuple[Binding, list[n.Value]]:
-        """The binding in the type that the name entered with, and its values."""
+        """Convert a binding to the type that the name had on entry. Returns it and its run-time values."""
         converted: list[str] = []
         with b.located(binding.at):
             if binding.problem:
@@ -300,8 +305,8 @@ class Carried:
                     f"literals are INT64, and widen what they meet: cast one side with {hints.cast(b.unit)}"
                 )
                 b.warn(f"{change}. It stays {was} here, but some versions of PyPTO Pro refuse this", hint)
-            if binding.doubt != self.entry.doubt:
-                settled(b, binding)
+            if binding.warning != self.entry.warning:
+                read_binding(b, binding)
         return Binding(copied_in(b, _rebuild(self.template, iter(values))), binding.at), values
 
     def write(self, b: Builder, binding: Binding) -> None:

@@ -1,7 +1,8 @@
 """The typing rules of operators.
 
-The device's compiler types an expression, and then prints it as C++. The first step decides what is
-accepted and the second decides the bits, so each value has a type and a carrier, and both are followed here.
+The device's compiler type-checks an expression and then prints it as C++, where C++'s promotions apply. The
+first step decides what is accepted, and the second decides the bits. So each value has both a language type
+and a *carrier*, its C++ type, and this module tracks both.
 """
 
 from __future__ import annotations
@@ -99,7 +100,8 @@ def binary(b: Builder, op: Operator, left: Term, right: Term) -> Number:
             carrier = max(first.dtype, second.dtype, key=lambda dtype: (dtype.bits, not dtype.is_signed))
             first, second = b.convert(first, carrier), b.convert(second, carrier)
         if op.kind == "division" and first.dtype.is_signed:
-            # An unsigned type in a signed carrier: nothing corrects C's rounding toward zero.
+            # With unsigned operands in a signed carrier, the device emits C's truncating division and no
+            # floor correction.
             operation = ops.DIVIDE if operation is ops.FLOOR_DIVIDE else ops.REMAINDER
     carrier = BOOL if op.kind == "comparison" else first.dtype
     return ScalarTerm(b.apply(operation, carrier, first, second, written=True), result)
@@ -152,7 +154,7 @@ def absolute(b: Builder, term: Term) -> Number:
 
 
 def truth(b: Builder, term: Term) -> Number:
-    """A BOOL. Any number but zero is true."""
+    """Convert a number to BOOL: true unless it is zero."""
     x = as_number(term, "a condition")
     as_computable(x.dtype, "a condition")
     if isinstance(x, Const):

@@ -1,7 +1,7 @@
 """Structs: mutable records in the core's private memory.
 
 A term holds only the address, so every name for a struct sees every write, and fields need no merge. Where
-different structs meet under one name, `merging` passes their `StructContents` on to a new struct.
+one name refers to different structs on different paths, `merging` copies their `StructContents` to a new one.
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ class FieldElement(Element):
 
 @dataclass(frozen=True)
 class StructField(Handle):
-    """`s.f`, not yet read."""
+    """`s.f` as an lvalue."""
 
     noun = "a field of a struct"
 
@@ -64,7 +64,7 @@ class StructField(Handle):
         return self.element(b, index).load(b)
 
     def load(self, b: Builder) -> Term:
-        """What the field holds now. A list comes as a tuple."""
+        """Load the field. A list field gives a tuple."""
         items = tuple(element.load(b) for element in self.elements(b))
         return items if self.is_list else items[0]
 
@@ -153,14 +153,14 @@ class StructArray(Structs):
             needed = b.environment.needed
             text = "takes struct ", position, f" of `{self.name}`, which has {self.count}"
             b.fault_if(b.compute(ops.BIT_AND, outside, needed) if needed else outside, "out-of-bounds", *text)
-            if needed:  # The device reads an operand of `and` that Python would skip. Keep that read inside.
+            if needed:  # The device evaluates operands that Python would skip, so keep that read in bounds.
                 position = b.select(outside, b.index(0), position)
         return replace(self.record(b, position), name=name)
 
 
 @dataclass(frozen=True)
 class StructContents(Symbolic):
-    """The scalars of a struct or an array, on their way through a merge."""
+    """A struct or an array of structs by value: the form in which `merging` handles it."""
 
     holder: type[Structs]
     kind: StructType
@@ -172,7 +172,7 @@ class StructContents(Symbolic):
 
 
 def copied_out(b: Builder, term: Term) -> Term:
-    """A term with each struct in it replaced by what that holds now."""
+    """A term with each struct in it replaced by its current `StructContents`."""
     if isinstance(term, Structs):
         values = tuple(b.load(each.buffer, each.offset) for each in term.elements(b))
         return StructContents(type(term), term.kind, term.count, values)
@@ -180,7 +180,7 @@ def copied_out(b: Builder, term: Term) -> Term:
 
 
 def copied_in(b: Builder, term: Term) -> Term:
-    """The reverse of `copied_out`, into new structs."""
+    """The inverse of `copied_out`: stores each `StructContents` in a new struct."""
     if isinstance(term, StructContents):
         structs = term.holder.allocate(b, term.kind, term.count)
         structs.store(b, term.values)

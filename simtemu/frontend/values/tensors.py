@@ -45,7 +45,7 @@ class Array(Named):
         return f"{self.noun} [{shape}] of {self.dtype}"
 
     def buffer(self, b: Builder) -> n.Buffer:
-        """The elements, or for a 4-bit dtype the bytes."""
+        """The IR buffer of the array's elements, or of its bytes for a 4-bit dtype."""
         dtype, size = self.dtype, b.index(self.size)
         if dtype.bits == 4:
             dtype, size = UINT8, b.ceil_divide(size, 2)
@@ -96,7 +96,7 @@ class Array(Named):
 
 @dataclass(frozen=True)
 class Element(Handle):
-    """A place in an array, not yet read."""
+    """`array[index]` as an lvalue."""
 
     noun = "an element"
 
@@ -108,7 +108,7 @@ class Element(Handle):
         return scalar(b.load(self.buffer, self.offset, self.indices, b.environment.needed))
 
     def converted(self, b: Builder, term: Term) -> n.Value:
-        """What the element holds once it is assigned this term."""
+        """Convert a term to the value that a store to this element writes."""
         return stored(b, term, self.buffer.dtype)
 
     def store(self, b: Builder, value: n.Value) -> None:
@@ -120,9 +120,9 @@ class TensorTerm(Array):
     noun = "a tensor"
 
     owned: tuple[n.Value, n.Value]
-    """Where the host's argument starts and ends."""
+    """The start and end addresses of the host argument that this points into."""
     transfer_strides: tuple[n.Variable, ...] = dataclasses.field(compare=False)
-    """The steps along a tile's rows and columns that `pl.set_stride` gave, or -1."""
+    """The row and column strides that `pl.set_stride` set for transfers, or -1 if it has not."""
     is_contiguous: bool = True
     """False for a host argument with gaps, of which a kernel can use only the address and the shape."""
 
@@ -160,7 +160,7 @@ class TensorTerm(Array):
         return super().buffer(b)
 
     def element_offset(self, b: Builder, indices: tuple[Integer, ...]) -> n.Value:
-        """A subscript goes by the shape. Only transfers use the strides."""
+        """As on the device, the offset comes from the shape. Only transfers use the strides."""
         dense = row_major(b, self.shape)[0]
         axes = zip(self.shape, self.strides, dense, strict=True)
         if any(length != 1 and not same_value(b.index(own), b.index(step)) for length, own, step in axes):

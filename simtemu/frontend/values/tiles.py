@@ -23,7 +23,7 @@ _UNSET = UINT32.highest
 
 @dataclass(frozen=True)
 class TileTerm(Array):
-    """The valid shape is run-time state that every name for the tile shares, kept at `valid_at`."""
+    """A tile. Its valid shape is mutable and shared by all its aliases, so it is in memory, at `valid_at`."""
 
     noun = "a tile"
 
@@ -31,9 +31,9 @@ class TileTerm(Array):
     pad: TilePad
     valid_at: n.Value
     mutexes: n.Value
-    """As `n.Buffer.mutexes`."""
+    """See `n.Buffer.mutexes`."""
     clipped: tuple[n.Value, ...] = ()
-    """A slice's valid shape, until one is set. A loop may hold several slices made at one line."""
+    """A slice's initial valid shape. It is not in memory, since the slices that a loop makes share theirs."""
 
     @property
     def is_slice(self) -> bool:
@@ -41,7 +41,7 @@ class TileTerm(Array):
 
     @property
     def is_column(self) -> bool:
-        """Whether it was declared with one column, which makes it DN on the device whatever its layout."""
+        """Whether the tile has one column, which makes it DN on the device whatever its declared layout."""
         return not self.is_slice and self.shape[1] == 1 and self.shape[0] != 1
 
     def buffer(self, b: Builder) -> n.Buffer:

@@ -1,4 +1,4 @@
-"""Where a register access goes: offsets, the cursors of `post_update`, address registers and alignment."""
+"""The addresses of register accesses: offsets, `post_update` cursors, address registers and alignment."""
 
 from __future__ import annotations
 
@@ -32,14 +32,14 @@ class AddressRegister(Handle):
 
 @dataclass(frozen=True)
 class TileByte:
-    """A byte of UB, by its distance from the start of a tile."""
+    """An address in UB: a tile, and a distance in bytes from its start."""
 
     tile: TileTerm
     distance: n.Value
 
     @staticmethod
     def of(b: Builder, term: Term, name: str) -> TileByte:
-        """The place of `tile` or `tile + n`."""
+        """The address that the argument `tile` or `tile + n` stands for."""
         if isinstance(term, TileTerm):
             return TileByte(term, b.index(0))
         if isinstance(term, TileAddress):
@@ -51,11 +51,11 @@ class TileByte:
         raise InvalidType(f"vf.{name}() needs a tile, or `tile + offset`, not {describe(term)}", hint)
 
     def lane_type(self, dtype: Term = None) -> DType:
-        """The dtype of a register that is loaded from here, unless the author gives one."""
+        """The dtype of a register loaded from this address: `dtype` if given, or else the tile's."""
         return as_lane_type(dtype or (UINT8 if self.tile.dtype is BOOL else self.tile.dtype))
 
     def bytes_in(self, b: Builder, offset: Term) -> n.Value:
-        """An offset as the author gives it: in elements, as `[row, column]`, or as an address register."""
+        """Convert an offset to bytes. It is a count of elements, `[row, column]`, or an address register."""
         tile = self.tile
         if isinstance(offset, tuple):
             row, column = (
@@ -73,11 +73,11 @@ class TileByte:
         return TileByte(self.tile, b.add(self.distance, distance))
 
     def moved(self, b: Builder, distance: n.Value, post_update: bool) -> TileByte:
-        """The byte `distance` further on. With `post_update`, give the cursor and then advance it instead."""
+        """The address `distance` bytes on. With `post_update`, return the cursor and then advance it."""
         if not post_update:
             return self.plus(b, distance)
         origin, progress = _cursor(b, self)
-        # In a loop, one expression such as `tile + 64 * i` gives other places, and each starts afresh.
+        # An address such as `tile + 64 * i` changes between iterations. The cursor restarts when it does.
         start = b.add(self.tile.address, self.distance)
         done = b.select(b.compute(ops.EQUAL, b.get(origin), start), b.get(progress), 0)
         b.set(origin, start)
@@ -85,13 +85,13 @@ class TileByte:
         return self.plus(b, done)
 
     def load(self, b: Builder, size: int, count: int, alignment: int) -> n.Value:
-        """`count` unsigned units of `size` bytes. They may lie past the tile, up to the end of UB."""
+        """Load `count` unsigned integers of `size` bytes. A load may run past the tile, to the end of UB."""
         end = b.sizes[self.tile.space] = self.tile.space.size
         buffer, offset = self._units(b, b.subtract(end, self.tile.address), size, alignment)
         return b.emit(n.Load(buffer.dtype, buffer=buffer, offset=offset, width=count))
 
     def store(self, b: Builder, units: n.Value, alignment: int, enabled: n.Value | None = None) -> None:
-        """The enabled units must lie within the tile."""
+        """Store a vector. Its enabled elements must lie within the tile."""
         room = byte_count(b, self.tile.size, self.tile.dtype)
         buffer, offset = self._units(b, room, units.dtype.size, alignment)
         b.emit(n.Store(units, enabled, buffer=buffer, offset=offset))
@@ -108,7 +108,7 @@ class TileByte:
                 f" of `{tile.name}`: the address must be a multiple of {alignment}",
                 hint="vf.load and vf.store take any element's address",
             )
-        if tile.is_slice:  # It may start in the middle of a unit.
+        if tile.is_slice:  # A slice may start at an address that is not a multiple of `size`.
             skipped = b.compute(ops.BIT_AND, self.distance, size - 1)
             address, room = b.add(address, skipped), b.subtract(room, skipped)
         count, offset = (
@@ -124,7 +124,7 @@ def frame_of(b: Builder) -> RegisterFrame:
 
 
 def _cursor(b: Builder, place: TileByte) -> tuple[n.Variable, n.Variable]:
-    """Where the cursor of this expression started in the current call, and how far it has gone."""
+    """The cursor of an address expression in the current call: its base address, and the bytes advanced."""
     frame, key = frame_of(b), (expression_key(place.tile.address), expression_key(place.distance))
     if key not in frame.cursors:
         zero = n.Constant(INT64, 0)
@@ -134,7 +134,7 @@ def _cursor(b: Builder, place: TileByte) -> tuple[n.Variable, n.Variable]:
 
 
 def _counters_around(body: n.Body, inner: n.Body) -> list[n.Counter] | None:
-    """The counters of the loops between `body` and the unfinished `inner`, or None if that is elsewhere."""
+    """The counters of the loops from `body` down to `inner`, or None if `inner` is not nested in `body`."""
     if body is inner:
         return []
     for child in body[-1].bodies() if body else ():

@@ -47,7 +47,7 @@ def _mask_bytes(dist: LoadDist | StoreDist) -> int:
 def _strided(
     b: Builder, place: TileByte, block_stride: Term, repeat_stride: Term, post_update: bool
 ) -> indexed.Blocks:
-    """The place of each block of a register."""
+    """The address of each 32-byte block of a strided access."""
 
     def in_bytes(blocks: Term, default: int) -> n.Value:
         return b.multiply(default if blocks is None else b.index(as_integer(blocks, "a stride")), BLOCK_BYTES)

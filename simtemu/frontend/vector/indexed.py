@@ -32,21 +32,24 @@ from simtemu.numerics.registers.masks import BLOCK_BYTES, BLOCKS, REGISTER_BYTES
 FUNCTIONS = register_table()
 
 Blocks = Callable[[n.Value], TileByte]
-"""The place of a block, from its number."""
+"""Maps a block's index to its address."""
 
 
-class Copy:
-    """A register in private memory, where a run-time index can reach its lanes. Each role has one home."""
+class Spill:
+    """A register spilled to private memory, so that a run-time index can address its lanes.
+
+    Spills with the same `role` reuse one slot.
+    """
 
     def __init__(self, b: Builder, role: str, value: n.Value) -> None:
         spills = frame_of(b).spills
         if role not in spills:
             spills[role] = b.private(role, UINT8, REGISTER_BYTES)
-        self.b, self.home = b, spills[role]
+        self.b, self.slot = b, spills[role]
         self.put(0, viewed(b, value, UINT8))
 
     def _as(self, dtype: DType) -> n.Buffer:
-        buffer: n.Buffer = replace(self.home, dtype=dtype, size=self.b.index(lane_count(dtype)))
+        buffer: n.Buffer = replace(self.slot, dtype=dtype, size=self.b.index(lane_count(dtype)))
         return buffer
 
     def get(self, index: Integer, dtype: DType, count: int = 1) -> n.Value:
@@ -68,21 +71,21 @@ def by_blocks(data_copy_mode: Term) -> bool:
 
 @contextmanager
 def _each_active_block(b: Builder, mask: n.Value) -> Iterator[n.Value]:
-    """A block moves whole if any of its 32 flags is set."""
-    flags = Copy(b, "flags", b.apply(masks.to_bits, UINT8, mask, width=BLOCKS * UINT32.size, step=1))
+    """Loop over the active 32-byte blocks. A block is active if any of its 32 mask flags is set."""
+    flags = Spill(b, "flags", b.apply(masks.to_bits, UINT8, mask, width=BLOCKS * UINT32.size, step=1))
     with b.repeat(BLOCKS) as block, b.when(flags.is_set(block, UINT32)):
         yield block
 
 
 def load_blocks(b: Builder, blocks: Blocks, mask: n.Value, dtype: DType) -> RegisterTerm:
-    result = Copy(b, "lanes", zeros(UINT8))
+    result = Spill(b, "lanes", zeros(UINT8))
     with _each_active_block(b, mask) as block:
         result.put(b.multiply(block, BLOCK_BYTES), blocks(block).load(b, 1, BLOCK_BYTES, BLOCK_BYTES))
     return result.whole(dtype)
 
 
 def store_blocks(b: Builder, blocks: Blocks, x: n.Value, mask: n.Value) -> None:
-    source = Copy(b, "lanes", x)
+    source = Spill(b, "lanes", x)
     with _each_active_block(b, mask) as block:
         blocks(block).store(b, source.get(b.multiply(block, BLOCK_BYTES), UINT8, BLOCK_BYTES), BLOCK_BYTES)
 
@@ -91,12 +94,12 @@ def store_blocks(b: Builder, blocks: Blocks, x: n.Value, mask: n.Value) -> None:
 def _each_active_lane(
     b: Builder, place: TileByte, size: int, indices: n.Value, mask: n.Value
 ) -> Iterator[tuple[n.Value, TileByte]]:
-    """Yields where an element is among a register's, and its place in memory.
+    """Loop over the active lanes. Yields the element's index in the register, and its address in memory.
 
     An element that is narrower than its index takes the low end of the index's lane.
     """
     wide = max(size, indices.dtype.size)
-    flags, picks = Copy(b, "flags", mask), Copy(b, "indices", indices)
+    flags, picks = Spill(b, "flags", mask), Spill(b, "indices", indices)
     with b.repeat(REGISTER_BYTES // wide) as lane, b.when(flags.is_set(b.multiply(lane, wide), UINT8)):
         index = b.index(picks.get(lane, integer(indices.dtype.bits)))
         yield b.multiply(lane, wide // size), place.plus(b, b.multiply(index, size))
@@ -124,12 +127,12 @@ def _gather(
     place, mask = TileByte.of(b, src, "gather"), as_mask(preg)
     own = place.lane_type()
     if by_blocks(data_copy_mode):
-        offsets = Copy(b, "indices", as_register(index, "gather", (INT32, UINT32)))
+        offsets = Spill(b, "indices", as_register(index, "gather", (INT32, UINT32)))
         return load_blocks(
             b, lambda k: place.plus(b, b.index(offsets.get(k, UINT32))), mask, place.lane_type(dtype)
         )
 
-    indices, lanes = as_register(index, "gather", WIDE_INTEGERS), Copy(b, "lanes", zeros(UINT8))
+    indices, lanes = as_register(index, "gather", WIDE_INTEGERS), Spill(b, "lanes", zeros(UINT8))
     with _each_active_lane(b, place, own.size, indices, mask) as (position, source):
         lanes.put(position, source.load(b, own.size, 1, own.size))
     widened = integer(16, own.is_signed) if own.is_integer and own.size == 1 else own
@@ -145,6 +148,6 @@ def _scatter(b: Builder, tile: Term, src: Term, index: Term, preg: Term) -> None
         raise InvalidType(
             f"vf.scatter() cannot store {x.dtype} lanes in {place.tile.describe()}", "use vf.astype"
         )
-    indices, lanes = as_register(index, "scatter", WIDE_INTEGERS), Copy(b, "lanes", x)
+    indices, lanes = as_register(index, "scatter", WIDE_INTEGERS), Spill(b, "lanes", x)
     with _each_active_lane(b, place, size, indices, as_mask(preg)) as (position, target):
         target.store(b, lanes.get(position, integer(8 * size)), size)

@@ -45,7 +45,7 @@ class RegisterTerm(VectorTerm):
 
 @dataclass(frozen=True)
 class MaskTerm(VectorTerm):
-    """256 flags, as `numerics.masks` holds them. The lane size that it was made for is only a default."""
+    """A mask: 256 flags, in the form of `numerics.masks`. Its lane size is only a default for its users."""
 
     noun = "a mask"
 
@@ -53,10 +53,11 @@ class MaskTerm(VectorTerm):
 
 
 class VfFunction(Builtin):
-    """Every function takes `mode=pl.MergeMode.ZEROING`. Those that can merge have a parameter for it.
+    """A `vf.*` function. This class handles the keywords that all or many of them share.
 
-    A few take `precision=`, which changes nothing, since they are always as precise as they can be.
-    All take `dtype=`. Where it is not a parameter, it reinterprets the registers that the call gives.
+    All accept `mode=pl.MergeMode.ZEROING`, and those that can merge declare `mode` as a parameter. A few
+    accept `precision=`, which changes nothing. All accept `dtype=`: unless the rule declares it, it
+    reinterprets the result registers.
     """
 
     def call(self, b: Builder, args: list[Term], kwargs: dict[str, Term], *quoted: str) -> Term:
@@ -113,7 +114,7 @@ def compute(b: Builder, operation: str, preg: Term, *operands: n.Value) -> Regis
 
 
 def same_size(dtype: DType) -> list[DType]:
-    """The integers that are as wide as `dtype`."""
+    """The integer dtypes that are as wide as `dtype`."""
     return [other for other in t.INTEGERS if other.size == dtype.size]
 
 
@@ -128,7 +129,7 @@ def as_flag(term: Term, role: str) -> bool:
 
 
 def as_part(b: Builder, layout: Term, source: DType, dtype: DType) -> n.Value:
-    """The number of a layout. Between types of one width it means nothing."""
+    """The index of a `CastLayout` within a wide lane. It is 0 between types of equal width."""
     parts, layout = part_count(source, dtype), as_instance(layout, CastLayout, "`layout`")
     if 1 < parts <= layout.value:
         hint = f"it has {', '.join(each.name for each in list(CastLayout)[:parts])}"
@@ -151,7 +152,7 @@ def as_lane_type(term: Term, dtypes: Sequence[DType] | None = None) -> DType:
 
 
 def as_register(term: Term, name: str, dtypes: Sequence[DType] | None = None) -> n.Value:
-    """An operand of `vf.<name>`, which works on these dtypes."""
+    """Check that an operand of `vf.<name>` is a register of one of these dtypes."""
     register = as_instance(term, RegisterTerm, f"an operand of vf.{name}()")
     if dtypes and register.dtype not in dtypes:
         hint = f"it takes {', '.join(map(str, dtypes))}; vf.astype converts, and vf.bit_cast reinterprets"
@@ -160,7 +161,7 @@ def as_register(term: Term, name: str, dtypes: Sequence[DType] | None = None) ->
 
 
 def as_alike(terms: Sequence[Term], name: str, dtypes: Sequence[DType] | None = None) -> list[n.Value]:
-    """Registers of one dtype."""
+    """Check that the operands are registers of one dtype."""
     values = [as_register(term, name, dtypes) for term in terms]
     if other := next((value for value in values if value.dtype is not values[0].dtype), None):
         hint = "vf.astype converts, and vf.bit_cast reinterprets"
@@ -188,7 +189,7 @@ def as_element(b: Builder, term: Term, name: str, dtype: DType) -> n.Value:
 
 
 def old_value(b: Builder, dtype: DType) -> RegisterTerm:
-    """What the variable that is being assigned holds. If nothing yet, that is undefined: zeros here."""
+    """The previous value of the assignment's target. With none, it is undefined on the device: zeros here."""
     if isinstance(b.environment.target, Unassigned):
         return RegisterTerm(b.get(b.environment.target.variable(RegisterTerm(zeros(dtype)))))
     return (

@@ -23,8 +23,8 @@ _UNFLUSHED = "this unaligned store is never flushed, so a device would lose its 
 
 
 @dataclass(frozen=True)
-class Helper(Handle):
-    """`unflushed` has the lines of the stores whose tails a device would still be holding."""
+class UnalignedRegister(Handle):
+    """An unaligned-access register. `unflushed` has the stores whose tails a device would still buffer."""
 
     noun = "a register for unaligned access"
 
@@ -32,9 +32,9 @@ class Helper(Handle):
 
 
 @FUNCTIONS.add("load_unalign_init", "unalign_reg_for_store")
-def _helper(b: Builder) -> Helper:
+def _helper(b: Builder) -> UnalignedRegister:
     """The helper register of a run of unaligned loads, or of stores."""
-    return Helper()
+    return UnalignedRegister()
 
 
 def _whole_register(b: Builder, place: TileByte, dtype: Term) -> RegisterTerm:
@@ -53,9 +53,9 @@ def _load(
 
 
 def _source(b: Builder, name: str, ureg: Term, tile: Term) -> TileByte:
-    """The vendor's manual and its kernels disagree on which of the two comes first."""
-    ureg, tile = (tile, ureg) if isinstance(tile, Helper) else (ureg, tile)
-    as_instance(ureg, Helper, "`ureg`")
+    """Pick the address from two arguments. The vendor's manual and its kernels disagree on their order."""
+    ureg, tile = (tile, ureg) if isinstance(tile, UnalignedRegister) else (ureg, tile)
+    as_instance(ureg, UnalignedRegister, "`ureg`")
     return TileByte.of(b, tile, name)
 
 
@@ -93,7 +93,7 @@ def _store(b: Builder, tile: Term, src: Term, count: Term = None, post_update: T
 
 
 def _expect_flush(b: Builder, ureg: Term) -> None:
-    as_instance(ureg, Helper, "`ureg`").unflushed.append(b.at)
+    as_instance(ureg, UnalignedRegister, "`ureg`").unflushed.append(b.at)
     hint = "end the run of stores with vf.store_unalign_post or vf.squeeze_store_unalign_post"
     b.warn(_UNFLUSHED, hint)
 
@@ -116,7 +116,7 @@ def _store_unalign_post(
 ) -> None:
     """End a run of unaligned stores. A stride moves their cursor on."""
     place = TileByte.of(b, tile, "store_unalign_post")
-    for at in as_instance(ureg, Helper, "`ureg`").unflushed:
+    for at in as_instance(ureg, UnalignedRegister, "`ureg`").unflushed:
         b.diagnostics.withdraw(at, _UNFLUSHED)
     if stride is not None:
         place.moved(b, place.bytes_in(b, stride), as_flag(post_update, "`post_update`"))
