@@ -35,7 +35,7 @@ class KernelParameter:
     is_null: bool = False
     is_contiguous: bool = True
     listed: int | None = None
-    """How many tensors it lists, if it is a tensor list. Their addresses and sizes are its last words."""
+    """The length of a tensor list. The addresses and sizes of its tensors are the parameter's last words."""
 
     @property
     def words(self) -> int:

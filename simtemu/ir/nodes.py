@@ -440,7 +440,7 @@ class Assigned(Mark):
 
 @dataclass(eq=False, repr=False)
 class Bound(Mark):
-    """`name` now holds what no `Assigned` tells: a tensor, a register, a tuple, or a converted scalar."""
+    """Marks a binding of `name` that has no `Assigned`: a tensor, register, tuple or converted scalar."""
 
     name: str
     values: tuple[Value, ...]
@@ -459,7 +459,7 @@ class Enter(Mark):
     name: str
     function: FunctionType = field(repr=False)
     captured: Mapping[str, object] = field(repr=False)
-    """The names that it sees besides its own and its module's."""
+    """The function's free names other than its module's globals."""
     caller: Location = field(repr=False)
 
 

@@ -214,7 +214,9 @@ class Statements(Expressions):
                 self.mark(f"{name}.{field_name}", item)
 
     def mark_conversions(self, merged: Names, *ways_in: Names) -> None:
-        """Tell a debugger of the scalars whose type a merge changed, since no statement assigns them."""
+        """Mark the scalars whose type a merge changed. No statement assigns them, so a debugger would miss
+        it.
+        """
         for name, binding in merged.items():
             if isinstance(new := binding.term, ScalarTerm) and any(
                 isinstance(old := names[name].term, Number)
