@@ -60,6 +60,8 @@ def cast(x: Lanes, ctrl: Lanes, *, dtype: DType, mode: str) -> Lanes:
 
 def tile_cast(x: Lanes, ctrl: Lanes, *, dtype: DType, mode: str) -> Lanes:
     """`pl.cast`, which is a vector instruction: unless CTRL says otherwise, it clamps integers too."""
+    if x.dtype is dtype is t.FP32:
+        return to_whole(x, mode=mode)
     if not (x.dtype.is_integer and dtype.is_integer):
         return convert(x, dtype, mode, saturates(ctrl, requested=False), ctrl_bit(ctrl, control.KEEP_NAN))
     return convert(x, dtype, mode, integers_clamp(ctrl, requested=False))

@@ -24,28 +24,34 @@ def total(x: Lanes, mask: Lanes, ctrl: Lanes, *, results: int) -> Lanes:
 
 def extreme(x: Lanes, mask: Lanes, *, which: str, by_block: bool) -> Lanes:
     """The "max" or "min" of the active lanes. That of a whole register is followed by its first index."""
-    keys = _keys(x, mask, which)
+    keys = to_keys(x, which)
+    keys = masks.select(keys, keys.like(worst_key(x.dtype, which)), mask)
     if by_block:
-        return _leading(_values(tree(keys, getattr(Lanes, which), masks.BLOCKS), x.dtype))
+        return _leading(from_keys(tree(keys, getattr(Lanes, which), masks.BLOCKS), x.dtype))
     best = keys.reduce(which)
     index = where(keys == best, x.code.lanes(range(x.width), keys.dtype), x.width).reduce("min")
-    return _leading(_values(best, x.dtype)).with_lane(1, index.view(x.dtype))
+    return _leading(from_keys(best, x.dtype)).with_lane(1, index.view(x.dtype))
 
 
-def _keys(x: Lanes, mask: Lanes, which: str) -> Lanes:
-    """Integers in the order of the values. A NaN beats all, and an inactive lane is the worst there is."""
+def to_keys(x: Lanes, which: str) -> Lanes:
+    """Integers in the order of the values, with -0 below +0. A NaN beats all in a "max" or "min"."""
     if x.dtype.is_integer:
-        return masks.select(x, x.like(x.dtype.lowest if which == "max" else x.dtype.highest), mask)
+        return x
     format = FORMATS[x.dtype]
     bits = x.view(integer(x.dtype.bits, signed=True))
-    nan, inactive = format.nan, ~(format.largest + 1)
-    if which == "min":
-        nan, inactive = ~nan, ~inactive
-    keys = where(bits & format.nan >= format.first_nan, nan, _flip_negatives(bits))
-    return masks.select(keys, keys.like(inactive), mask)
+    nan = format.nan if which == "max" else ~format.nan
+    return where(bits & format.nan >= format.first_nan, nan, _flip_negatives(bits))
 
 
-def _values(keys: Lanes, dtype: DType) -> Lanes:
+def worst_key(dtype: DType, which: str) -> int:
+    """The key of the value that beats no other: an integer's limit, or an infinity."""
+    if dtype.is_integer:
+        return dtype.lowest if which == "max" else dtype.highest
+    infinity = FORMATS[dtype].largest + 1
+    return ~infinity if which == "max" else infinity
+
+
+def from_keys(keys: Lanes, dtype: DType) -> Lanes:
     if dtype.is_integer:
         return keys
     nan = FORMATS[dtype].nan

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from simtemu.codegen.code import Pointer
 from simtemu.codegen.lanes import Lanes
 from simtemu.ir.types import INT64
@@ -33,9 +31,9 @@ def fill(out: View, value: Lanes) -> None:
 def copy_and_pad(out: View, source: View, value: Lanes) -> None:
     """Copy `source` to the top left of `out`, and fill the rest of `out`."""
     rows, columns = source.rows, source.columns
-    copy(replace(out, rows=rows, columns=columns), source)
-    fill(replace(out, start=out.at(0, columns), rows=rows, columns=out.columns - columns), value)
-    fill(replace(out, start=out.at(rows, 0), rows=out.rows - rows), value)
+    copy(out.part(0, 0, rows, columns), source)
+    fill(out.part(0, columns, rows, out.columns - columns), value)
+    fill(out.part(rows, 0, out.rows - rows, out.columns), value)
 
 
 def add_atomically(out: View, source: View) -> None:

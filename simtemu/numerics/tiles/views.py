@@ -47,8 +47,15 @@ class View:
         rows, columns, down, across = self.columns, self.rows, self.column_stride, self.row_stride
         return replace(self, rows=rows, columns=columns, row_stride=down, column_stride=across)
 
+    def part(self, row: Lanes | int, column: Lanes | int, rows: Lanes, columns: Lanes) -> View:
+        """The rectangle of this size whose top left element is [row, column]."""
+        return replace(self, start=self.at(row, column), rows=rows, columns=columns)
+
     def at(self, row: Lanes | int, column: Lanes | int) -> Pointer:
         return self.start.element(self.row_stride * row + self.column_stride * column, self.dtype)
+
+    def get(self, row: Lanes | int, column: Lanes | int) -> Lanes:
+        return self.at(row, column).load(self.dtype)
 
     def load(self, row: Lanes | int, column: Lanes | int, count: Lanes, width: int = WIDTH) -> Lanes:
         """A vector whose first `count` lanes are elements of a row. The other lanes are junk."""
@@ -58,6 +65,13 @@ class View:
         with self.code.count(count.min(width)) as lane:
             gathered.element(lane, self.dtype).store(self.at(row, lane + column).load(self.dtype))
         return gathered.load(self.dtype, width)
+
+    def load_padded(self, row: Lanes | int, column: Lanes | int, count: Lanes, padding: Lanes) -> Lanes:
+        """As `load`, with the width of `padding`, whose lanes replace the junk."""
+        lanes = self.code.cell(self.load(row, column, count, padding.width))
+        with self.code.when(count < padding.width, likely=False):
+            lanes.set(where(first_lanes(count, padding.width), lanes.get(), padding))
+        return lanes.get()
 
     def store(self, row: Lanes | int, column: Lanes | int, count: Lanes, lanes: Lanes) -> None:
         """Store the first `count` lanes, or all if there are fewer, along a row."""
@@ -79,6 +93,13 @@ class View:
         """Yields a row, a column, and the number of elements from there to the end of the row."""
         with self.code.count(self.rows) as row, self.code.count(self.columns, width) as column:
             yield row, column, self.columns - column
+
+
+def fail_if(condition: Lanes, culprit: Lanes) -> None:
+    """Return from the routine with a status that makes its caller fault: one more than `culprit`."""
+    code = Code.of(condition)
+    with code.when(condition, likely=False):
+        code.finish(culprit.to(INT64) + 1)
 
 
 def first_lanes(count: Lanes, width: int) -> Lanes:

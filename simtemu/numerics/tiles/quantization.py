@@ -1,0 +1,39 @@
+"""Quantisation with one scale for each row, and casts of 4-bit floats, which views hold as bytes."""
+
+from __future__ import annotations
+
+from simtemu.codegen.lanes import Lanes
+from simtemu.ir.types import FP32, UINT8, UINT16, DType
+from simtemu.numerics import casts
+from simtemu.numerics.registers.lanewise import rounded
+from simtemu.numerics.tiles import copies
+from simtemu.numerics.tiles.views import WIDTH, View
+
+
+def quantize(out: View, source: View, scales: View, offsets: View | None = None) -> None:
+    with source.each_vector() as (row, column, count):
+        scaled = source.load(row, column, count) * scales.get(row, 0)
+        if offsets is not None:
+            scaled += offsets.get(row, 0)
+        out.store(row, column, count, casts.convert(scaled, out.dtype, "RINT"))
+
+
+def dequantize(out: View, source: View, scales: View, offsets: View) -> None:
+    with out.each_vector() as (row, column, count):
+        centred = source.load(row, column, count).to(FP32) - offsets.get(row, 0)
+        out.store(row, column, count, rounded(centred * scales.get(row, 0), FP32))
+
+
+def pack_nibbles(out: View, source: View, ctrl: Lanes, *, dtype: DType, mode: str) -> None:
+    """Zero the rows of `out`, and then convert each whole pair of elements to a byte, low nibble first."""
+    copies.fill(out, out.code.lanes(0, UINT8))
+    with source.each_vector() as (row, column, count):
+        pairs = casts.tile_cast(source.load(row, column, count), ctrl, dtype=dtype, mode=mode).view(UINT16)
+        out.store(row, column >> 1, count >> 1, (pairs | pairs >> 4).to(UINT8))
+
+
+def unpack_nibbles(out: View, source: View, ctrl: Lanes, *, dtype: DType, mode: str) -> None:
+    with out.each_vector() as (row, column, count):
+        pairs = source.load(row, column >> 1, count + 1 >> 1, WIDTH // 2).to(UINT16)
+        codes = (pairs & 0x0F | pairs >> 4 << 8).view(dtype)
+        out.store(row, column, count, casts.tile_cast(codes, ctrl, dtype=out.dtype, mode=mode))
