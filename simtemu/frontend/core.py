@@ -10,7 +10,7 @@ from simtemu.frontend.emitter import Emitter
 from simtemu.ir import control
 from simtemu.ir import nodes as n
 from simtemu.ir.spaces import Space
-from simtemu.ir.types import INT64, UINT64
+from simtemu.ir.types import INT64, UINT8, UINT64
 
 MUTEXES = 32
 
@@ -39,6 +39,7 @@ class CoreState:
         self.launches_simt = False
         self._highest_tiles: dict[Space, tuple[int, Location]] = {}
         self._slots: dict[_Slot, None] = {}
+        self._workspaces: dict[int, n.Buffer] = {}
 
     @cached_property
     def ctrl(self) -> n.Variable:
@@ -52,6 +53,17 @@ class CoreState:
     def vector_mask(self) -> list[n.Variable]:
         """The low and the high word of the mask register."""
         return [self._emitter.state("vector_mask", n.Constant(UINT64, UINT64.highest)) for _ in range(2)]
+
+    @cached_property
+    def cycle(self) -> n.Variable:
+        return self._emitter.state("cycle", n.Constant(INT64, 0))
+
+    def workspace(self, size: int) -> n.Buffer:
+        """Private bytes for the duration of one routine. Those that need about as many share them."""
+        size = 1 << (size - 1).bit_length()
+        if size not in self._workspaces:
+            self._workspaces[size] = self._emitter.private("workspace", UINT8, size)
+        return self._workspaces[size]
 
     def claim(self, space: Space, end: int) -> None:
         """Record that a tile ends at byte `end` of a space, for `check_capacity`."""

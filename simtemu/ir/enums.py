@@ -165,7 +165,7 @@ class SaturationFlagMode(Option):
 
 
 class QuantMode(Option):
-    """Symmetric or asymmetric quantisation, for `pl.quant`, which is not emulated."""
+    """Symmetric or asymmetric quantisation, for `pl.quant`."""
 
     SYM = auto()
     ASYM = auto()

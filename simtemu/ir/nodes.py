@@ -242,6 +242,8 @@ class TileOperation(Node):
     options: Mapping[str, object] = field(default_factory=dict)
     body: Body = field(default_factory=list)
     """The regions. They are statements, so that a fault or a finding can name one."""
+    status: Buffer | None = None
+    """A private INT64 that gets the routine's result, if it can fail on the data: 0, or else why it did."""
 
     @property
     def regions(self) -> list[Region]:

@@ -5,6 +5,7 @@
 | `kernels`   | build and launch a kernel from a few lines of source            |
 | `snippets`  | check the type, value or refusal of SIMT expressions            |
 | `outer`     | do the same for outer code that works on tiles                  |
+| `tiles`     | run tile operations, and compare every byte of UB afterwards    |
 | `registers` | run vector functions, and work out what their lanes must hold   |
 | `numerics`  | call `pl.simt` functions and casts on arrays of sample operands |
 | `schedules` | repeat a launch with blocks and warps in other orders           |

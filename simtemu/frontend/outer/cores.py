@@ -16,6 +16,8 @@ from simtemu.numerics import operations as ops
 
 FUNCTIONS = FunctionTable()
 
+_CYCLES_PER_READ = 1000
+"""A microsecond, so that a difference stays positive when a kernel converts it to that unit."""
 _WRITABLE_BITS = {*range(6, 11), 45, 48, 50, 53, 59, 60}
 # Each flag's bit, and the value of that bit that enables it.
 _FLAGS = {
@@ -60,6 +62,14 @@ def _get_subblock_num(b: Builder) -> ScalarTerm:
 def _get_spr(b: Builder) -> ScalarTerm:
     """The number of bytes that `vf.squeeze` has kept since `vf.clear_spr`."""
     return scalar(b.add(*map(b.get, b.core.squeezed)))
+
+
+@FUNCTIONS.add("get_cycle")
+def _get_cycle(b: Builder) -> ScalarTerm:
+    """A count that rises with every read, and repeats from run to run. It is not the device's time."""
+    cycle = b.add(b.get(b.core.cycle), _CYCLES_PER_READ)
+    b.set(b.core.cycle, cycle)
+    return scalar(cycle)
 
 
 def _bits(start: Term, end: Term, writing: bool) -> tuple[int, int]:

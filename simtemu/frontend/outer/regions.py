@@ -53,19 +53,28 @@ def as_bits(operand: n.Region) -> n.Region:
     return operand
 
 
+def in_bytes(b: Builder, nibbles: n.Region) -> n.Region:
+    """The bytes that hold a row-major region of 4-bit elements."""
+    start, pitch = (b.compute(ops.FLOOR_DIVIDE, each, 2) for each in (nibbles.offset, nibbles.strides[0]))
+    extent = nibbles.extent[0], b.ceil_divide(nibbles.extent[1], 2)
+    return region(b, nibbles.effect, nibbles.buffer, start, extent, (pitch, 1))
+
+
 def tile_operation(
     b: Builder,
     routine: Operation | Routine,
     pipe: PipeType,
     arguments: Sequence[n.Region | n.Value],
     **options: object,
-) -> None:
+) -> n.TileOperation:
     order = "".join("r" if isinstance(each, n.Region) else "s" for each in arguments)
     scalars = tuple(each for each in arguments if isinstance(each, n.Value))
-    with b.into(b.emit(n.TileOperation(operation_of(routine), pipe, order, scalars, options)).body):
+    node = b.emit(n.TileOperation(operation_of(routine), pipe, order, scalars, options))
+    with b.into(node.body):
         for each in arguments:
             if isinstance(each, n.Region):
                 b.emit(each)
+    return node
 
 
 def check_window(

@@ -8,17 +8,36 @@ from inspect import Parameter, Signature
 from simtemu.errors import InvalidType, NotSupported
 from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.functions import Builtin
+from simtemu.frontend.functions import Builtin, signature_of
 from simtemu.frontend.hints import Unit
 from simtemu.frontend.outer.regions import Pair, check_fits, tile_operation, tile_region, valid_extent
-from simtemu.frontend.outer.tile_rows import REQUIRED, TileFunction, TileOperand, same_extent
-from simtemu.frontend.outer.tile_table import TILE_FUNCTIONS
+from simtemu.frontend.outer.tile_rows import REQUIRED, ShapedFunction, TileFunction, TileOperand, same_extent
+from simtemu.frontend.outer.tile_rules.operands import TileCall
+from simtemu.frontend.outer.tile_table import KEYWORD_SPELLINGS, SHAPED_FUNCTIONS, TILE_FUNCTIONS
 from simtemu.frontend.terms import Number, Term, as_computable, as_instance, as_number
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir.enums import PipeType
 from simtemu.ir.operations import Operation
 from simtemu.ir.types import DType
+
+
+class TileBuiltin(Builtin):
+    """Also takes the other names that upstream has had for its parameters."""
+
+    def call(self, b: Builder, args: list[Term], kwargs: dict[str, Term], *quoted: str) -> Term:
+        spellings = KEYWORD_SPELLINGS.get(self.__name__, {})
+        renamed = {spellings.get(key, key): term for key, term in kwargs.items()}
+        return super().call(b, args, renamed if len(renamed) == len(kwargs) else kwargs)
+
+
+def shaped_builtin(name: str, row: ShapedFunction) -> Builtin:
+    def rule(b: Builder, /, *args: Term, **kwargs: Term) -> None:
+        row.rule(TileCall(b, name, row.dtypes), *args, **kwargs, **row.fixed)
+
+    rule.__doc__ = row.doc
+    parameters = [each for each in signature_of(row.rule).parameters.values() if each.name not in row.fixed]
+    return TileBuiltin(f"pl.{name}", rule, Unit.OUTER, Signature(parameters))
 
 
 def builtins_of(row: TileFunction) -> list[Builtin]:
@@ -37,10 +56,13 @@ def builtins_of(row: TileFunction) -> list[Builtin]:
         def rule(b: Builder, /, *args: Term, **kwargs: Term) -> None:
             bound = signature.bind(*args, **kwargs)
             bound.apply_defaults()
-            _emit(b, name, row, operation, bound.arguments)
+            if row.variant and row.variant.applies(bound.arguments):
+                shaped_builtin(name, row.variant.row).rule(b, *bound.args, **bound.kwargs)
+            else:
+                _emit(b, name, row, operation, bound.arguments)
 
         rule.__doc__ = row.doc
-        return Builtin(f"pl.{name}", rule, Unit.OUTER, signature)
+        return TileBuiltin(f"pl.{name}", rule, Unit.OUTER, signature)
 
     return [builtin(name) for name in names]
 
@@ -103,3 +125,4 @@ def _region(
 
 
 FUNCTIONS = [builtin for row in TILE_FUNCTIONS for builtin in builtins_of(row)]
+FUNCTIONS += [shaped_builtin(name, row) for row in SHAPED_FUNCTIONS for name in row.names.split()]

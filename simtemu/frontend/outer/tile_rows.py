@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.outer.regions import Pair
@@ -39,7 +39,30 @@ class TileOperand:
 
 
 @dataclass(frozen=True)
+class ShapedFunction:
+    """An operation whose operands differ in shape, so that a rule of `tile_rules` works out its regions."""
+
+    names: str
+    """Its spellings, separated by spaces."""
+    rule: Callable[..., None]
+    """Takes a `TileCall` and then the arguments, so its signature is the operation's."""
+    dtypes: tuple[DType, ...]
+    doc: str
+    fixed: Mapping[str, object] = field(default_factory=dict)
+    """The keywords of the rule that this row sets, and a caller cannot."""
+
+
+class Variant(NamedTuple):
+    """Another operation under the name of an elementwise one."""
+
+    applies: Callable[[Mapping[str, Term]], bool]
+    row: ShapedFunction
+
+
+@dataclass(frozen=True)
 class TileFunction:
+    """An operation whose operands all cover one extent."""
+
     names: str
     """Its spellings, separated by spaces."""
     operands: tuple[TileOperand, ...]
@@ -55,3 +78,4 @@ class TileFunction:
     """Checks the keywords of a call, and gives the routine's compile-time options."""
     reads_ctrl: bool = False
     """Whether the routine takes CTRL after its operands."""
+    variant: Variant | None = None

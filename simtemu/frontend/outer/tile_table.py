@@ -1,4 +1,4 @@
-"""The table of tile operations. The destination comes first. Nothing is broadcast or promoted."""
+"""The table of tile operations. The destination comes first. No dtype is promoted."""
 
 from __future__ import annotations
 
@@ -7,13 +7,44 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from simtemu.errors import InvalidType, NotSupported
-from simtemu.frontend.outer.tile_rows import REQUIRED, TileFunction, TileOperand, one_bit_each
+from simtemu.frontend.outer.tile_rows import (
+    REQUIRED,
+    ShapedFunction,
+    TileFunction,
+    TileOperand,
+    Variant,
+    one_bit_each,
+)
+from simtemu.frontend.outer.tile_rules import (
+    broadcasts,
+    counting,
+    quantization,
+    rearranging,
+    reductions,
+    sorting,
+)
 from simtemu.frontend.terms import Term, as_instance, describe
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir.conversions import SMALL_FLOAT_CASTS, mode_name
 from simtemu.ir.enums import RoundMode
 from simtemu.ir.nodes import Effect
-from simtemu.ir.types import BF16, FP16, FP32, INTEGERS, PUBLIC, SIGNED, UINT8, DType
+from simtemu.ir.types import (
+    BF16,
+    FP4E1M2,
+    FP4E2M1,
+    FP16,
+    FP32,
+    INT8,
+    INT16,
+    INT32,
+    INTEGERS,
+    PUBLIC,
+    SIGNED,
+    UINT8,
+    UINT16,
+    UINT32,
+    DType,
+)
 from simtemu.numerics import arithmetic
 from simtemu.numerics.math import exponentials, logarithms, powers
 from simtemu.numerics.tiles import elementwise
@@ -22,6 +53,16 @@ from simtemu.numerics.tiles.elementwise import Formula, casting, comparing, mapp
 _REALS = (FP16, FP32)
 _NUMBERS = (*INTEGERS, *_REALS, BF16)
 _DIVISIBLE = tuple(dtype for dtype in INTEGERS if dtype.bits > 8) + _REALS
+_NIBBLES = (FP4E2M1, FP4E1M2)
+_COPIED = tuple(dtype for dtype in PUBLIC if dtype.bits != 4)
+_UP_TO_WORDS = tuple(dtype for dtype in _COPIED if dtype.size <= 4)
+_INSERTED = (
+    *_REALS,
+    BF16,
+    INT8,
+    INT32,
+    *(each for each in PUBLIC if each.kind == "storage" and "INT" not in each.name),
+)
 
 OUT, OLD = TileOperand("out", Effect.WRITE), TileOperand("out")
 A, B, C, S = (
@@ -40,18 +81,13 @@ def _map(
     return TileFunction(names, (OUT, *operands), dtypes, mapping(formula), f"`out` = {text}.")
 
 
-def _no_reduction(name: str, given: Mapping[str, Term]) -> dict[str, object]:
-    if given["dim"] is not None:
-        raise NotSupported(
-            f"the reduction pl.{name}(..., dim=) is not supported by simtemu",
-            "reduce in a SIMT function or with vf.reduce_max",
-        )
-    return {}
-
-
-def _extreme(names: str, formula: Formula, text: str) -> TileFunction:
+def _extreme(names: str, formula: Formula, kind: str) -> TileFunction:
+    doc = f"With `dim`, `out` = the {kind}imum of each row (0) or column (1) of `a`, and `b` is a workspace."
+    reduction = ShapedFunction(names.split()[0], reductions.reduce, _NUMBERS, doc, {"kind": kind})
     return replace(
-        _map(names, (A, B), _NUMBERS, formula, text), keywords={"dim": None}, options=_no_reduction
+        _map(names, (A, B), _NUMBERS, formula, f"{kind}(a, b)"),
+        keywords={"dim": None},
+        variant=Variant(lambda given: given["dim"] is not None, reduction),
     )
 
 
@@ -95,7 +131,66 @@ def _cast(name: str, operands: tuple[TileOperand, ...], formula: Formula, text: 
         keywords={**({} if is_plain else {"target_type": REQUIRED}), "mode": RoundMode.CAST_ROUND},
         options=_rounding,
         reads_ctrl=True,
+        variant=Variant(_casts_nibbles, _NIBBLE_CAST) if is_plain else None,
     )
+
+
+def _casts_nibbles(given: Mapping[str, Term]) -> bool:
+    pair = tuple(tile.dtype for tile in (given["a"], given["out"]) if isinstance(tile, TileTerm))
+    return pair in SMALL_FLOAT_CASTS and not set(pair).isdisjoint(_NIBBLES)
+
+
+_NIBBLE_CAST = ShapedFunction(
+    "cast",
+    quantization.cast_nibbles,
+    (BF16, *_NIBBLES),
+    "Between BF16 and 4-bit floats, two to a byte. A cast to them zeroes each valid row first, "
+    "and drops an odd last element.",
+)
+
+
+def _reductions(kind: str, text: str) -> list[ShapedFunction]:
+    """`pl.max` and `pl.min` are the scalar functions, so those two kinds have only their axes' names."""
+    dtypes = reductions.DTYPES[kind]
+    rows = [
+        ShapedFunction(
+            f"{prefix}_{kind}",
+            reductions.reduce,
+            dtypes[dim],
+            f"`{place}` = {text} of {line}.",
+            {"kind": kind, "dim": dim},
+        )
+        for dim, (prefix, place, line) in enumerate(
+            [("row", "out[r, 0]", "row r"), ("col", "out[0, c]", "column c")]
+        )
+    ]
+    doc = f"`row_{kind}`, or with `dim=1` `col_{kind}`."
+    return (
+        rows
+        if kind in ("max", "min")
+        else [ShapedFunction(kind, reductions.reduce, dtypes[1], doc, {"kind": kind}), *rows]
+    )
+
+
+def _broadcasts(kind: str, formula: str, dtypes: tuple[DType, ...] = _NUMBERS) -> list[ShapedFunction]:
+    name = f"expand_{kind}"
+    rows = [
+        ShapedFunction(
+            f"{prefix}_{name}",
+            broadcasts.combine,
+            dtypes,
+            f"`out[r, c]` = `{formula.format('src[r, c]', operand)}`.",
+            {"kind": kind, "dim": dim},
+        )
+        for dim, (prefix, operand) in enumerate([("row", "scalar[r, 0]"), ("col", "scalar[0, c]")])
+    ]
+    doc = f"`row_{name}`, or with `dim=1` `col_{name}`."
+    return [ShapedFunction(name, broadcasts.combine, dtypes, doc, {"kind": kind}), *rows]
+
+
+def _partial(kind: str, text: str, dtypes: tuple[DType, ...] = _NUMBERS) -> ShapedFunction:
+    doc = f"`out` = {text} within the smaller source's valid shape, and the larger source elsewhere."
+    return ShapedFunction(f"part{kind}", broadcasts.combine_partly, dtypes, doc, {"kind": kind})
 
 
 # fmt: off
@@ -105,8 +200,8 @@ TILE_FUNCTIONS = [
     _map("mul muls", (A, B), _NUMBERS, arithmetic.multiply, "a * b"),
     _map("div divs", (A, B), _DIVISIBLE, arithmetic.divide, "a / b, toward zero for integers"),
     _map("rem", (A, B), _DIVISIBLE, arithmetic.remainder, "a % b, with the sign of a"),
-    _extreme("maximum maxs", arithmetic.maximum, "max(a, b)"),
-    _extreme("minimum mins", arithmetic.minimum, "min(a, b)"),
+    _extreme("maximum maxs", arithmetic.maximum, "max"),
+    _extreme("minimum mins", arithmetic.minimum, "min"),
     _map("and_ ands", (A, B), INTEGERS, operator.and_, "a & b"),
     _map("or_ ors", (A, B), INTEGERS, operator.or_, "a | b"),
     _map("xor xors", (A, B, TMP), INTEGERS, operator.xor, "a ^ b"),
@@ -143,4 +238,83 @@ TILE_FUNCTIONS = [
     TileFunction("select", (OUT, MASK, A, B, TMP), _NUMBERS, elementwise.select,
                  "`out` = a where the bit of `mask` is set, and else b."),
 ]
+
+SHAPED_GROUPS = {
+    "Reductions": [
+        *_reductions("sum", "the sum"),
+        *_reductions("prod", "the product"),
+        *_reductions("max", "the maximum"),
+        *_reductions("min", "the minimum"),
+        *_reductions("argmax", "the index of the first maximum"),
+        *_reductions("argmin", "the index of the first minimum"),
+        *(ShapedFunction(f"{prefix}_reduce", reductions.reduce_by_number, reductions.DTYPES["max"][dim],
+                         f"`op_type` 0 to 3 is `{prefix}_sum`, `_max`, `_min` and `_prod`.", {"dim": dim})
+          for dim, prefix in enumerate(["row", "col"])),
+    ],
+    "Broadcasts": [
+        *_broadcasts("add", "{} + {}"),
+        *_broadcasts("sub", "{} - {}"),
+        *_broadcasts("mul", "{} * {}"),
+        *_broadcasts("div", "{} / {}"),
+        *_broadcasts("max", "max({}, {})"),
+        *_broadcasts("min", "min({}, {})"),
+        *_broadcasts("expdif", "exp({} - {})", _REALS),
+        ShapedFunction("row_expand", broadcasts.expand, _COPIED, "`out[r, c]` = `src[r, 0]`.", {"dim": 0}),
+        ShapedFunction("col_expand", broadcasts.expand, _COPIED, "`out[r, c]` = `src[0, c]`.", {"dim": 1}),
+        *(ShapedFunction(f"{prefix}_expand_binop", broadcasts.combine_by_number, _NUMBERS,
+                         f"`op_type` 0 to 5 is `{prefix}_expand_add`, `_sub`, `_mul`, `_div`, `_max` and "
+                         "`_min`.", {"dim": dim})
+          for dim, prefix in enumerate(["row", "col"])),
+    ],
+    "Partial operations": [
+        _partial("add", "src0 + src1"),
+        _partial("mul", "src0 * src1", tuple(dtype for dtype in _NUMBERS if dtype.bits > 8)),
+        _partial("max", "max(src0, src1)"),
+        _partial("min", "min(src0, src1)"),
+    ],
+    "Rearranging": [
+        ShapedFunction("fill_index", rearranging.fill_index, (INT16, UINT16, INT32, UINT32),
+                       "`out[0, c]` = start + c."),
+        ShapedFunction("transpose", rearranging.transpose, _UP_TO_WORDS,
+                       "`out[c, r]` = `src[r, c]`, over the valid shape of `src`."),
+        ShapedFunction("insert", rearranging.insert, _INSERTED,
+                       "Copy the valid shape of `src_tile` into `dst_tile`, at `offset=[row, column]`."),
+        ShapedFunction("gather", rearranging.gather, _COPIED,
+                       "`out[r, c]` = `src.flat[idx[r, c]]`. With `cmp_mode` it is a search."),
+        ShapedFunction("scatter", rearranging.scatter, _NUMBERS,
+                       "Zero all of `out`, and then `out.flat[idx[r, c]]` = `src[r, c]`, over the valid "
+                       "shape of `idx`."),
+        ShapedFunction("gatherb", rearranging.gather_blocks, _UP_TO_WORDS,
+                       "The 32-byte block j of row r of `out` comes from byte `offsets[r, j]` of `src`."),
+        ShapedFunction("gathermask", rearranging.keep_columns, _COPIED,
+                       "Write some columns of `src` back to back. Modes 1 and 2 keep `0::2` and `1::2`, "
+                       "3 to 6 keep `0::4` to `3::4`, and 7 keeps all."),
+    ],
+    "Sorting": [
+        ShapedFunction("sort32", sorting.sort_runs, _REALS,
+                       "Sort each run of 32 values into records. A shorter last run needs `tmp`."),
+        ShapedFunction("mrgsort", sorting.merge_blocks, _REALS,
+                       "Merge each four sorted blocks of `block_len` columns."),
+        ShapedFunction("mrgsort2", sorting.merge_lists, _REALS,
+                       "Merge two to four sorted lists, and keep the records that `dst` has room for. "
+                       "With `exhausted`, stop at the end of any list."),
+    ],
+    "Histograms and quantisation": [
+        ShapedFunction("histogram", counting.histogram, (UINT16, UINT32),
+                       "`dst[r, b]` = how many elements of row r have a top byte of at most b. Without "
+                       "`is_msb`: a low byte, among those whose higher bytes are in `idx`."),
+        ShapedFunction("quant", quantization.quantize, (FP32,),
+                       "`src * scale.flat[r]`, to the nearest even INT8. `ASYM` adds `offset.flat[r]` "
+                       "first, and gives UINT8."),
+        ShapedFunction("dequant", quantization.dequantize, (INT8, INT16),
+                       "`(src - offset[r, 0]) * scale[r, 0]`, in FP32."),
+    ],
+}
 # fmt: on
+SHAPED_FUNCTIONS = [row for rows in SHAPED_GROUPS.values() for row in rows]
+
+KEYWORD_SPELLINGS = {
+    **{name: {"lhs": "a", "rhs": "b"} for name in ("maximum", "minimum")},
+    "gather": {"idx": "indices_or_k_value", "k": "indices_or_k_value", "count": "tmp_or_cdst"},
+}
+"""For each function, the other names of its parameters."""

@@ -15,11 +15,14 @@ from simtemu.frontend.outer.regions import (
     as_bits,
     check_fits,
     check_window,
+    in_bytes,
     region,
     tile_operation,
     tile_region,
     valid_extent,
 )
+from simtemu.frontend.outer.tile_rules.operands import TileCall
+from simtemu.frontend.outer.tile_rules.rearranging import insert, is_larger_on_an_axis
 from simtemu.frontend.terms import Const, Term, as_constant, as_instance, as_integer, as_tuple, lift
 from simtemu.frontend.values.scalars import stored
 from simtemu.frontend.values.tensors import Array, TensorTerm
@@ -117,7 +120,7 @@ def _regions(
     )
     here = tile_region(b, Effect.READ if storing else Effect.WRITE, tile, extent)
     if tile.dtype.bits == 4:
-        return _in_bytes(b, there), _in_bytes(b, here)
+        return in_bytes(b, there), in_bytes(b, here)
     return there, here
 
 
@@ -137,12 +140,6 @@ def _check_axes(
     if axes[0] < 0:
         text = "moves ", b.index(extent[0]), f" rows of `{tile.name}`, but `{tensor.name}` has one axis"
         b.fault_if(b.compute(ops.GREATER, extent[0], 1), "out-of-bounds", *text)
-
-
-def _in_bytes(b: Builder, nibbles: n.Region) -> n.Region:
-    start, pitch = (b.compute(ops.FLOOR_DIVIDE, each, 2) for each in (nibbles.offset, nibbles.strides[0]))
-    extent = nibbles.extent[0], b.ceil_divide(nibbles.extent[1], 2)
-    return region(b, nibbles.effect, nibbles.buffer, start, extent, (pitch, 1))
 
 
 def _bits(b: Builder, value: n.Value) -> n.Value:
@@ -253,13 +250,16 @@ def _check_copy(out: TileTerm, source: TileTerm) -> None:
 
 @FUNCTIONS.add("move")
 def move(b: Builder, dst: Term, src: Term, offset: Term = None, **cube: Term) -> None:
-    """Copy a tile. `offset` picks a window of a larger source."""
+    """Copy a tile. `offset` picks a window of the larger tile."""
     _refuse_cube(cube)
     out, source = (
         as_instance(dst, TileTerm, "the destination of pl.move()"),
         as_instance(src, TileTerm, "the source of pl.move()"),
     )
-    _check_copy(out, source)
+    _check_widths(out, source)
+    call = TileCall(b, "move", ())
+    if offset is not None and is_larger_on_an_axis(out, source) and not is_larger_on_an_axis(source, out):
+        return insert(call, out, source, offset)
     extent = valid_extent(b, out)
     corner: Pair = (0, 0)
     if offset is None:
@@ -273,6 +273,10 @@ def move(b: Builder, dst: Term, src: Term, offset: Term = None, **cube: Term) ->
         for axis in range(2):
             check_window(b, source.name, axis, corner[axis], extent[axis], source.shape[axis], "moves")
     regions = tile_region(b, Effect.WRITE, out, extent), tile_region(b, Effect.READ, source, extent, corner)
+    if out.dtype.bits == 4:
+        for tile in (out, source):
+            call.require_whole_bytes(call.tile(tile, "dst" if tile is out else "src"))
+        regions = in_bytes(b, regions[0]), in_bytes(b, regions[1])
     tile_operation(b, copies.copy, PipeType.V, [*map(as_bits, regions)])
 
 

@@ -22,11 +22,13 @@ def emit_tile_operation(function: BlockFunction, node: n.TileOperation) -> None:
         (_unaliased(function, node, each) for each in node.regions),
         map(function.lanes, node.scalars),
     )
-    views.call(
+    status = views.call(
         node.operation,
         *(next(regions) if kind == "r" else next(scalars) for kind in node.order),
         **node.options,
     )
+    if node.status:
+        function.start_of(node.status).store(status)
     function.notify("on_tile_operation", node)
 
 

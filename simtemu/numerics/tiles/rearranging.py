@@ -14,7 +14,9 @@ _SQUARE = 8
 
 def fill_index(out: View, start: Lanes) -> None:
     with out.each_vector() as (row, column, count):
-        out.store(row, column, count, out.code.lanes(range(WIDTH), out.dtype) + (start + column.to(out.dtype)))
+        out.store(
+            row, column, count, out.code.lanes(range(WIDTH), out.dtype) + (start + column.to(out.dtype))
+        )
 
 
 def transpose(out: View, source: View) -> None:
@@ -69,5 +71,7 @@ def gather_blocks(out: View, source: View, offsets: View) -> None:
     width, size = BLOCK_BYTES // out.dtype.size, out.dtype.size
     with out.each_vector(width) as (row, column, count):
         offset = offsets.get(row, column / width).to(INT64)
-        fail_if((offset % BLOCK_BYTES != 0) | (offset + count.min(width) * size > source.columns * size), offset)
+        fail_if(
+            (offset % BLOCK_BYTES != 0) | (offset + count.min(width) * size > source.columns * size), offset
+        )
         out.store(row, column, count, (source.start + offset).load(out.dtype, width))

@@ -30,7 +30,9 @@ def row_sum(out: View, source: View, ctrl: Lanes) -> None:
             if dtype.is_integer:
                 term = chunk.reduce("add")
             else:
-                term = rounded(arithmetic.tree(widen(chunk), operator.add), dtype, casts.halves_saturate(ctrl))
+                term = rounded(
+                    arithmetic.tree(widen(chunk), operator.add), dtype, casts.halves_saturate(ctrl)
+                )
             total.set(OPERATIONS["add"](ctrl, total.get(), term))
         out.at(row, 0).store(total.get())
 
@@ -66,7 +68,9 @@ def row_best_index(out: View, source: View, *, which: str) -> None:
     code, worst, width = source.code, _worst(source, which), lane_count(source.dtype)
 
     def keys_at(row: Lanes, column: Lanes) -> Lanes:
-        return to_keys(source.load_padded(row, column, source.columns - column, worst.broadcast(width)), which)
+        return to_keys(
+            source.load_padded(row, column, source.columns - column, worst.broadcast(width)), which
+        )
 
     with code.count(source.rows) as row:
         best, winner = code.cell(worst), code.cell(code.lanes(-1, INT64))

@@ -44,7 +44,10 @@ def sort_runs(out: View, source: View, indices: View) -> None:
     code = source.code
     with source.each_vector(RUN) as (row, column, count):
         count = count.min(RUN)
-        words, own = source.load(row, column, count, RUN).bits.to(UINT32), indices.load(row, column, count, RUN)
+        words, own = (
+            source.load(row, column, count, RUN).bits.to(UINT32),
+            indices.load(row, column, count, RUN),
+        )
         keys = _keys(words, source.dtype)
         ranks = code.cell(_ranks(keys, count))
         # Values that tie share the first of their ranks, so the sum of the ranks falls short.
@@ -76,7 +79,7 @@ def _ranks(keys: Lanes, count: Lanes, ties: Lanes | None = None) -> Lanes:
 # Merging.
 #
 # A merge works on tags: a record's key above the complement of its position, so that no two are equal and
-# the earlier record wins a tie. They are spelled as positive FP64s, for which every CPU has vector min and max.
+# the earlier record wins a tie. Tags are positive FP64s, for which every CPU has vector min and max.
 
 
 def merge_scratch_bytes(records: int) -> int:
@@ -88,19 +91,17 @@ def _area_bytes(records: _Count) -> _Count:
     return (records + MERGED_LISTS * _PADDING) * RECORD_BYTES
 
 
-def merge_blocks(out: View, source: View, length: Lanes, scratch: Pointer) -> None:
+def merge_blocks(out: View, source: View, length: Lanes, workspace: View) -> None:
     """Merge each four consecutive blocks of `length` columns."""
     group, one = length * MERGED_LISTS, source.rows.like(1)
     with source.code.count(source.columns / group) as index:
         blocks = [source.part(0, index * group + length * k, one, length) for k in range(MERGED_LISTS)]
-        _merge(out.part(0, index * group, one, group), blocks, scratch, stops_early=False)
+        _merge(out.part(0, index * group, one, group), blocks, workspace.start, stops_early=False)
 
 
-def merge_lists(out: View, *arguments: View | Pointer, stops_early: bool) -> None:
+def merge_lists(out: View, *arguments: View, stops_early: bool) -> None:
     """Merge the lists that precede the workspace, and keep as many records as `out` holds."""
-    *lists, scratch = arguments
-    assert isinstance(scratch, Pointer)
-    _merge(out, [each for each in lists if isinstance(each, View)], scratch, stops_early)
+    _merge(out, arguments[:-1], arguments[-1].start, stops_early)
 
 
 def _merge(out: View, lists: Sequence[View], scratch: Pointer, stops_early: bool) -> None:

@@ -214,13 +214,10 @@ def test_a_larger_operand_draws_a_warning():
 
 
 NOT_EMULATED = """
-    matmul matmul_acc matmul_bias matmul_mx matmul_mx_acc gemv gemv_acc gemv_bias insert
+    matmul matmul_acc matmul_bias matmul_mx matmul_mx_acc gemv gemv_acc gemv_bias
     ssbuf_load ssbuf_store
     system.bar_m system.bar_mte1 system.bar_fix system.set_cross_core system.wait_cross_core
     system.set_mm_layout_transform
-    partadd partmax partmin partmul gatherb gathermask sort32 mrgsort mrgsort2 histogram
-    get_cycle
-    sum row_max argmax expand_sub fill_index transpose gather scatter quant dequant
 """
 
 
@@ -242,7 +239,6 @@ def test_what_is_not_emulated_is_refused_by_name():
         ("pl.make_tile(pl.TileType(shape=[4, 8], dtype=pl.DT_FP32, layout=pl.NZ), addr=0)", "NZ"),
         ("pl.store(x, t, [0, 0], scale=2.0)", "scale"),
         ("pl.move(t, t, acc_to_vec_mode=1)", "acc_to_vec_mode"),
-        ("pl.maximum(t, t, t, dim=0)", "maximum"),
     ],
 )
 def test_so_are_the_cube_and_its_keywords(snippet, name):

@@ -6,11 +6,9 @@ To fuzz a rule once it is mended, delete its line here and its call of `rests_on
 from tests.fuzz.evaluator.scalars import require
 
 UNMENDED = {
-    "a tile cast from FP32 to FP32 rounds to an integer",
     "a tile maximum or minimum passes NaN on",
     "a tile neg takes BF16, UINT16 and UINT32",
     "two tiles at one address have a cursor each",
-    "a move into a larger tile inserts",
 }
 
 

@@ -118,7 +118,6 @@ def _clobber(tile):
 
 def _write_converted(out, values, source, mode):
     require((source.name, out.dtype.name) in a.TILE_CASTS, "a cast that the device lacks")
-    rests_on("a tile cast from FP32 to FP32 rounds to an integer", source is out.dtype)
     convert_one = partial(a.conversion, target=out.dtype, mode=mode, saturates=out.core.saturates(out.dtype))
     out.write(out.region(), encode(a.lanewise(convert_one, source, values), out.dtype))
 
@@ -202,7 +201,6 @@ def move(target, source, offset=None):
         target.write(target.region(), source.read(source.region(target.valid_shape, offset)))
     else:
         require(_is_larger(target, source), "a window of a tile that is no larger")
-        rests_on("a move into a larger tile inserts")
         target.write(target.region(source.valid_shape, offset), source.read(source.region()))
 
 
