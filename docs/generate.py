@@ -1,12 +1,16 @@
-"""Writes docs/functions.md from the table of operations. Run it as `python docs/generate.py`."""
+"""Writes the pages that list functions, from their tables. Run it as `python docs/generate.py`."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
+import simtemu.language as pl
+from simtemu.frontend.outer.tile_rules.counting import SEARCHED
+from simtemu.frontend.outer.tile_table import SHAPED_GROUPS, TILE_FUNCTIONS
 from simtemu.frontend.simt.catalogue import GROUPS
-from simtemu.ir.types import FLOATS, HALVES, INTEGERS
+from simtemu.ir.types import FLOATS, HALVES, INTEGERS, PUBLIC
 
 PAGE = Path(__file__).with_name("functions.md")
+TILE_PAGE = PAGE.with_name("tile-operations.md")
 
 INTRODUCTION = """\
 <!-- Written by `python docs/generate.py`. Edit that file, or simtemu/ir/operations.py. -->
@@ -92,5 +96,89 @@ def render():
     return "\n".join([INTRODUCTION.format(count=count), *(section(*group) for group in GROUPS.items())])
 
 
+TILE_INTRODUCTION = """\
+<!-- Written by `python docs/generate.py`. Edit that file, or simtemu/frontend/outer/tile_table.py. -->
+
+# Tile operations
+
+[Outer code](outer-kernel.md) calls these as `pl.name(...)`, on tiles in UB. They run on the `V` pipe and
+return nothing. None was measured on a device. † marks a rule that is inferred, or our choice.
+
+- **One tile's valid shape is the extent**: that of `out`, unless a row or a note says otherwise. The other
+  tiles' bytes are used as they lie, and bytes outside the extent keep their values.
+- **Tiles share one of the listed dtypes**, except indices, masks and the results of conversions. "Floats" are
+  FP16, BF16 and FP32, and "integers" are all eight.
+- **A result may overlap any input**: all inputs are read first†. A `tmp` is never read or written.
+- **Tiles are ND**, except in elementwise operations. A tile with one column is always DN, and serves only to
+  hold one value for each row.
+- A wrong dtype, layout or shape is a compile error. An extent or an index that leaves its tile is an
+  `out-of-bounds` fault, though the device would not check it.
+"""
+
+TILE_NOTES = {
+    "Elementwise": """\
+`b` is a tile or a scalar, and `s` a scalar, which is converted to the tile's dtype†. The extent of a
+comparison is that of `a`. Integer `div` truncates†.
+A `cast` from FP32 to FP32 rounds to a whole number.""",
+    "Reductions": """\
+The extent is the source's. Nothing is widened: `out` has the source's dtype, or for an index INT32 or UINT32.
+Every step rounds to that dtype, in the device's order. A *chunk* is 256 bytes of a row.
+
+| Reduction | Order |
+|---|---|
+| Row sum | Each chunk as a tree of neighbours, FP16 in FP32; then the chunks from left to right |
+| Row product | The chunks lane by lane; then the upper half of the lanes onto the lower, repeatedly |
+| Column sum, product | Row 0, then rows 1 and 2 as a pair, then rows 3 and 4, and so on |
+| Maximum, minimum | Any. A NaN gives NaN†, and -0 is below +0. |
+| Index | Along a row, a chunk that holds a NaN is skipped†. Down a column, a NaN wins only in row 0. |""",
+    "Broadcasts": """\
+Along rows, `scalar` is a tile with one column, or with rows of 32 bytes, which then repeat. As on the device,
+**if the valid shape of `src` is not that of `out`, `src` is the operand that is broadcast**. If neither
+operand has it, the launch stops with an `invalid-operand` fault†.""",
+    "Partial operations": """\
+One source has the valid shape of `out`, and the other's is no larger. Anything else is an `invalid-operand`
+fault†.""",
+    "Rearranging": f"""\
+These copy bits. Indices are unsigned, and count elements over the physical shape. They are 16 bits wide for
+data of 8 or 16 bits, and 32 for wider data; `gather` also takes 32 for 16. Of equal indices in a `scatter`,
+the last wins†. The extent of `gathermask` is the source's.
+
+`gather(out, src, k, count, tmp, cmp_mode=, offset=0)` **searches** each row r of `src` for elements above
+(`cmp_mode=4`) or equal to `k.flat[r]`. It lists them in row r of `out` as `offset + r * P + c`, where P is
+the valid width rounded up to 64, or to 128 for bytes. `count.flat[r]` gets four times their number. `src`
+holds {dtype_list(SEARCHED)}. Integers compare as unsigned,
+FP32 is rounded to one first, and UINT16 is only tested for equality.""",
+    "Sorting": """\
+The order is descending. A *record* is 8 bytes, a value and then a UINT32 index, so it takes 2 columns of FP32
+or 4 of FP16; `gathermask` separates the fields. On a tie `sort32` puts the lower index first, and a merge the
+earlier list†. Zeros tie, and a NaN is first or last by its sign†. `sort32` covers the valid rows of `dst` and
+the valid columns of `src`, and a merge the valid columns of its sources.
+[`kernels/topk.py`](../kernels/topk.py) shows them together.""",
+    "Histograms and quantisation": "The extent of `histogram` and `quant` is the source's.",
+}
+
+
+def tile_row(function):
+    first, *others = function.names.split()
+    call = f"`{first}{getattr(pl, first).__signature__}`" + "".join(f", `{name}`" for name in others)
+    left_out = set(PUBLIC) - set(function.dtypes)
+    if left_out == {dtype for dtype in PUBLIC if dtype.bits == 4}:
+        dtypes = "any of 8 bits or more"
+    else:
+        dtypes = dtype_list(function.dtypes) if left_out else "any"
+    meaning = function.doc.replace("|", "\\|")
+    return f"| {call} | {dtypes} | {meaning} |"
+
+
+def render_tile_page():
+    elementwise = [each for row in TILE_FUNCTIONS for each in (row, row.variant and row.variant.row) if each]
+    parts = [TILE_INTRODUCTION.rstrip()]
+    for title, functions in {"Elementwise": elementwise, **SHAPED_GROUPS}.items():
+        table = ["| Function | Dtypes | Meaning |", "|---|---|---|", *map(tile_row, functions)]
+        parts += f"## {title}", "\n".join(table), TILE_NOTES[title]
+    return "\n\n".join(parts) + "\n"
+
+
 if __name__ == "__main__":
     PAGE.write_text(render(), encoding="utf-8")
+    TILE_PAGE.write_text(render_tile_page(), encoding="utf-8")

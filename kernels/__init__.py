@@ -27,6 +27,8 @@ NAMES = (
     "mandelbrot",
     "mxfp8",
     "mixed",
+    "layernorm",
+    "topk",
 )
 
 

@@ -383,10 +383,10 @@ def and_(out: Any, a: Any, b: Any) -> Any:
     '`out` = a & b.'
 def ands(out: Any, a: Any, b: Any) -> Any:
     '`out` = a & b.'
-def argmax(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def argmin(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def argmax(out: Any, src: Any, tmp: Any, *, dim: Any = ...) -> Any:
+    '`row_argmax`, or with `dim=1` `col_argmax`.'
+def argmin(out: Any, src: Any, tmp: Any, *, dim: Any = ...) -> Any:
+    '`row_argmin`, or with `dim=1` `col_argmin`.'
 def astype(value: Any, dtype: Any) -> Any:
     'A scalar converted as C would convert it.'
 def axpy(out: Any, a: Any, s: Any) -> Any:
@@ -395,40 +395,44 @@ def cast(out: Any, a: Any, *, mode: Any = ...) -> Any:
     '`out` = a, converted to the dtype of `out`. By default ties go away from zero.'
 def ceildiv(lhs: Any, rhs: Any) -> Any:
     '`(lhs + rhs - 1) // rhs`.'
-def col_argmax(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def col_argmin(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def col_expand(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def col_expand_add(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def col_expand_div(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def col_expand_expdif(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def col_expand_max(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def col_expand_min(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def col_expand_mul(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def col_expand_sub(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def col_max(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def col_min(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def col_prod(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def col_sum(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def col_argmax(out: Any, src: Any, tmp: Any) -> Any:
+    '`out[0, c]` = the index of the first maximum of column c.'
+def col_argmin(out: Any, src: Any, tmp: Any) -> Any:
+    '`out[0, c]` = the index of the first minimum of column c.'
+def col_expand(out: Any, src: Any) -> Any:
+    '`out[r, c]` = `src[0, c]`.'
+def col_expand_add(out: Any, src: Any, scalar: Any) -> Any:
+    '`out[r, c]` = `src[r, c] + scalar[0, c]`.'
+def col_expand_binop(out: Any, src: Any, scalar: Any, op_type: Any) -> Any:
+    '`op_type` 0 to 5 is `col_expand_add`, `_sub`, `_mul`, `_div`, `_max` and `_min`.'
+def col_expand_div(out: Any, src: Any, scalar: Any) -> Any:
+    '`out[r, c]` = `src[r, c] / scalar[0, c]`.'
+def col_expand_expdif(out: Any, src: Any, scalar: Any) -> Any:
+    '`out[r, c]` = `exp(src[r, c] - scalar[0, c])`.'
+def col_expand_max(out: Any, src: Any, scalar: Any) -> Any:
+    '`out[r, c]` = `max(src[r, c], scalar[0, c])`.'
+def col_expand_min(out: Any, src: Any, scalar: Any) -> Any:
+    '`out[r, c]` = `min(src[r, c], scalar[0, c])`.'
+def col_expand_mul(out: Any, src: Any, scalar: Any) -> Any:
+    '`out[r, c]` = `src[r, c] * scalar[0, c]`.'
+def col_expand_sub(out: Any, src: Any, scalar: Any) -> Any:
+    '`out[r, c]` = `src[r, c] - scalar[0, c]`.'
+def col_max(out: Any, src: Any, tmp: Any) -> Any:
+    '`out[0, c]` = the maximum of column c.'
+def col_min(out: Any, src: Any, tmp: Any) -> Any:
+    '`out[0, c]` = the minimum of column c.'
+def col_prod(out: Any, src: Any, tmp: Any) -> Any:
+    '`out[0, c]` = the product of column c.'
+def col_reduce(out: Any, src: Any, tmp: Any, op_type: Any) -> Any:
+    '`op_type` 0 to 3 is `col_sum`, `_max`, `_min` and `_prod`.'
+def col_sum(out: Any, src: Any, tmp: Any) -> Any:
+    '`out[0, c]` = the sum of column c.'
 def const(value: Any, dtype: Any) -> Any:
     'A constant of the given dtype.'
 def constexpr(value: Any) -> Any:
     'Its argument, which must be known at compile time.'
-def dequant(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def dequant(out: Any, src: Any, scale: Any, offset: Any) -> Any:
+    '`(src - offset[r, 0]) * scale[r, 0]`, in FP32.'
 def div(out: Any, a: Any, b: Any) -> Any:
     '`out` = a / b, toward zero for integers.'
 def divs(out: Any, a: Any, b: Any) -> Any:
@@ -443,36 +447,36 @@ def eq(out: Any, a: Any, b: Any) -> Any:
     '`out` = a == b, as a UINT8 tile with one bit for each element.'
 def exp(out: Any, a: Any) -> Any:
     '`out` = exp(a).'
-def expand_add(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def expand_div(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def expand_expdif(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def expand_max(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def expand_min(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def expand_mul(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def expand_sub(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def expand_add(out: Any, src: Any, scalar: Any, *, dim: Any = ...) -> Any:
+    '`row_expand_add`, or with `dim=1` `col_expand_add`.'
+def expand_div(out: Any, src: Any, scalar: Any, *, dim: Any = ...) -> Any:
+    '`row_expand_div`, or with `dim=1` `col_expand_div`.'
+def expand_expdif(out: Any, src: Any, scalar: Any, *, dim: Any = ...) -> Any:
+    '`row_expand_expdif`, or with `dim=1` `col_expand_expdif`.'
+def expand_max(out: Any, src: Any, scalar: Any, *, dim: Any = ...) -> Any:
+    '`row_expand_max`, or with `dim=1` `col_expand_max`.'
+def expand_min(out: Any, src: Any, scalar: Any, *, dim: Any = ...) -> Any:
+    '`row_expand_min`, or with `dim=1` `col_expand_min`.'
+def expand_mul(out: Any, src: Any, scalar: Any, *, dim: Any = ...) -> Any:
+    '`row_expand_mul`, or with `dim=1` `col_expand_mul`.'
+def expand_sub(out: Any, src: Any, scalar: Any, *, dim: Any = ...) -> Any:
+    '`row_expand_sub`, or with `dim=1` `col_expand_sub`.'
 def expands(out: Any, s: Any) -> Any:
     '`out` = s.'
-def fill_index(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def fill_index(out: Any, start: Any) -> Any:
+    '`out[0, c]` = start + c.'
 def fillpad(out: Any, src: Any, *, mode: Any = ...) -> Any:
     'Copy the valid shape of `src`, and fill the rest of `out` with its `pad` value.'
 def fused_mul_add(out: Any, a: Any, b: Any) -> Any:
     '`out` = a * out + b.'
 def fused_mul_add_relu(out: Any, a: Any, b: Any) -> Any:
     '`out` = max(a * out + b, 0).'
-def gather(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def gatherb(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def gathermask(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def gather(out: Any, src: Any, indices_or_k_value: Any, tmp_or_cdst: Any = ..., tmp: Any = ..., *, cmp_mode: Any = ..., offset: Any = ...) -> Any:
+    '`out[r, c]` = `src.flat[idx[r, c]]`. With `cmp_mode` it is a search.'
+def gatherb(out: Any, src: Any, offsets: Any) -> Any:
+    'The 32-byte block j of row r of `out` comes from byte `offsets[r, j]` of `src`.'
+def gathermask(out: Any, src: Any, *, pattern_mode: Any) -> Any:
+    'Write some columns of `src` back to back. Modes 1 and 2 keep `0::2` and `1::2`, 3 to 6 keep `0::4` to `3::4`, and 7 keeps all.'
 def ge(out: Any, a: Any, b: Any) -> Any:
     '`out` = a >= b, as a UINT8 tile with one bit for each element.'
 def gemv(*args: Any, **kwargs: Any) -> Any:
@@ -487,8 +491,8 @@ def get_block_num() -> Any:
     'The number of blocks in the launch.'
 def get_ctrl_spr(start: Any, end: Any) -> Any:
     'Bits `start` to `end` of CTRL, both included.'
-def get_cycle(*args: Any, **kwargs: Any) -> Any:
-    "Not emulated: it does not model the device's time."
+def get_cycle() -> Any:
+    "A count that rises with every read, and repeats from run to run. It is not the device's time."
 def get_saturation_flag(*, mode: Any) -> Any:
     'Whether one kind of saturation is on.'
 def get_spr() -> Any:
@@ -501,13 +505,13 @@ def getval(container: Any, offset: Any) -> Any:
     'One element of a tile or a tensor, by its flat offset.'
 def gt(out: Any, a: Any, b: Any) -> Any:
     '`out` = a > b, as a UINT8 tile with one bit for each element.'
-def histogram(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def histogram(dst: Any, src: Any, idx: Any, *, is_msb: Any) -> Any:
+    '`dst[r, b]` = how many elements of row r have a top byte of at most b. Without `is_msb`: a low byte, among those whose higher bytes are in `idx`.'
 def init_output(tensor: Any, *, offset: Any = ..., size: Any, value: Any = ...) -> Any:
     'Fill `size` elements of a tensor, from a flat offset.'
 from simtemu.language.decorators import inline as inline
-def insert(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: it emulates no cube.'
+def insert(dst_tile: Any, src_tile: Any, offset: Any) -> Any:
+    'Copy the valid shape of `src_tile` into `dst_tile`, at `offset=[row, column]`.'
 from simtemu.language.decorators import jit as jit
 def le(out: Any, a: Any, b: Any) -> Any:
     '`out` = a <= b, as a UINT8 tile with one bit for each element.'
@@ -552,11 +556,11 @@ def minimum(out: Any, a: Any, b: Any, *, dim: Any = ...) -> Any:
 def mins(out: Any, a: Any, b: Any, *, dim: Any = ...) -> Any:
     '`out` = min(a, b).'
 def move(dst: Any, src: Any, offset: Any = ..., **cube: Any) -> Any:
-    'Copy a tile. `offset` picks a window of a larger source.'
-def mrgsort(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def mrgsort2(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+    'Copy a tile. `offset` picks a window of the larger tile.'
+def mrgsort(dst: Any, src: Any, *, block_len: Any) -> Any:
+    'Merge each four sorted blocks of `block_len` columns.'
+def mrgsort2(src0: Any, src1: Any, dst: Any, tmp: Any, *more: Any, exhausted: Any = ...) -> Any:
+    'Merge two to four sorted lists, and keep the records that `dst` has room for. With `exhausted`, stop at the end of any list.'
 def mul(out: Any, a: Any, b: Any) -> Any:
     '`out` = a * b.'
 def mul_add_dst(out: Any, a: Any, b: Any) -> Any:
@@ -582,23 +586,23 @@ def or_(out: Any, a: Any, b: Any) -> Any:
     '`out` = a | b.'
 def ors(out: Any, a: Any, b: Any) -> Any:
     '`out` = a | b.'
-def partadd(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def partmax(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def partmin(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def partmul(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def partadd(out: Any, src0: Any, src1: Any) -> Any:
+    "`out` = src0 + src1 within the smaller source's valid shape, and the larger source elsewhere."
+def partmax(out: Any, src0: Any, src1: Any) -> Any:
+    "`out` = max(src0, src1) within the smaller source's valid shape, and the larger source elsewhere."
+def partmin(out: Any, src0: Any, src1: Any) -> Any:
+    "`out` = min(src0, src1) within the smaller source's valid shape, and the larger source elsewhere."
+def partmul(out: Any, src0: Any, src1: Any) -> Any:
+    "`out` = src0 * src1 within the smaller source's valid shape, and the larger source elsewhere."
 from simtemu.language import pipeline as pipeline
 def printf(fmt: Any, *args: Any, loc: Any = ...) -> Any:
     'Print by a C format with %d, %i, %u, %x, %f and %p. `loc=True` puts the file and line first.'
-def prod(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def prod(out: Any, src: Any, tmp: Any, *, dim: Any = ...) -> Any:
+    '`row_prod`, or with `dim=1` `col_prod`.'
 def pto_assert(cond: Any, fmt: Any = ..., *args: Any, loc: Any = ...) -> Any:
     'Print a message if `cond` is false. As on the device, the kernel goes on and the host sees no error.'
-def quant(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def quant(out: Any, src: Any, scale: Any, *, mode: Any = ..., offset: Any = ...) -> Any:
+    '`src * scale.flat[r]`, to the nearest even INT8. `ASYM` adds `offset.flat[r]` first, and gives UINT8.'
 def range(*bounds: Any) -> Any:
     '`pl.range(stop)` or `pl.range(start, stop[, step])`: the INT64 values of a `for` loop, going upward.'
 def recip(out: Any, a: Any) -> Any:
@@ -613,38 +617,42 @@ def reset_ctrl_spr(start: Any, end: Any) -> Any:
     'Give bits of CTRL their documented default. That is 0 for bit 48, which turns saturation on.'
 def reset_mask() -> Any:
     'Set every bit of the mask register, as it is when a kernel starts.'
-def row_argmax(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def row_argmin(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def row_expand(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def row_expand_add(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def row_expand_div(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def row_expand_expdif(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def row_expand_max(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def row_expand_min(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def row_expand_mul(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def row_expand_sub(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def row_max(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def row_min(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def row_prod(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
-def row_sum(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def row_argmax(out: Any, src: Any, tmp: Any) -> Any:
+    '`out[r, 0]` = the index of the first maximum of row r.'
+def row_argmin(out: Any, src: Any, tmp: Any) -> Any:
+    '`out[r, 0]` = the index of the first minimum of row r.'
+def row_expand(out: Any, src: Any) -> Any:
+    '`out[r, c]` = `src[r, 0]`.'
+def row_expand_add(out: Any, src: Any, scalar: Any) -> Any:
+    '`out[r, c]` = `src[r, c] + scalar[r, 0]`.'
+def row_expand_binop(out: Any, src: Any, scalar: Any, op_type: Any) -> Any:
+    '`op_type` 0 to 5 is `row_expand_add`, `_sub`, `_mul`, `_div`, `_max` and `_min`.'
+def row_expand_div(out: Any, src: Any, scalar: Any) -> Any:
+    '`out[r, c]` = `src[r, c] / scalar[r, 0]`.'
+def row_expand_expdif(out: Any, src: Any, scalar: Any) -> Any:
+    '`out[r, c]` = `exp(src[r, c] - scalar[r, 0])`.'
+def row_expand_max(out: Any, src: Any, scalar: Any) -> Any:
+    '`out[r, c]` = `max(src[r, c], scalar[r, 0])`.'
+def row_expand_min(out: Any, src: Any, scalar: Any) -> Any:
+    '`out[r, c]` = `min(src[r, c], scalar[r, 0])`.'
+def row_expand_mul(out: Any, src: Any, scalar: Any) -> Any:
+    '`out[r, c]` = `src[r, c] * scalar[r, 0]`.'
+def row_expand_sub(out: Any, src: Any, scalar: Any) -> Any:
+    '`out[r, c]` = `src[r, c] - scalar[r, 0]`.'
+def row_max(out: Any, src: Any, tmp: Any) -> Any:
+    '`out[r, 0]` = the maximum of row r.'
+def row_min(out: Any, src: Any, tmp: Any) -> Any:
+    '`out[r, 0]` = the minimum of row r.'
+def row_prod(out: Any, src: Any, tmp: Any) -> Any:
+    '`out[r, 0]` = the product of row r.'
+def row_reduce(out: Any, src: Any, tmp: Any, op_type: Any) -> Any:
+    '`op_type` 0 to 3 is `row_sum`, `_max`, `_min` and `_prod`.'
+def row_sum(out: Any, src: Any, tmp: Any) -> Any:
+    '`out[r, 0]` = the sum of row r.'
 def rsqrt(out: Any, a: Any) -> Any:
     '`out` = 1 / sqrt(a).'
-def scatter(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def scatter(out: Any, src: Any, idx: Any) -> Any:
+    'Zero all of `out`, and then `out.flat[idx[r, c]]` = `src[r, c]`, over the valid shape of `idx`.'
 def section_cube(*args: Any, **kwargs: Any) -> Any:
     'Not emulated: it emulates no cube.'
 def section_vector() -> Any:
@@ -676,8 +684,8 @@ def shr(out: Any, a: Any, b: Any) -> Any:
 def shrs(out: Any, a: Any, b: Any) -> Any:
     '`out` = a >> b.'
 from simtemu.language import simt as simt
-def sort32(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def sort32(dst: Any, src: Any, idx: Any, tmp: Any = ...) -> Any:
+    'Sort each run of 32 values into records. A shorter last run needs `tmp`.'
 def sqrt(out: Any, a: Any) -> Any:
     '`out` = sqrt(a).'
 def ssbuf_load(*args: Any, **kwargs: Any) -> Any:
@@ -700,8 +708,8 @@ def sub_relu_cast(out: Any, a: Any, b: Any, *, target_type: Any, mode: Any = ...
     '`out` = max(a - b, 0), converted to the dtype of `out`. By default ties go away from zero.'
 def subs(out: Any, a: Any, b: Any) -> Any:
     '`out` = a - b.'
-def sum(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+def sum(out: Any, src: Any, tmp: Any, *, dim: Any = ...) -> Any:
+    '`row_sum`, or with `dim=1` `col_sum`.'
 class system:
     @staticmethod
     def bar_all() -> Any:
@@ -749,9 +757,9 @@ class system:
     def wait_cross_core(*args: Any, **kwargs: Any) -> Any:
         'Not emulated: it emulates no cube.'
 def tensor_view(tensor: Any, offset: Any, shape: Any) -> Any:
-    'A window of a tensor, with its strides. `offset` has an entry for each axis, or counts flat elements.'
-def transpose(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: of the tile operations it has only the elementwise ones; a SIMT or vector function can do the rest.'
+    'A window of a tensor, with its strides. `offset` has an entry for each axis, or is a flat one.'
+def transpose(out: Any, src: Any) -> Any:
+    '`out[c, r]` = `src[r, c]`, over the valid shape of `src`.'
 def trap() -> Any:
     'Stop the launch with a `KernelFault`.'
 from simtemu.language.decorators import vector_function as vector_function

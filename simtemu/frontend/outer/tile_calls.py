@@ -70,7 +70,7 @@ def builtins_of(row: TileFunction) -> list[Builtin]:
 def _emit(b: Builder, name: str, row: TileFunction, operation: Operation, given: Mapping[str, Term]) -> None:
     def tile(parameter: str) -> TileTerm:
         role = f"the destination of pl.{name}()" if parameter == "out" else f"`{parameter}`"
-        return as_instance(given[parameter], TileTerm, role)
+        return TileCall(b, name, ()).any_tile(as_instance(given[parameter], TileTerm, role), parameter)
 
     lead, dtype = (
         tile(row.extent_from),

@@ -160,5 +160,5 @@ def test_faults(kind, fill, call):
 def test_a_fault_names_the_index():
     with pytest.raises(simtemu.KernelFault, match="reads `t` at index 99 from `i`, but it has 32 elements"):
         run(
-            "t = tile_at(0, 4, 8)\ni = tile_at(256, 4, 8)\npl.expands(i, 31)\ni[2, 3] = 99\npl.gather(t, t, i)"
+            "t, i = tile_at(0, 4, 8), tile_at(256, 4, 8)\npl.expands(i, 31)\ni[2, 3] = 99\npl.gather(t, t, i)"
         )
