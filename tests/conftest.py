@@ -1,13 +1,20 @@
+import compileall
+import gc
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+import simtemu
 from simtemu import asc
 from simtemu.ir.verifier import verify
 from simtemu.runtime import compilation
 
 compilation.after_each_pass.append(verify)
+
+# At the default threshold, collecting takes an eighth of the time: compilers make many small objects.
+gc.set_threshold(100_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -17,6 +24,14 @@ def pytest_configure(config):
     # A portability warning that a test does not ask for is a false alarm.
     config.addinivalue_line("filterwarnings", "error::simtemu.PortabilityWarning")
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    # Under PYTHONDONTWRITEBYTECODE, each of the tests' child processes would compile the package again.
+    compileall.compile_dir(simtemu.__path__[0], quiet=2)
+    startup = str(Path(__file__).parent / "support" / "startup")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), startup]))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The modules that are now imported stay, so no collection needs to visit them.
 
 
 @pytest.fixture(scope="session", autouse=True)

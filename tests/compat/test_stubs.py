@@ -93,14 +93,16 @@ torch.ones(1).shapes  # Wrong.
 """
 
 
-def test_pyright_reports_the_mistakes_and_nothing_else(tmp_path):
+# Most of Pyright's time goes to reading torch and NumPy for the whole of these folders.
+@pytest.mark.parametrize("folders", ["", pytest.param("examples kernels", marks=pytest.mark.long)])
+def test_pyright_reports_the_mistakes_and_nothing_else(folders, tmp_path):
     pytest.importorskip("pyright")
-    for folder in ("examples", "kernels"):
+    for folder in folders.split():
         shutil.copytree(ROOT / folder, tmp_path / folder)
     files = [write(tmp_path / "device_code.py", DEVICE_CODE)]
     if find_spec("torch"):
         files.append(write(tmp_path / "torch_code.py", TORCH_CODE))
-    else:
+    elif folders:
         shutil.rmtree(tmp_path / "examples" / "device_suite")
     # Pyright cannot follow the import hook of an editable installation.
     write(tmp_path / "pyrightconfig.json", json.dumps({"extraPaths": [str(ROOT)]}))

@@ -3,12 +3,9 @@
 import ast
 import os
 import re
-from collections import Counter
 from random import Random
 
 import pytest
-from hypothesis import HealthCheck, Phase, given, settings
-from hypothesis import strategies as st
 
 from tests.fuzz.case import MODES, disagreement
 from tests.fuzz.evaluator.machine import OutOfBounds
@@ -24,13 +21,17 @@ def assert_agrees(case, expected, modes):
         pytest.fail(f"{disagreement(smallest, modes)}\n\n{smallest}")
 
 
-# Hypothesis would shrink the seed. Edits to the kernel itself get further with fewer compilations.
-@settings(max_examples=120, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
-@given(st.randoms(use_true_random=True))
-def test_random_kernels_agree_with_the_evaluator(random):
-    assert_agrees(*generate(random, "threads"), ["plain"])
+@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 200), marks=pytest.mark.long)], ids=str)
+def test_random_kernels_agree_with_the_evaluator(seeds):
+    faults = 0
+    for seed in seeds:
+        case, expected = generate(Random(seed), "threads")
+        assert_agrees(case, expected, ["plain"])
+        faults += isinstance(expected, OutOfBounds)
+    assert 0 < faults < len(seeds) / 5, "some kernels should fault, but most should have results to compare"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("subject", SUBJECTS)
 def test_a_kernel_agrees_in_every_mode(subject):
     assert_agrees(*generate(Random(0), subject), MODES)
@@ -44,14 +45,14 @@ def test_more_kernels_agree_in_one_mode_each(subject, seed, mode):
 
 
 def test_the_generator_reaches_the_whole_language():
-    seen = Counter()
-    for seed in range(400):
-        nodes = list(ast.walk(ast.parse(draft(Random(seed), "threads"))))
-        seen.update({type(node).__name__ for node in nodes} | {getattr(node, "attr", "") for node in nodes})
     wanted = """If IfExp For While Break Continue Return And Or In AugAssign FloorDiv Mod LShift RShift Div
         Invert syncthreads warp_ballot warp_shfl_down atomic_add make_tile launch vector_function function
         cast DT_BOOL DT_INT8 DT_UINT16 DT_UINT64 DT_FP16 DT_BF16"""
-    assert [name for name in wanted.split() if not seen[name]] == []
+    missing = set(wanted.split())
+    for seed in range(400):
+        for node in ast.walk(ast.parse(draft(Random(seed), "threads"))) if missing else ():
+            missing -= {type(node).__name__, getattr(node, "attr", "")}
+    assert not missing
 
 
 @pytest.mark.parametrize(
@@ -83,11 +84,6 @@ def test_the_generator_reaches_each_call(subject, wanted):
     for seed in range(2_000):
         missing -= set(re.findall(r"\w+", draft(Random(seed), subject))) if missing else set()
     assert not missing
-
-
-def test_some_kernels_fault_but_most_have_results_to_compare():
-    faults = sum(isinstance(generate(Random(seed), "threads")[1], OutOfBounds) for seed in range(80))
-    assert 0 < faults < 16
 
 
 @pytest.mark.long

@@ -18,9 +18,10 @@ def test_seed_runs_unedited(path):
     assert mutate.outcome(mutate.case_subject(case), case.source) == "ran"
 
 
-def test_mutants_run_or_are_refused_with_a_line():
+@pytest.mark.parametrize("seeds", [range(50), pytest.param(range(50, 200), marks=pytest.mark.long)], ids=str)
+def test_mutants_run_or_are_refused_with_a_line(seeds):
     outcomes = Counter()
-    for seed in range(120):
+    for seed in seeds:
         mutant, attempt = mutant_trial(Random(seed))
         outcome = attempt()
         assert outcome in ACCEPTABLE, f"{outcome}\n\n{mutant}"

@@ -63,8 +63,8 @@ def plant(bug, patch):
     patch.setattr(jit, "_versions", lambda: bug.__name__)
 
 
-def first_failure():
-    for seed in range(3_000):
+def first_failure(first_seed=0):
+    for seed in range(first_seed, 3_000):
         case, expected = generate(Random(seed), "threads")
         if case.disagreement(expected, ["plain"]):
             print(f"caught by kernel {seed}")
@@ -72,21 +72,22 @@ def first_failure():
     pytest.fail("no kernel showed the bug")
 
 
+# Each search starts at the seed that last caught the bug. If the generator changes, it only takes longer.
 @pytest.mark.parametrize(
-    "bug",
+    ("bug", "first_seed"),
     [
-        indices_never_wrap_within_a_warp,
-        every_long_is_held_in_32_bits,
-        bounds_checks_miss_the_last_lane,
-        contiguous_stores_ignore_the_mask,
-        pytest.param(lanes_that_leave_early_are_forgotten, marks=pytest.mark.long),
-        pytest.param(arguments_never_alias, marks=pytest.mark.long),
+        (indices_never_wrap_within_a_warp, 31),
+        (every_long_is_held_in_32_bits, 1),
+        (bounds_checks_miss_the_last_lane, 15),
+        (contiguous_stores_ignore_the_mask, 1),
+        pytest.param(lanes_that_leave_early_are_forgotten, 0, marks=pytest.mark.long),
+        pytest.param(arguments_never_alias, 0, marks=pytest.mark.long),
     ],
 )
-def test_planted_bug_is_caught(bug):
+def test_planted_bug_is_caught(bug, first_seed):
     with pytest.MonkeyPatch.context() as patch:
         plant(bug, patch)
-        source = first_failure()
+        source = first_failure(first_seed)
     assert disagreement(source, ["plain"]) is None
 
 

@@ -100,7 +100,8 @@ def test_launches_beside_the_users_parallel_code_on_the_workqueue_layer(tmp_path
 
 def test_a_launch_leaves_the_start_method_open_and_works_at_exit(tmp_path):
     body = """
-        import atexit, multiprocessing
+        import atexit, gc, multiprocessing
+        atexit.unregister(gc.freeze)  # Shut down as a user's process does.
         check()
         multiprocessing.set_start_method("spawn")
         atexit.register(lambda: print(check()))

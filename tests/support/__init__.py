@@ -13,6 +13,7 @@
 | `profiling` | find a labelled line in a profile or a trace                    |
 | `processes` | run Python in a fresh process                                   |
 | `scripts`   | run a script around one small kernel in a fresh process         |
+| `startup`   | make every fresh process start and end sooner                   |
 """
 
 from tests.support.kernels import *  # noqa: F403

@@ -19,10 +19,12 @@ def write(path, text):
 
 
 def python(*arguments, cwd=None, executable=sys.executable, **variables):
+    # Our own interpreter keeps PYTHONPATH, so that it imports the simtemu that is under test.
+    dropped = ["OMP_WAIT_POLICY"] if executable == sys.executable else ["OMP_WAIT_POLICY", "PYTHONPATH"]
     inherited = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(("PYTEST_", "COVERAGE_")) and name not in ("OMP_WAIT_POLICY", "PYTHONPATH")
+        if not name.startswith(("PYTEST_", "COVERAGE_")) and name not in dropped
     }
     return subprocess.run(
         [executable, *map(str, arguments)],

@@ -116,10 +116,10 @@ def play(mix, seeds):
 
 @pytest.mark.parametrize("mix", MIXES)
 def test_exactly_the_racy_scripts_draw_findings_and_each_is_a_race(mix):
-    play(mix, range(250))
+    play(mix, range(125))
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("mix", MIXES)
 def test_many_more_scripts(mix):
-    play(mix, range(250, 20_000))
+    play(mix, range(125, 20_000))
