@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from simtemu.errors import PyptoProError
+from simtemu.errors import InvalidType, PyptoProError
 from simtemu.frontend.builder import Builder, Environment
 from simtemu.frontend.python import parameters as declared
 from simtemu.frontend.python.captures import Capture
@@ -19,9 +19,11 @@ from simtemu.frontend.values.tensors import PointerTerm, TensorTerm, row_major
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
 from simtemu.ir.program import Program
-from simtemu.ir.types import FP32, FP64, INT64, DType
+from simtemu.ir.types import BOOL, FP32, FP64, INT64, INTEGERS, DType
 
 Annotation = declared.Tensor | declared.Ptr | declared.TilingData | DType
+HOST_SCALARS = (*INTEGERS, FP32, BOOL)
+"""The dtypes that a scalar parameter can have."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +91,12 @@ def check(
         else:
             inline(b, source, arguments, boundary.nothing)
         b.core.check_capacity()
+        for each in parameters:
+            if isinstance(each.annotation, DType) and each.annotation not in HOST_SCALARS:
+                message = f"the scalar `{each.name}` cannot be {each.annotation}"
+                raise InvalidType(
+                    message, "pass it as pl.DT_FP32, and cast it", source.parameter_location(each.name)
+                )
     except PyptoProError as error:
         error.location = error.location or at
         raise

@@ -502,7 +502,7 @@ def get_subblock_idx() -> Any:
 def get_subblock_num() -> Any:
     '1, in a kernel with no cube section.'
 def getval(container: Any, offset: Any) -> Any:
-    'One element of a tile or a tensor, by its flat offset.'
+    'One element of a tile or a tensor, by its flat offset. Any integer but a UINT64 comes as an INT64.'
 def gt(out: Any, a: Any, b: Any) -> Any:
     '`out` = a > b, as a UINT8 tile with one bit for each element.'
 def histogram(dst: Any, src: Any, idx: Any, *, is_msb: Any) -> Any:

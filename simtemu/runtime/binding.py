@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from simtemu.errors import InvalidShape, InvalidType, InvalidVal
-from simtemu.frontend.kernel import Annotation, KernelParameter
+from simtemu.frontend.kernel import HOST_SCALARS, Annotation, KernelParameter
 from simtemu.frontend.python import parameters as declared
 from simtemu.frontend.python.source import Source
 from simtemu.ir.enums import Extent
@@ -57,11 +57,7 @@ def binder_for(
         dtype = datatype if isinstance(datatype, DType) else annotation.dtype
         return TensorBinder(name, dataclasses.replace(annotation, dtype=dtype))
     if isinstance(annotation, DType):
-        if not (annotation.is_integer or annotation in (FP32, BOOL)):
-            raise InvalidType(
-                f"the scalar `{name}` cannot be {annotation}", "pass it as pl.DT_FP32, and cast it"
-            )
-        return ScalarBinder(name, annotation)
+        return (ScalarBinder if annotation in HOST_SCALARS else RefusedScalarBinder)(name, annotation)
     is_tiling = isinstance(annotation, type) and dataclasses.is_dataclass(annotation)
     if simt and (is_tiling or isinstance(annotation, declared.Ptr)):
         raise InvalidType(
@@ -109,6 +105,13 @@ def _kind(value: object) -> str:
 class ScalarBinder(Binder[DType]):
     def bind(self, value: object, words: list[int]) -> KernelParameter:
         words.append(_scalar_word(self.name, self.annotation, value))
+        return self.parameter
+
+
+class RefusedScalarBinder(Binder[DType]):
+    """Binds nothing. The front end refuses the parameter, after any error in the kernel's body."""
+
+    def bind(self, value: object, words: list[int]) -> KernelParameter:
         return self.parameter
 
 

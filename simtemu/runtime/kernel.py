@@ -43,6 +43,10 @@ Constants = tuple[tuple[str, int | DType], ...]
 """The values that a launch gives to tiling key fields and `datatype` names."""
 
 
+class MissingSpecialization(NotSupported, ValueError):
+    """A specialised kernel was called with no bracket. Upstream has raised each of the two bases for it."""
+
+
 class Bracket(NamedTuple):
     """The launch configuration: the checked contents of the brackets in `kernel[...](arguments)`."""
 
@@ -100,7 +104,9 @@ class Kernel(Decorated):
                 InvalidOperation(f"`{name}` needs a grid and a block", f"{name}[grid, block](...)")
             )
         if self._selectors:
-            raise _at_caller(NotSupported(f"`{name}` is specialised, so it needs a bracket", self._usage()))
+            raise _at_caller(
+                MissingSpecialization(f"`{name}` is specialised, so it needs a bracket", self._usage())
+            )
         self._launch(Bracket((options.current().default_blocks, 1, 1)), *args, **kwargs)
 
     # The launch configuration.

@@ -18,6 +18,7 @@ from simtemu.frontend.terms import (
     as_instance,
     as_integer,
     as_tuple,
+    scalar,
 )
 from simtemu.frontend.values.scalars import stored
 from simtemu.frontend.values.tensors import Array, Element, known
@@ -42,8 +43,9 @@ def _flat(b: Builder, container: Term, offset: Term) -> Element:
 
 @FUNCTIONS.add("getval")
 def getval(b: Builder, container: Term, offset: Term) -> ScalarTerm:
-    """One element of a tile or a tensor, by its flat offset."""
-    return _flat(b, container, offset).load(b)
+    """One element of a tile or a tensor, by its flat offset. Any integer but a UINT64 comes as an INT64."""
+    element = _flat(b, container, offset).load(b)
+    return scalar(b.index(element)) if element.dtype.is_integer and element.dtype.bits < 64 else element
 
 
 @FUNCTIONS.add("setval")

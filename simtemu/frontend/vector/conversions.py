@@ -97,7 +97,8 @@ def _mode(source: DType, dtype: DType, round_mode: Term) -> str:
 
 def _saturation(source: DType, dtype: DType, saturate: Term) -> n.Value:
     """The saturation flag: a BOOL if defaulted and a UINT8 if explicit, so that the sanitizer can tell."""
-    has_flag = not _is_small(source, dtype) or dtype in (t.FP8E4M3FN, t.FP8E5M2, t.HF8, t.INT4)
+    has_flag = not _is_small(source, dtype) or dtype in (t.FP8E4M3FN, t.FP8E5M2, t.HF8)
+    has_flag |= (source, dtype) in INT4_CASTS
     if saturate is None:
         return n.Constant(t.BOOL, has_flag and source is t.FP32 and dtype.kind == "storage")
     wanted = as_instance(saturate, SaturateMode, "`saturate`") is SaturateMode.ON
