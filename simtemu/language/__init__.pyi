@@ -606,7 +606,7 @@ def quant(out: Any, src: Any, scale: Any, *, mode: Any = ..., offset: Any = ...)
 def range(*bounds: Any) -> Any:
     '`pl.range(stop)` or `pl.range(start, stop[, step])`: the INT64 values of a `for` loop, going upward.'
 def recip(out: Any, a: Any) -> Any:
-    '`out` = 1 / a.'
+    '`out` = 1 / a, toward zero for integers.'
 def reinterpret(tile: Any, dtype: Any = ..., shape: Any = ..., layout: Any = ...) -> Any:
     'The same bytes with another dtype, shape or layout. A group keeps its cursor.'
 def relu(out: Any, a: Any) -> Any:

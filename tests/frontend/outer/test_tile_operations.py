@@ -81,6 +81,17 @@ def test_integer_division_truncates_and_bits(name):
     assert_results(expected, a, b, name)
 
 
+def test_negating_bf16():
+    a, b = operands("BF16")
+    assert_results({"neg(out, a)": -a}, a, b, "BF16")
+
+
+@pytest.mark.parametrize("name", ["INT16", "INT32"])
+def test_an_integer_reciprocal_truncates(name):
+    a = np.r_[-32:0, 1:33].reshape(2, 32).astype(STORAGE[name])
+    assert_results({"recip(out, a)": np.trunc(1 / a)}, a, a, name)
+
+
 def test_fused_operations():
     a, b = np.random.default_rng(0).integers(-9, 9, (2, 2, 32)).astype(np.float32)
     expected = {  # Each call finds the last one's result in `out`.
