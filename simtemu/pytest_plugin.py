@@ -159,7 +159,7 @@ class _ProfilerPlugin:
         words = "-".join(re.findall(r"\w+", item.nodeid, re.ASCII))[-150:].lstrip("-")
         stem = f"{words}-{zlib.crc32(ascii(item.nodeid).encode()):08x}"
         try:
-            for suffix in (".html", ".json") if profile.launches else ():
+            for suffix in (".html", ".json") if profile.kernels else ():
                 profile.save(self._folder / f"{stem}{suffix}")
         except OSError as error:
             item.session.shouldfail = f"simtemu: cannot write a profile to {self._folder}: {error.strerror}"

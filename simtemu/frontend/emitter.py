@@ -11,7 +11,7 @@ from simtemu.ir import nodes as n
 from simtemu.ir import spaces
 from simtemu.ir.operations import Operation, Routine, Undefined, operation_of
 from simtemu.ir.program import Program, private_buffer, same_value
-from simtemu.ir.types import BOOL, INT64, DType
+from simtemu.ir.types import BOOL, HALVES, INT64, DType
 from simtemu.numerics import operations as ops
 
 MAX_NODES = 100_000
@@ -138,7 +138,9 @@ class Emitter:
             return value
         if isinstance(value, n.Constant) and dtype.is_integer and not value.dtype.is_float:
             return n.Constant(dtype, dtype.wrap(int(value.value)))
-        return self.apply(ops.TO_BOOL if dtype is BOOL else ops.CONVERT, dtype, value, dtype=dtype)
+        operation = ops.TO_BOOL if dtype is BOOL else ops.CONVERT
+        # Tools must see a conversion that can overflow to inf, though the author only implied it.
+        return self.apply(operation, dtype, value, written=dtype in HALVES, dtype=dtype)
 
     def index(self, number: Integer) -> n.Value:
         return n.Constant(INT64, number) if isinstance(number, int) else self.convert(number, INT64)

@@ -39,6 +39,8 @@ class Operation:
     undefined: Undefined = Undefined.NEVER
     spelling: str = ""
     """The format in which reports show the operation, with `{}` for each operand."""
+    converts: bool = False
+    """Whether this tile routine converts elements. If so, it tells its output's `View.note_conversion`."""
 
     def __repr__(self) -> str:
         return self.name

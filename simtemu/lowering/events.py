@@ -116,6 +116,9 @@ class Observer:
     def on_apply(self, place: Place, node: n.Apply) -> None:
         """An operator, cast or function that the author wrote has been computed."""
 
+    def on_collective(self, place: Place, node: n.Collective) -> None:
+        """A vote, a shuffle or a reduction has been computed."""
+
     def on_access(self, place: Place, node: n.Access, done: Lanes) -> None:
         """An access to GM or UB has passed its bounds check. `done` has the bits of the lanes that made it.
 

@@ -75,7 +75,11 @@ class StatementEmitter:
         if node.written:
             self.function.notify("on_apply", node)
 
-    def emit_Collective(self, node: n.Collective) -> Lanes:
+    def emit_Collective(self, node: n.Collective) -> None:
+        self.define(node, self.collective(node))
+        self.function.notify("on_collective", node)
+
+    def collective(self, node: n.Collective) -> Lanes:
         operands = [self.function.lanes(value).broadcast(WARP_SIZE) for value in node.inputs]
         if node.operation is ops.SHUFFLE and self.function.facts(node).is_uniform:
             return warp.read_lane(self.function.mask, operands[0], self.function.lanes(node.inputs[1]))

@@ -11,6 +11,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from simtemu.errors import KernelFault
 from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
 from simtemu.lowering.records import LaunchRecord
@@ -81,7 +82,7 @@ class Executable:
         if may_take_long and record[_EXCEPTION]:
             raise _located(interrupts.take_exception(record), faults.interruption(compiled.program, record))
         if record[_FAULTED] or record[_FINISHED] < blocks:
-            raise faults.explain(compiled.program, record, settings.timeout)
+            raise _announced(faults.explain(compiled.program, record, settings.timeout), tools)
 
     def _memories(self, words: list[int]) -> list[Memory]:
         return [Memory(index, words[at], words[at + 1]) for index, at in self.addresses.items()]
@@ -103,6 +104,13 @@ class Executable:
             lend(LaunchRecord.order, generator.permutation(run.blocks).astype(np.int64))
         if self._prints:
             stack.enter_context(output.collected(run.program, record))
+
+
+def _announced(error: Exception, tools: Sequence[Tool]) -> Exception:
+    if isinstance(error, KernelFault):
+        for tool in tools:
+            tool.on_fault(error)
+    return error
 
 
 def _located(error: BaseException, where: str) -> BaseException:

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from simtemu.errors import KernelFault
 from simtemu.ir.program import Program
 
 if TYPE_CHECKING:
@@ -48,6 +49,9 @@ class Tool(ABC):
         A `KernelFault` is raised only after the context has exited normally, so the tool keeps what led up to
         the fault.
         """
+
+    def on_fault(self, fault: KernelFault) -> None:  # noqa: B027
+        """The launch that this thread last watched is about to raise this."""
 
     def needs_one_worker(self, program: Program) -> bool:
         return False

@@ -50,7 +50,7 @@ def builtins_of(row: TileFunction) -> list[Builtin]:
         + [Parameter(name, Parameter.KEYWORD_ONLY, default=default) for name, default in row.keywords.items()]
     )
     names = row.names.split()
-    operation = Operation(f"tile.{names[0]}", row.routine)
+    operation = Operation(f"tile.{names[0]}", row.routine, converts=row.converts)
 
     def builtin(name: str) -> Builtin:
         def rule(b: Builder, /, *args: Term, **kwargs: Term) -> None:

@@ -76,6 +76,8 @@ class TileFunction:
     """Keyword-only parameters, with their defaults."""
     options: Callable[[str, Mapping[str, Term]], Mapping[str, object]] = lambda name, given: {}
     """Checks the keywords of a call, and gives the routine's compile-time options."""
+    converts: bool = False
+    """As `Operation.converts`."""
     reads_ctrl: bool = False
     """Whether the routine takes CTRL after its operands."""
     variant: Variant | None = None

@@ -130,6 +130,7 @@ def _cast(name: str, operands: tuple[TileOperand, ...], formula: Formula, text: 
         f"`out` = {text}, converted to the dtype of `out`. By default ties go away from zero.",
         keywords={**({} if is_plain else {"target_type": REQUIRED}), "mode": RoundMode.CAST_ROUND},
         options=_rounding,
+        converts=True,
         reads_ctrl=True,
         variant=Variant(_casts_nibbles, _NIBBLE_CAST) if is_plain else None,
     )

@@ -133,7 +133,7 @@ def _exp_sub(
     x, y = as_alike([src0, src1], "exp_sub", FLOATS)
     as_lane_type(dtype, (t.FP32, x.dtype))
     part = as_part(b, layout, x.dtype, t.FP32)
-    return RegisterTerm(vector(b, lanewise.exp_sub, t.FP32, x, y, as_mask(preg), part))
+    return RegisterTerm(vector(b, lanewise.exp_sub, t.FP32, x, y, as_mask(preg), part, written=True))
 
 
 @FUNCTIONS.add("mull")
@@ -184,7 +184,9 @@ _accumulating("axpy", "`src0 * src1 + dst` for a scalar `src1`")
 
 
 def _total(b: Builder, x: n.Value, preg: Term, results: int) -> RegisterTerm:
-    return RegisterTerm(vector(b, reductions.total, x.dtype, x, as_mask(preg), b.ctrl(), results=results))
+    return RegisterTerm(
+        vector(b, reductions.total, x.dtype, x, as_mask(preg), b.ctrl(), written=True, results=results)
+    )
 
 
 @FUNCTIONS.add("reduce_sum")

@@ -110,7 +110,9 @@ def zeros(dtype: DType) -> n.Value:
 
 def compute(b: Builder, operation: str, preg: Term, *operands: n.Value) -> RegisterTerm:
     inputs = as_mask(preg), b.ctrl(), *operands
-    return RegisterTerm(vector(b, lanewise.compute, operands[0].dtype, *inputs, operation=operation))
+    return RegisterTerm(
+        vector(b, lanewise.compute, operands[0].dtype, *inputs, written=True, operation=operation)
+    )
 
 
 def same_size(dtype: DType) -> list[DType]:

@@ -21,7 +21,11 @@ def atomic(function: BlockFunction, node: n.Atomic) -> Lanes:
     """Lanes take their turns in ascending order. It gives each one's old element."""
     access, code, dtype = AccessEmitter(function, node), function.code, node.dtype
     operands = [function.lanes(value) for value in node.inputs]
-    olds, result_used = function.staging, node in function.tree.used
+    # Tools tell from a float's old value whether this update overflowed.
+    olds, result_used = (
+        function.staging,
+        node in function.tree.used or (function.observers and dtype.is_float),
+    )
     shared, one_element = function.is_shared(node.buffer), access.facts.is_uniform
     if one_element:
         access.fault_unless(access.in_range(0, 0), function.values.stored(node.offset))

@@ -23,20 +23,24 @@ def convert(
     x: Lanes, mask: Lanes, part: Lanes, saturate: Lanes, ctrl: Lanes, *, dtype: DType, mode: str
 ) -> Lanes:
     """The mask is read at the source lane. Inactive lanes, and the other parts, are zero."""
+    converted = values(sources(x, mask, part, dtype), saturate, ctrl, dtype=dtype, mode=mode)
+    if dtype.bits == 4:
+        codes = converted.view(t.UINT16)
+        return placed((codes | codes >> 4).to(t.UINT8), part, 4, dtype)
+    return converted if x.dtype.size < dtype.size else placed(converted, part, x.dtype.size, dtype)
+
+
+def sources(x: Lanes, mask: Lanes, part: Lanes, dtype: DType) -> Lanes:
+    """The values that a conversion to `dtype` reads, one in each lane."""
     # Zero bits convert to zero bits between all types, so the mask is applied to the source.
     if dtype.bits == 4:
         # Two lanes share a byte, and the mask of the first governs both.
-        pairs = masks.zeroing(x.view(t.UINT32), mask).view(x.dtype)
-        codes = values(pairs, saturate, ctrl, dtype=dtype, mode=mode).view(t.UINT16)
-        return placed((codes | codes >> 4).to(t.UINT8), part, 4, dtype)
-    if x.dtype.bits == 4:
-        pairs = picked(masks.zeroing(x, mask), part, 4).bits.to(t.UINT16)
-        codes = (pairs & 0x0F | pairs >> 4 << 8).view(x.dtype)
-        return values(codes, saturate, ctrl, dtype=dtype, mode=mode)
+        return masks.zeroing(x.view(t.UINT32), mask).view(x.dtype)
     x = masks.zeroing(x, mask)
-    if x.dtype.size < dtype.size:
-        return values(picked(x, part, dtype.size), saturate, ctrl, dtype=dtype, mode=mode)
-    return placed(values(x, saturate, ctrl, dtype=dtype, mode=mode), part, x.dtype.size, dtype)
+    if x.dtype.bits == 4:
+        pairs = picked(x, part, 4).bits.to(t.UINT16)
+        return (pairs & 0x0F | pairs >> 4 << 8).view(x.dtype)
+    return picked(x, part, dtype.size) if x.dtype.size < dtype.size else x
 
 
 def picked(x: Lanes, part: Lanes, size: int) -> Lanes:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir.types import BOOL, INT32, UINT8
@@ -18,10 +19,8 @@ def mapping(formula: Formula) -> Callable[..., None]:
     """The routine that stores `formula` of its operands, tiles or scalars, element by element."""
 
     def routine(out: View, *operands: View | Lanes) -> None:
-        out, *views = in_memory_order([out, *(each for each in operands if isinstance(each, View))])
-        arranged = [views.pop(0) if isinstance(each, View) else each for each in operands]
-        with out.each_vector() as at:
-            out.store(*at, formula(*(_read(each, *at) for each in arranged)).broadcast(WIDTH))
+        with _each_vector(out, operands) as (out, at, inputs):
+            out.store(*at, formula(*inputs).broadcast(WIDTH))
 
     return routine
 
@@ -30,12 +29,24 @@ def casting(formula: Formula) -> Callable[..., None]:
     """As `mapping`, and the result is converted to the output's dtype. The last operand is CTRL."""
 
     def routine(out: View, *operands: View | Lanes, mode: str) -> None:
-        def converted(*inputs: Lanes) -> Lanes:
-            return casts.tile_cast(formula(*inputs[:-1]), inputs[-1], dtype=out.dtype, mode=mode)
-
-        mapping(converted)(out, *operands)
+        with _each_vector(out, operands) as (out, at, (*inputs, ctrl)):
+            operand = formula(*inputs).broadcast(WIDTH)
+            result = casts.tile_cast(operand, ctrl, dtype=out.dtype, mode=mode)
+            out.note_conversion(at[2], operand, result, mode, casts.integers_clamp(ctrl, requested=False))
+            out.store(*at, result)
 
     return routine
+
+
+@contextmanager
+def _each_vector(
+    out: View, operands: Sequence[View | Lanes]
+) -> Iterator[tuple[View, tuple[Lanes, Lanes, Lanes], list[Lanes]]]:
+    """Yields `out` in memory order, a position in it, and each operand's values there."""
+    out, *views = in_memory_order([out, *(each for each in operands if isinstance(each, View))])
+    arranged = [views.pop(0) if isinstance(each, View) else each for each in operands]
+    with out.each_vector() as at:
+        yield out, at, [_read(each, *at) for each in arranged]
 
 
 def comparing(relation: Formula) -> Callable[..., None]:

@@ -15,7 +15,9 @@ def quantize(out: View, source: View, scales: View, offsets: View | None = None)
         scaled = source.load(row, column, count) * scales.get(row, 0)
         if offsets is not None:
             scaled += offsets.get(row, 0)
-        out.store(row, column, count, casts.convert(scaled, out.dtype, "RINT"))
+        codes = casts.convert(scaled, out.dtype, "RINT")
+        out.note_conversion(count, scaled, codes, "RINT")
+        out.store(row, column, count, codes)
 
 
 def dequantize(out: View, source: View, scales: View, offsets: View) -> None:
@@ -28,7 +30,10 @@ def pack_nibbles(out: View, source: View, ctrl: Lanes, *, dtype: DType, mode: st
     """Zero the rows of `out`, and then convert each whole pair of elements to a byte, low nibble first."""
     copies.fill(out, out.code.lanes(0, UINT8))
     with source.each_vector() as (row, column, count):
-        pairs = casts.tile_cast(source.load(row, column, count), ctrl, dtype=dtype, mode=mode).view(UINT16)
+        values = source.load(row, column, count)
+        codes = casts.tile_cast(values, ctrl, dtype=dtype, mode=mode)
+        out.note_conversion(count & -2, values, codes, mode)
+        pairs = codes.view(UINT16)
         out.store(row, column >> 1, count >> 1, (pairs | pairs >> 4).to(UINT8))
 
 
@@ -36,4 +41,6 @@ def unpack_nibbles(out: View, source: View, ctrl: Lanes, *, dtype: DType, mode: 
     with out.each_vector() as (row, column, count):
         pairs = source.load(row, column >> 1, count + 1 >> 1, WIDTH // 2).to(UINT16)
         codes = (pairs & 0x0F | pairs >> 4 << 8).view(dtype)
-        out.store(row, column, count, casts.tile_cast(codes, ctrl, dtype=out.dtype, mode=mode))
+        values = casts.tile_cast(codes, ctrl, dtype=out.dtype, mode=mode)
+        out.note_conversion(count, codes, values, mode)
+        out.store(row, column, count, values)

@@ -88,6 +88,14 @@ class View:
                 self.at(row, lane + column).store(spilled.element(lane, self.dtype).load(self.dtype))
         code.place(end)
 
+    def note_conversion(
+        self, count: Lanes, operand: Lanes, result: Lanes, mode: str, clamps: Lanes | bool = True
+    ) -> None:
+        """For tools, which override this: the first `count` lanes were converted, on their way to this view.
+
+        `clamps` says whether an integer that does not fit another is clamped, rather than wrapped.
+        """
+
     @contextmanager
     def each_vector(self, width: int = WIDTH) -> Iterator[tuple[Lanes, Lanes, Lanes]]:
         """Yields a row, a column, and the number of elements from there to the end of the row."""

@@ -26,6 +26,9 @@ PER_LINE = {
     "bank_conflicts": "UB passes beyond the first, summed over warp accesses",
     "atomic_conflicts": "Lanes beyond the first on one address, summed over warp atomics",
     **LOSSES,
+    "nonfinite": "Other operations that gave inf or NaN from finite operands",
+    "transfer_bytes": "Bytes that transfers moved to or from global memory",
+    "multiply_adds": "m * k * n of each matrix product",
 }
 
 COSTS = ("warp_executions", "gm_transactions", "bank_conflicts", "atomic_conflicts", "transfer_bytes")

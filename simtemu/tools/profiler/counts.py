@@ -1,24 +1,34 @@
-"""Reads the slots that a launch filled: by site, by line and by thread."""
+"""Reads the slots that a launch filled: by site, by line, by block and by thread."""
 
 from __future__ import annotations
 
 import operator
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import numpy as np
+from numpy.typing import NDArray
 
-from simtemu.errors import Location
+from simtemu.errors import KernelFault, Location
 from simtemu.ir import nodes as n
-from simtemu.ir.types import MAX_THREADS
+from simtemu.ir.types import MAX_THREADS, WARP_SIZE, warps_of
 from simtemu.tools.profiler.counters import PER_LINE
-from simtemu.tools.profiler.instrumentation.threads import CompressedCounts, Counts, ThreadCounts
-from simtemu.tools.profiler.plan import FIRST_USE, LATEST, FunctionPlan, Site
+from simtemu.tools.profiler.instrumentation.threads import (
+    BlockSummary,
+    CompressedCounts,
+    Counts,
+    ThreadCounts,
+)
+from simtemu.tools.profiler.plan import FIRST_USE, LATEST, FunctionPlan, ProfilerPlan, Site
 
 MOST_SHOWN_SEPARATELY = 3
+_SUMS = {*PER_LINE, "casts", "waiting warps"}
+
+Summaries = NDArray[np.void]
+"""A `BlockSummary` for each block."""
 
 
 @dataclass(frozen=True)
@@ -38,11 +48,44 @@ class Line:
     overflows: int = 0
     underflows: int = 0
     nans: int = 0
+    nonfinite: int = 0
+    transfer_bytes: int = 0
+    multiply_adds: int = 0
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A piece of source that ran. It has a site for each call of the function that holds it."""
+
+    sites: list[Site]
+    counts: Counter[str]
+
+    @property
+    def node(self) -> n.Node:
+        return self.sites[0].node
+
+    @property
+    def casts(self) -> int:
+        """The values that it converted, if it is a conversion."""
+        return self.counts["casts"] or self.counts["threads"]
+
+
+@dataclass(frozen=True)
+class Spread:
+    """One counter over all the threads of a launch. `block` and `thread` are the first that has the most."""
+
+    least: int
+    mean: float
+    most: int
+    block: int
+    thread: int | None
+    other_warps: float
+    """The mean, over all warps but that thread's, of the warp's highest count."""
 
 
 @dataclass(eq=False)
 class Measurement:
-    """What one SIMT function did in one host launch, or in several that are added up."""
+    """What one SIMT function, or outer code, did in one host launch, or in several that are added up."""
 
     function: FunctionPlan
     blocks: int
@@ -52,43 +95,75 @@ class Measurement:
     slots: Counts
     """A row for each worker."""
     launches: list[ThreadCounts | CompressedCounts]
+    _summaries: dict[str, Summaries] = field(default_factory=dict, init=False)
 
     @cached_property
     def _totals(self) -> list[int]:
-        totals, lowest = self.slots.sum(axis=0), self.function.lowest_slots
-        totals[lowest] = LATEST - self.slots[:, lowest].max(axis=0)
+        totals, highest = self.slots.sum(axis=0), self.function.max_slots
+        totals[highest] = self.slots[:, highest].max(axis=0)
         return list(totals.tolist())
 
     @property
     def first_use(self) -> int | None:
         """Orders the functions of a launch: by the lowest block that ran them, then as that block did."""
-        return None if self._totals[FIRST_USE] == LATEST else self._totals[FIRST_USE]
+        if not self.function.is_simt:
+            return -1
+        return LATEST - self._totals[FIRST_USE] if self._totals[FIRST_USE] else None
 
     def at_site(self, site: Site) -> Counter[str]:
-        """Its own counters, and how many "warps" and "threads" came by."""
-        slots = {name: slot for name, slot in site.slots.items() if name in PER_LINE}
+        """Its own sums, and how many "warps" and "threads" came by."""
+        slots = {name: slot for name, slot in site.slots.items() if name in _SUMS}
         slots |= site.basic_block.slots if site.basic_block else {}
         return Counter({name: self._totals[slot] for name, slot in slots.items()})
 
-    def expressions(self) -> Iterator[tuple[n.Node, list[Site], Counter[str]]]:
-        """Each piece of source that ran, with its sites and their sum. A callee has a site for each call."""
+    @cached_property
+    def expressions(self) -> list[Expression]:
         copies = defaultdict(list)
         for node, site in self.function.sites.items():
-            types = (node.dtype, node.inputs[0].dtype) if isinstance(node, n.Apply) else ()
-            copies[node.at, type(node), tuple(site.slots), types].append(site)
-        for sites in copies.values():
-            if counts := sum(map(self.at_site, sites), Counter[str]()):
-                yield sites[0].node, sites, counts
+            copies[node.at, type(node), tuple(site.slots), site.cast].append(site)
+        found = [Expression(sites, sum(map(self.at_site, sites), Counter())) for sites in copies.values()]
+        return [expression for expression in found if expression.counts]
 
-    def first_thread(self, site: Site, loss: str) -> tuple[int, int]:
-        """The lowest block and thread in which a cast had this loss. There must be one."""
-        return divmod(self._totals[site.slots[f"first of {loss}"]], MAX_THREADS)
+    def highest(self, expression: Expression, slot: str) -> int:
+        return max(self._totals[site.slots[slot]] for site in expression.sites)
+
+    def first_thread(self, expression: Expression, counter: str) -> tuple[int, int | None]:
+        """The lowest block and thread that had a damaged value of this kind. There must be one."""
+        block, thread = divmod(LATEST - self.highest(expression, f"first of {counter}"), MAX_THREADS)
+        return block, thread if self.function.is_simt else None
 
     def per_thread(self, counter: str) -> Counts:
         if counter not in self.function.thread_counters:
             return np.zeros((len(self.covered), self.function.threads), np.int64)
         position = self.function.thread_counters[counter]
-        return reduce(operator.iadd, (launch.expanded(position) for launch in self.launches))
+        return reduce(operator.iadd, (launch.unpacked().expanded(position) for launch in self.launches))
+
+    def by_block(self, counter: str) -> Summaries:
+        """For every block, covered or not."""
+        if counter not in self._summaries:
+            summaries = self._summaries[counter] = np.zeros(self.blocks, BlockSummary.numpy_dtype())
+            position = self.function.thread_counters.get(counter)
+            for launch in self.launches if position is not None and len(self.covered) < self.blocks else ():
+                _add_summaries(summaries, launch.unpacked().summaries[:, position])
+            counts, covered = self.per_thread(counter), self.covered
+            for name, fold in (("least", np.min), ("most", np.max), ("thread", np.argmax), ("total", np.sum)):
+                summaries[name][covered] = fold(counts, axis=1)
+            warps = np.maximum.reduceat(counts, np.arange(0, counts.shape[1], WARP_SIZE), axis=1)
+            summaries["warp_total"][covered] = warps.sum(axis=1)
+        return self._summaries[counter]
+
+    def spread(self, counter: str) -> Spread:
+        blocks, threads = self.by_block(counter), self.function.threads
+        block = int(blocks["most"].argmax())
+        most, other_warps = int(blocks["most"][block]), self.blocks * warps_of(threads) - 1
+        return Spread(
+            int(blocks["least"].min()),
+            float(blocks["total"].sum() / (self.blocks * threads)),
+            most,
+            block,
+            int(blocks["thread"][block]) if self.function.is_simt else None,
+            float((blocks["warp_total"].sum() - most) / other_warps) if other_warps else most,
+        )
 
     @cached_property
     def statements(self) -> dict[str, dict[int, Location]]:
@@ -108,43 +183,103 @@ class Measurement:
         }
         for node, site in self.function.sites.items():
             counts = self.at_site(site)
-            warps, threads = counts.pop("warps", 0), counts.pop("threads", 0)
             if isinstance(node, n.Statement):
-                counts.update(warp_executions=warps, thread_executions=threads)
-            lines = starts[node.at.filename]
-            sums[node.at.filename, lines[max(bisect_right(lines, node.at.line) - 1, 0)]].update(counts)
-        return [Line(file, line, **counts) for (file, line), counts in sums.items() if any(counts.values())]
+                counts.update(warp_executions=counts["warps"], thread_executions=counts["threads"])
+            lines = starts.get(node.at.filename) or [node.at.line]
+            start = lines[max(bisect_right(lines, node.at.line) - 1, 0)]
+            sums.setdefault((node.at.filename, start), Counter()).update(counts)
+        return _lines(sums)
 
     def describe(self) -> str:
         """The shape of the launch."""
-        shape = f"{plural(self.blocks, 'block')} of {plural(self.function.threads, 'thread')}"
-        return shape if len(self.launches) == 1 else f"{len(self.launches):,} launches added up, each {shape}"
+        threads = f" of {plural(self.function.threads, 'thread')}" if self.function.is_simt else ""
+        return plural(self.blocks, "block") + threads
 
     def coverage(self) -> str | None:
         """What to tell the reader if some blocks have no per-thread counts."""
-        if len(self.covered) == self.blocks:
+        if len(self.covered) == self.blocks or not self.function.is_simt:
             return None
         reason = "are cut to" if self.truncated else "cover the chosen"
         return (
             f"Per-thread counts {reason} {len(self.covered):,} of {plural(self.blocks, 'block')}; "
-            "profile(blocks=...) picks others. Line counters cover every block."
+            "--blocks or profile(blocks=...) picks others. Other figures cover every block."
         )
 
 
-def for_reading(measurements: Sequence[Measurement]) -> list[Measurement]:
+@dataclass(eq=False)
+class KernelMeasurement:
+    """All that one host launch ran, or several that are added up."""
+
+    plan: ProfilerPlan
+    blocks: int
+    planned: list[Measurement]
+    """One for each function of the plan."""
+    fault: KernelFault | None = None
+    repeats: int = 1
+
+    @cached_property
+    def functions(self) -> list[Measurement]:
+        """Outer code, and then the SIMT functions that ran, in order of first use."""
+        used = {each.first_use: each for each in self.planned if each.first_use is not None}
+        return [used[moment] for moment in sorted(used)]
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """File by file, and within a file from the top."""
+        sums: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
+        for line in (line for function in self.functions for line in function.lines):
+            sums[line.filename, line.line].update({name: getattr(line, name) for name in PER_LINE})
+        files = list(dict.fromkeys(filename for filename, _ in sums))
+        return sorted(_lines(sums), key=lambda line: (files.index(line.filename), line.line))
+
+    @cached_property
+    def totals(self) -> dict[str, int]:
+        return {name: sum(getattr(line, name) for line in self.lines) for name in PER_LINE}
+
+    @property
+    def is_standalone(self) -> bool:
+        """Whether the kernel's body is SIMT code."""
+        return len(self.planned) == 1 and self.planned[0].function.is_simt
+
+    def describe(self) -> str:
+        shape = self.planned[0].describe() if self.is_standalone else plural(self.blocks, "block")
+        return shape if self.repeats == 1 else f"{self.repeats:,} launches added up, each {shape}"
+
+
+def for_reading(kernels: Sequence[KernelMeasurement]) -> list[KernelMeasurement]:
     """Adds up launches that repeat many times, so that a loop on the host does not flood a report."""
-    alike: dict[tuple[FunctionPlan, int], list[Measurement]] = defaultdict(list)
-    for measurement in measurements:
-        alike[measurement.function, measurement.blocks].append(measurement)
+    alike: dict[tuple[ProfilerPlan, int], list[KernelMeasurement]] = defaultdict(list)
+    for kernel in kernels:
+        alike[kernel.plan, kernel.blocks] += [] if kernel.fault else [kernel]
     shown = []
-    for measurement in measurements:
-        group = alike[measurement.function, measurement.blocks]
-        if len(group) <= MOST_SHOWN_SEPARATELY:
-            shown.append(measurement)
-        elif measurement is group[0]:
-            slots = np.concatenate([member.slots for member in group])
-            shown.append(replace(measurement, slots=slots, launches=[member.launches[0] for member in group]))
+    for kernel in kernels:
+        group = alike[kernel.plan, kernel.blocks]
+        if kernel.fault or len(group) <= MOST_SHOWN_SEPARATELY:
+            shown.append(kernel)
+        elif kernel is group[0]:
+            planned = [_added_up(each) for each in zip(*(member.planned for member in group), strict=True)]
+            shown.append(replace(kernel, planned=planned, repeats=len(group)))
     return shown
+
+
+def _added_up(group: Sequence[Measurement]) -> Measurement:
+    slots = np.concatenate([member.slots for member in group])
+    return replace(group[0], slots=slots, launches=[member.launches[0] for member in group])
+
+
+def _add_summaries(total: Summaries, more: Summaries) -> None:
+    """Where two launches differ in their busiest thread, its count in the other is taken to be the least."""
+    ours, theirs = total["most"] + more["least"], total["least"] + more["most"]
+    is_same = total["thread"] == more["thread"]
+    total["most"] = np.where(is_same, total["most"] + more["most"], np.maximum(ours, theirs))
+    total["thread"] = np.where(theirs > ours, more["thread"], total["thread"])
+    for name in ("least", "total", "warp_total"):
+        total[name] += more[name]
+
+
+def _lines(sums: dict[tuple[str, int], Counter[str]]) -> list[Line]:
+    counters = {place: {name: counts[name] for name in PER_LINE} for place, counts in sums.items()}
+    return [Line(file, line, **counts) for (file, line), counts in counters.items() if any(counts.values())]
 
 
 def plural(count: int, noun: str) -> str:

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import os
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 
-from simtemu.errors import InvalidType, InvalidVal
+from simtemu.errors import InvalidType, InvalidVal, KernelFault
 from simtemu.ir.program import Program
 from simtemu.ir.types import MAX_BLOCKS
 from simtemu.runtime.options import using
 from simtemu.runtime.tooling import Run, Tool
 from simtemu.tools.profiler.counters import PER_THREAD
-from simtemu.tools.profiler.counts import Line, Measurement, for_reading, plural
-from simtemu.tools.profiler.instrumentation.observer import FunctionMemory, FunctionState, ProfilerObserver
+from simtemu.tools.profiler.counts import KernelMeasurement, Line, Measurement, for_reading, plural
+from simtemu.tools.profiler.findings import ProfileFinding, findings
+from simtemu.tools.profiler.instrumentation.memory import FunctionMemory, FunctionState
+from simtemu.tools.profiler.instrumentation.observer import ProfilerObserver
 from simtemu.tools.profiler.instrumentation.threads import Counts
 from simtemu.tools.profiler.plan import plan_of
 from simtemu.tools.profiler.reports import document, page, text
@@ -42,6 +47,13 @@ class Profile:
     def __init__(self) -> None:
         self.launches: list[LaunchProfile] = []
         """One for each host launch and SIMT function, in order of first use."""
+        self.kernels: list[KernelProfile] = []
+        """One for each host launch."""
+
+    @property
+    def findings(self) -> list[ProfileFinding]:
+        """Those of all the kernels, in turn."""
+        return [finding for kernel in self.kernels for finding in kernel.findings]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained page, or all the counts, as the name ends in .html or .json."""
@@ -58,13 +70,40 @@ class Profile:
         return text.render(for_reading(self._measurements()))
 
     def __repr__(self) -> str:
-        return f"<profile of {plural(len(self.launches), 'launch')}>"
+        return f"<profile of {plural(len(self.kernels), 'launch')}>"
 
     def _repr_html_(self) -> str:
         return page.framed(page.render(for_reading(self._measurements())))
 
-    def _measurements(self) -> list[Measurement]:
-        return [launch._measurement for launch in self.launches]
+    def _measurements(self) -> list[KernelMeasurement]:
+        return [kernel._measurement for kernel in self.kernels]
+
+
+class KernelProfile:
+    """All that one host launch ran: outer code, register functions and SIMT functions."""
+
+    def __init__(self, measurement: KernelMeasurement) -> None:
+        self._measurement = measurement
+        self.name = measurement.plan.name
+        self.blocks = measurement.blocks
+
+    @property
+    def lines(self) -> list[Line]:
+        """The counters of each source line that ran, over all blocks, in source order."""
+        return self._measurement.lines
+
+    @property
+    def totals(self) -> dict[str, int]:
+        """Each line counter, summed over the lines."""
+        return self._measurement.totals
+
+    @cached_property
+    def findings(self) -> list[ProfileFinding]:
+        """Damaged values first, and then waste, kind by kind."""
+        return findings(self._measurement)
+
+    def __repr__(self) -> str:
+        return f"<launch of {self.name}: {self._measurement.describe()}>"
 
 
 class LaunchProfile:
@@ -122,10 +161,11 @@ class _Profiler(Tool):
     def __init__(self, blocks: Counts | None) -> None:
         self._blocks = blocks
         self._bytes_so_far = 0
+        self._latest = threading.local()
         self.profile = Profile()
 
     def observer(self, program: Program) -> ProfilerObserver:
-        return ProfilerObserver(plan_of(program))
+        return ProfilerObserver(program)
 
     @contextmanager
     def watch(self, run: Run) -> Iterator[int]:
@@ -136,8 +176,13 @@ class _Profiler(Tool):
         compress = self._bytes_so_far > UNCOMPRESSED_BYTES
         self._bytes_so_far += sum(memory.finish() for memory in memories)
         measurements = [memory.measurement(compress) for memory in memories]
-        used = {each.first_use: each for each in measurements if each.first_use is not None}
-        self.profile.launches.extend([LaunchProfile(used[moment]) for moment in sorted(used)])
+        kernel = self._latest.kernel = KernelMeasurement(plan_of(run.program), run.blocks, measurements)
+        self.profile.kernels.append(KernelProfile(kernel))
+        self.profile.launches += [LaunchProfile(each) for each in kernel.functions if each.function.is_simt]
+
+    def on_fault(self, fault: KernelFault) -> None:
+        # A copy has no traceback, which would keep the launch's arguments alive.
+        self._latest.kernel.fault = copy.copy(fault)
 
 
 @contextmanager

@@ -63,12 +63,23 @@ def test_findings_put_damage_first_and_then_rank_by_cost():
         ("if tid % 4 != 0:\n    return\nx[0] = 1", 32, "line 5 splits warps"),
         ("x[tid] = 1", 8, "starts with 8 of 32 lanes active"),
         ("tiny = pl.simt.cast(tid * 1e-20, pl.DT_FP16)", 32, "into zero in 31 of 32 casts"),
-        ("tiny = pl.simt.cast(0.0 / tid, pl.DT_FP16)", 32, "meets a NaN in 1 of 32 casts"),
+        ("tiny = pl.simt.cast(1.0 if tid else float('nan'), pl.DT_FP16)", 32, "meets a NaN in 1 of 32 casts"),
     ],
 )
 def test_other_findings(body, threads, remark):
     (finding,) = findings(profile_of(run, body, 1, threads, x=np.zeros(32, np.int32)))
     assert remark in finding
+
+
+def test_findings_are_data_and_one_kind_cannot_crowd_out_another():
+    body = (
+        "\n".join(f"x[tid * 32 + {line}] = 1" for line in range(8)) + "\npl.simt.atomic_add(x, [tid // 2], 1)"
+    )
+    profile = profile_of(run, body, x=np.zeros(1024, np.int32))
+    expected = [("uncoalesced", line) for line in range(5, 13)] + [("atomic-contention", 13)]
+    assert [(finding.kind, finding.line) for finding in profile.findings] == expected
+    assert [finding.split()[2] for finding in findings(profile)] == ["5", "6", "7", "13"]
+    assert "And 5 more uncoalesced findings, at lines 8, 9, 10, 11, 12" in str(profile)
 
 
 def test_a_sound_kernel_has_no_findings():
@@ -106,8 +117,22 @@ def test_json_holds_every_count(tmp_path):
     profile.save(tmp_path / "out.JSON")
     document = json.loads((tmp_path / "out.JSON").read_text())
     (launch,) = profile.launches
+    filename = launch.lines[0].filename
     assert document == {
         "version": 1,
+        "kernels": [
+            {
+                "name": "kernel",
+                "blocks": 3,
+                "lines": [dataclasses.asdict(line) for line in launch.lines],
+                "totals": profile.kernels[0].totals,
+                "findings": [
+                    {"kind": "idle-lanes", "filename": filename, "line": line, "message": finding.message}
+                    for line, finding in zip((4, 5), profile.findings, strict=True)
+                ],
+                "fault": None,
+            }
+        ],
         "launches": [
             {
                 "name": "kernel",

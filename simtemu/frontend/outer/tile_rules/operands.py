@@ -15,7 +15,7 @@ from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
 from simtemu.ir.enums import PipeType, TensorLayout
-from simtemu.ir.operations import Routine
+from simtemu.ir.operations import Operation, Routine
 from simtemu.ir.types import INT32, INT64, UINT32, DType, integer
 from simtemu.numerics import operations as ops
 
@@ -104,7 +104,9 @@ class TileCall:
         length = b.add(tile.offset(b, (b.subtract(rows, 1), b.subtract(columns, 1))), 1)
         return self.flat(effect, tile, (1, length), 0)
 
-    def emit(self, routine: Routine, *arguments: n.Region | n.Value, **options: object) -> n.TileOperation:
+    def emit(
+        self, routine: Operation | Routine, *arguments: n.Region | n.Value, **options: object
+    ) -> n.TileOperation:
         return tile_operation(self.b, routine, PipeType.V, arguments, **options)
 
     def culprit(self, node: n.TileOperation) -> tuple[n.Value, n.Value]:

@@ -10,8 +10,14 @@ from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir.conversions import SMALL_FLOAT_CASTS, mode_name
 from simtemu.ir.enums import QuantMode, RoundMode
 from simtemu.ir.nodes import Effect
+from simtemu.ir.operations import Operation
 from simtemu.ir.types import FP32, INT8, UINT8
 from simtemu.numerics.tiles import quantization
+
+_QUANTIZE, _PACK, _UNPACK = (
+    Operation(f"quantization.{routine.__name__}", routine, converts=True)
+    for routine in (quantization.quantize, quantization.pack_nibbles, quantization.unpack_nibbles)
+)
 
 
 def quantize(
@@ -24,7 +30,7 @@ def quantize(
     factors = [call.any_tile(scale, "scale", [FP32])] if is_symmetric else _factors(call, scale, offset)
     extent = valid_extent(call.b, source)
     per_row = [call.flat(Effect.READ, tile, (extent[0], 1), 1) for tile in factors]
-    call.emit(quantization.quantize, call.writes(target, extent), call.reads(source, extent), *per_row)
+    call.emit(_QUANTIZE, call.writes(target, extent), call.reads(source, extent), *per_row)
 
 
 def dequantize(call: TileCall, out: Term, src: Term, scale: Term, offset: Term) -> None:
@@ -58,8 +64,6 @@ def cast_nibbles(call: TileCall, out: Term, a: Term, *, mode: Term) -> None:
     read = call.reads(source, extent)
     if packed is target:
         whole_rows = in_bytes(b, call.writes(target, (extent[0], target.shape[1])))
-        call.emit(quantization.pack_nibbles, whole_rows, read, b.ctrl(), **options)
+        call.emit(_PACK, whole_rows, read, b.ctrl(), **options)
     else:
-        call.emit(
-            quantization.unpack_nibbles, call.writes(target, extent), in_bytes(b, read), b.ctrl(), **options
-        )
+        call.emit(_UNPACK, call.writes(target, extent), in_bytes(b, read), b.ctrl(), **options)

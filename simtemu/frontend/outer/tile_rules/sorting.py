@@ -5,7 +5,7 @@ from __future__ import annotations
 from simtemu.errors import InvalidArgument, InvalidVal
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.outer.regions import region, valid_extent
-from simtemu.frontend.outer.tile_rules.operands import TileCall
+from simtemu.frontend.outer.tile_rules.operands import TileCall, unsigned
 from simtemu.frontend.terms import Term, as_constant
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
@@ -30,7 +30,7 @@ def sort_runs(call: TileCall, dst: Term, src: Term, idx: Term, tmp: Term = None)
     serves_all_rows = b.compute(ops.EQUAL, valid_extent(b, indices)[0], 1)
     own = call.reads(indices, (b.select(serves_all_rows, b.index(1), b.index(rows)), columns))
     own.strides = b.select(serves_all_rows, b.index(0), own.strides[0]), own.strides[1]
-    records = call.writes(target, (rows, b.multiply(columns, _record_columns(source))))
+    records = unsigned(call.writes(target, (rows, b.multiply(columns, _record_columns(source)))))
     call.emit(sorting.sort_runs, records, call.reads(source, (rows, columns)), own)
 
 
@@ -58,7 +58,7 @@ def merge_blocks(call: TileCall, dst: Term, src: Term, *, block_len: Term) -> No
         ),
         hint=f"a group is {MERGED_LISTS} blocks; pl.mrgsort2 merges fewer",
     )
-    regions = call.writes(target, (1, columns)), call.reads(source, (1, columns))
+    regions = unsigned(call.writes(target, (1, columns))), call.reads(source, (1, columns))
     call.emit(
         sorting.merge_blocks, *regions, b.index(length), _workspace(call, group // _record_columns(source))
     )
@@ -88,7 +88,7 @@ def merge_lists(
     )
     call.emit(
         sorting.merge_lists,
-        *(call.writes(target, (1, kept)), *lists, _workspace(call, most // unit)),
+        *(unsigned(call.writes(target, (1, kept))), *lists, _workspace(call, most // unit)),
         stops_early=call.flag(exhausted, "exhausted"),
     )
 

@@ -1,111 +1,93 @@
-"""Emits the counting, and lays out the memory that it counts in.
-
-Each worker has its own line counters and each block its own thread counters, so nothing is shared and
-the sums are the same for any schedule.
-"""
+"""Emits the counting at each event of the lowering."""
 
 from __future__ import annotations
 
-import numpy as np
-from numpy.typing import NDArray
-
-from simtemu.codegen.code import Code, Pointer, lowest_bit
+from simtemu.codegen.code import Pointer, lowest_bit
 from simtemu.codegen.lanes import Lanes, where
 from simtemu.codegen.records import WORD, Record, Word
 from simtemu.ir import nodes as n
-from simtemu.ir.types import INT32, INT64, MAX_THREADS, UINT32, WARP_SIZE, warps_of
+from simtemu.ir import spaces
+from simtemu.ir.program import Program
+from simtemu.ir.types import BOOL, INT32, INT64, MAX_THREADS, UINT8, WARP_SIZE, warps_of
 from simtemu.lowering.events import Observer, Place
+from simtemu.numerics.formats import FORMATS
+from simtemu.numerics.tiles import views
+from simtemu.numerics.tiles.views import View
 from simtemu.numerics.warp import count_bits
-from simtemu.runtime.tooling import Run
-from simtemu.tools.profiler.counts import Measurement
-from simtemu.tools.profiler.instrumentation import accesses
-from simtemu.tools.profiler.instrumentation.losses import losses
-from simtemu.tools.profiler.instrumentation.threads import (
-    CompressedCounts,
-    ThreadCounts,
-    WarpRecord,
-    increase,
-    record_size,
-)
-from simtemu.tools.profiler.plan import FIRST_USE, LATEST, FunctionPlan, ProfilerPlan, Site
-
-MAX_COVERED_THREADS = 1 << 22
-
-
-class FunctionState(Record):
-    """Where one SIMT function's counts go. The state of a launch is an array of these."""
-
-    slots = Word()
-    """The address of each worker's line counters."""
-    records = Word()
-    """The address of the warps' records: a row for each covered block, then a spare row for each worker."""
-    pool = Word()
-    row_of_block = Word()
-    """The address of an INT32 for each block: its row, or `covered` if it has none."""
-    covered = Word()
+from simtemu.tools.profiler.instrumentation import accesses, contention, losses, nonfinite, threads
+from simtemu.tools.profiler.instrumentation.memory import FunctionState, slots_per_worker
+from simtemu.tools.profiler.instrumentation.slots import Slots
+from simtemu.tools.profiler.instrumentation.threads import BlockSummary, WarpRecord, increase, keep_highest
+from simtemu.tools.profiler.plan import FIRST_USE, LATEST, FunctionPlan, Site, inputs_of, output_of, plan_of
 
 
 class _BlockScratch(Record):
-    """The running function's addresses, advanced to this worker's slots and this block's records."""
+    """Begins a block's scratch bytes. A `_FunctionScratch` for each function follows, and then the taints."""
+
+    launches_begun = Word()
+    overflowed = Word()
+    """The infs and NaNs that the current tile operation's conversions make, which are not `nonfinite`."""
+
+
+class _FunctionScratch(Record):
+    """A function's addresses, advanced to this worker's slots and this block's records."""
 
     slots = Word()
     records = Word()
     pool = Word()
-    launches_begun = Word()
-
-
-class FunctionMemory:
-    """What the launches of one function count in, during one host launch."""
-
-    def __init__(self, function: FunctionPlan, run: Run, wanted: NDArray[np.int64]) -> None:
-        self._function, self._blocks = function, run.blocks
-        self._covered = wanted[: MAX_COVERED_THREADS // function.threads]
-        self._truncated = len(self._covered) < len(wanted)
-        covered = len(self._covered)
-        self._row_of_block = np.full(run.blocks, covered, np.int32)
-        self._row_of_block[self._covered] = np.arange(covered)
-        self._slots = np.zeros((run.workers, _slots_per_worker(function)), np.int64)
-        self._threads = ThreadCounts(covered, run.workers, function.threads, len(function.thread_counters))
-        arrays = (self._slots, self._threads.records, self._threads.pool, self._row_of_block)
-        self.state = (*(array.ctypes.data for array in arrays), covered)
-        """The fields of its `FunctionState`."""
-
-    def finish(self) -> int:
-        """The launch is over. Gives the bytes that its per-thread counts take."""
-        return self._threads.finish()
-
-    def measurement(self, compress: bool) -> Measurement:
-        threads = CompressedCounts(self._threads) if compress else self._threads
-        return Measurement(
-            self._function, self._blocks, self._covered, self._truncated, self._slots, [threads]
-        )
-
-
-def _slots_per_worker(function: FunctionPlan) -> int:
-    # The gap keeps two workers off one cache line.
-    return function.slot_count + 16
+    spare = Word()
+    """1 more than the spare row that this scratch has taken, or 0."""
+    summaries = Word()
+    """Where this block's summaries go, or 0 if it is covered."""
 
 
 class ProfilerObserver(Observer):
     key = "profile"
-    scratch_size = _BlockScratch.SIZE
 
-    def __init__(self, plan: ProfilerPlan) -> None:
-        self._plan = plan
+    def __init__(self, program: Program) -> None:
+        self._plan = plan = plan_of(program)
+        self._taints = _BlockScratch.SIZE + len(plan.functions) * _FunctionScratch.SIZE
+        sites = plan.running[None].sites
+        has_taints = any(
+            isinstance(node, n.TileOperation) and "nonfinite" in sites[node].slots for node in sites
+        )
+        # A byte for each element of a result, which takes at least 2 bytes on chip.
+        self.scratch_size = self._taints + has_taints * (max(program.sizes.values()) // 2 + views.SLACK)
 
     def begin_block(self, place: Place) -> None:
-        self._scratch(place).launches_begun = 0
+        _BlockScratch.of(place.tool_scratch(self)).launches_begun = 0
+        for function in self._plan.functions:
+            place.code.call_outlined(
+                _begin_function,
+                None,
+                place.tool_state(self) + function.number * FunctionState.SIZE,
+                self._scratch(place, function),
+                place.block,
+                place.worker * (slots_per_worker(function) * WORD),
+                counters=len(function.thread_counters),
+                warps=warps_of(function.threads),
+            )
+
+    def end_block(self, place: Place) -> None:
+        for function in self._plan.functions:
+            scratch = self._scratch(place, function)
+            with place.code.when(scratch.summaries != 0):
+                place.code.call_shared(
+                    threads.summarize,
+                    None,
+                    *map(Pointer.at, (scratch.records, scratch.pool, scratch.summaries)),
+                    counters=len(function.thread_counters),
+                    threads=function.threads,
+                )
 
     def begin_launch(self, place: Place, node: n.Launch) -> None:
-        function, scratch = self._plan.launched[node], self._scratch(place)
-        state = FunctionState.of(place.tool_state(self) + function.number * FunctionState.SIZE)
-        row = Pointer.at(state.row_of_block).element(place.block, INT32).load(INT32).to(INT64)
-        row = where(row < state.covered, row, state.covered + place.worker)
-        block_size = warps_of(function.threads) * record_size(len(function.thread_counters))
-        scratch.slots = state.slots + place.worker * (_slots_per_worker(function) * WORD)
-        scratch.records, scratch.pool = state.records + row * block_size, state.pool
-        _keep_lowest(self._slot(place, FIRST_USE), (place.block << 44) + scratch.launches_begun)
-        scratch.launches_begun += 1
+        block, slots = (
+            _BlockScratch.of(place.tool_scratch(self)),
+            self._scratch(place, self._plan.running[node]).slots,
+        )
+        moment = (place.block << 44) + block.launches_begun
+        keep_highest(Pointer.at(slots).element(FIRST_USE, INT64), LATEST - moment)
+        block.launches_begun += 1
 
     def on_statement(self, place: Place, node: n.Statement) -> None:
         self._arrive(place, node)
@@ -114,85 +96,150 @@ class ProfilerObserver(Observer):
         self._arrive(place, node)
 
     def on_branch(self, place: Place, node: n.If, taken: Lanes) -> None:
-        if site := self._arrive(place, node):
-            increase(
-                self._slot(place, site.slots["divergent_branches"]), (taken != 0) & (taken != place.mask)
-            )
+        if slots := self._arrive(place, node):
+            increase(slots["divergent_branches"], (taken != 0) & (taken != place.mask))
 
     def on_access(self, place: Place, node: n.Access, done: Lanes) -> None:
-        if site := self._arrive(place, node):
-            for counter, amount in accesses.costs(place, node, done):
-                increase(self._slot(place, site.slots[counter]), amount)
+        if not (slots := self._arrive(place, node)):
+            return
+        for counter, amount in accesses.costs(place, node, done):
+            increase(slots[counter], amount)
+        if isinstance(node, n.Atomic):
+            contention.enter(place, slots, node.buffer, place.lanes(node.offset)[lowest_bit(done)])
+        if isinstance(node, n.Atomic) and "nonfinite" in slots.layout:
+            operands = [place.lanes(value).broadcast(WARP_SIZE) for value in (node, *node.inputs)]
+            stored = node.operation.routine(*operands)
+            nonfinite.check_warp(
+                place, slots, _thread(place), stored, lambda: nonfinite.any_nonfinite(place.code, operands)
+            )
+
+    def on_collective(self, place: Place, node: n.Collective) -> None:
+        def taint() -> Lanes:
+            return (nonfinite.is_nonfinite(place.lanes(node.inputs[0])) & place.mask.view(BOOL)).reduce("or")
+
+        if slots := self._arrive(place, node):
+            nonfinite.check_warp(place, slots, _thread(place), place.lanes(node), taint)
 
     def on_apply(self, place: Place, node: n.Apply) -> None:
-        site = self._arrive(place, node)
-        if not site or not site.slots:
+        if not (slots := self._arrive(place, node)):
             return
-        function, warp = self._function(place), self._warp(place)
-        first = min(site.slots.values())
-        place.code.call_outlined(
-            _count_losses,
-            None,
-            *(place.lanes(value).broadcast(WARP_SIZE) for value in (node.inputs[0], node)),
-            place.mask,
-            place.block * MAX_THREADS + place.warp * WARP_SIZE,
-            self._slot(place, first),
-            warp.record,
-            warp.pool,
-            mode=node.options["mode"],
-            slots={name: slot - first for name, slot in site.slots.items()},
-            counters=function.thread_counters,
-        )
-
-    def _arrive(self, place: Place, node: n.Node) -> Site | None:
-        """Count the basic block that the node leads, if any. Returns its site, or None if it has none."""
-        site = self._function(place).sites.get(node) if place.launch else None
-        if site and site.basic_block and site.basic_block.leader is node:
-            positions, mask = self._function(place).thread_counters, place.mask
-            increase(self._slot(place, site.basic_block.slots["warps"]), 1)
-            increase(self._slot(place, site.basic_block.slots["threads"]), count_bits(mask))
-            self._warp(place).add(
-                mask, {positions[name]: times for name, times in site.basic_block.events.items()}
+        code, thread = place.code, _thread(place)
+        if "nonfinite" in slots.layout and node.width > 1:
+            nonfinite.check_register(place, slots, thread, node)
+        elif "nonfinite" in slots.layout:
+            floats = [value for value in node.inputs if value.dtype.is_float]
+            nonfinite.check_warp(
+                place,
+                slots,
+                thread,
+                place.lanes(node),
+                lambda: nonfinite.any_nonfinite(code, [*map(place.lanes, floats)]),
             )
-        return site
+        elif node.width > 1:
+            arguments: list[Lanes | Pointer] = [*map(place.lanes, node.inputs), thread, slots.start]
+            code.call_outlined(
+                losses.count_in_register, None, *arguments, **node.options, layout=slots.layout
+            )
+        else:
+            warp = self._warp(place)
+            code.call_outlined(
+                losses.count_in_warp,
+                None,
+                *(place.lanes(value).broadcast(WARP_SIZE) for value in (node.inputs[0], node)),
+                *(place.mask, thread, slots.start, warp.record, warp.pool),
+                mode=node.options["mode"],
+                layout=slots.layout,
+                counters=self._plan.running[place.launch].thread_counters,
+            )
 
-    def _function(self, place: Place) -> FunctionPlan:
-        assert place.launch
-        return self._plan.launched[place.launch]
+    def before_tile_operation(self, place: Place, node: n.TileOperation) -> None:
+        """The inputs are looked at now, since the operation may overwrite them."""
+        if not (slots := self._arrive(place, node)):
+            return
+        overflowed = place.code.lanes(0, INT64)
+        if "casts" in slots.layout:
+            regions, scalars = map(place.view, node.regions), map(place.lanes, node.scalars)
+            view, *operands = (next(regions) if kind == "r" else next(scalars) for kind in node.order)
+            overflowed = views.call(
+                losses.count_in_tile,
+                *(view, _thread(place), slots.start, *operands),
+                converter=node.operation,
+                options=node.options,
+                layout=slots.layout,
+            )
+        if "nonfinite" in slots.layout:
+            _BlockScratch.of(place.tool_scratch(self)).overflowed = overflowed
+            tainted, out = self._tainted(place, node), output_of(node)
+            tainted.start.fill(0, tainted.rows.max(0) * tainted.columns.max(0))
+            for region in inputs_of(node):
+                if region.dtype in FORMATS:
+                    is_elementwise = region.is_elementwise or out.effect is n.Effect.ATOMIC
+                    views.call(
+                        nonfinite.taint_tile, place.view(region), tainted, is_elementwise=is_elementwise
+                    )
+
+    def on_tile_operation(self, place: Place, node: n.TileOperation) -> None:
+        if not (slots := self._arrive(place, node)):
+            return
+        out = output_of(node)
+        for region in node.regions:
+            if region.buffer.space is spaces.GM:
+                rows, columns = (place.lanes(length).max(0) for length in region.extent)
+                increase(slots["transfer_bytes"], rows * columns * region.dtype.size)
+        if "table" in slots.layout:
+            contention.enter(place, slots, out.buffer, place.lanes(out.offset))
+        if "nonfinite" in slots.layout:
+            with place.code.when(~nonfinite.any_nonfinite(place.code, [*map(place.lanes, node.scalars)])):
+                made = views.call(nonfinite.count_untainted, place.view(out), self._tainted(place, node))
+                overflowed = _BlockScratch.of(place.tool_scratch(self)).overflowed
+                slots.note("nonfinite", (made - overflowed).max(0), _thread(place))
+
+    def _tainted(self, place: Place, node: n.TileOperation) -> View:
+        rows, columns = map(place.lanes, output_of(node).extent)
+        return View(place.tool_scratch(self) + self._taints, UINT8, rows, columns, columns, rows.like(1))
+
+    def _arrive(self, place: Place, node: n.Node) -> Slots | None:
+        """Count the basic block that the node leads, if any. Returns the node's own slots, if it has any."""
+        function = self._plan.running[place.launch]
+        site: Site | None = function.sites.get(node)
+        if site and site.basic_block and site.basic_block.leader is node:
+            slots, mask = self._slots(place, site.basic_block.slots), place.mask
+            increase(slots["warps"], 1)
+            increase(slots["threads"], count_bits(mask))
+            events = site.basic_block.events
+            self._warp(place).add(mask, {function.thread_counters[name]: events[name] for name in events})
+        return self._slots(place, site.slots) if site and site.slots else None
 
     def _warp(self, place: Place) -> WarpRecord:
-        counters, scratch = len(self._function(place).thread_counters), self._scratch(place)
-        record = Pointer.at(scratch.records) + place.warp * record_size(counters)
+        function = self._plan.running[place.launch]
+        counters, scratch = len(function.thread_counters), self._scratch(place, function)
+        record = Pointer.at(scratch.records) + place.warp * threads.record_size(counters)
         return WarpRecord(record, Pointer.at(scratch.pool), counters)
 
-    def _slot(self, place: Place, slot: int) -> Pointer:
-        return Pointer.at(self._scratch(place).slots).element(slot, INT64)
+    def _slots(self, place: Place, positions: dict[str, int]) -> Slots:
+        first, start = min(positions.values()), self._scratch(place, self._plan.running[place.launch]).slots
+        layout = {name: position - first for name, position in positions.items()}
+        return Slots(Pointer.at(start).element(first, INT64), layout)
 
-    def _scratch(self, place: Place) -> _BlockScratch:
-        return _BlockScratch.of(place.tool_scratch(self))
+    def _scratch(self, place: Place, function: FunctionPlan) -> _FunctionScratch:
+        offset = _BlockScratch.SIZE + function.number * _FunctionScratch.SIZE
+        return _FunctionScratch.of(place.tool_scratch(self) + offset)
 
 
-def _count_losses(
-    operand: Lanes,
-    result: Lanes,
-    mask: Lanes,
-    first_thread: Lanes,
-    site: Pointer,
-    record: Pointer,
-    pool: Pointer,
-    *,
-    mode: str,
-    slots: dict[str, int],
-    counters: dict[str, int],
+def _thread(place: Place) -> Lanes:
+    """The warp's first thread, as a key that orders all the threads of the grid."""
+    return place.block * MAX_THREADS + place.warp * WARP_SIZE
+
+
+def _begin_function(
+    shared: Pointer, own: Pointer, block: Lanes, slots_offset: Lanes, *, counters: int, warps: int
 ) -> None:
-    for loss, lanes in losses(operand, result, mode).items():
-        lost = lanes.view(UINT32) & mask
-        with Code.of(mask).when(lost != 0):
-            increase(site.element(slots[loss], INT64), count_bits(lost))
-            thread = first_thread + lowest_bit(lost).to(INT64)
-            _keep_lowest(site.element(slots[f"first of {loss}"], INT64), thread)
-            WarpRecord(record, pool, len(counters)).add(lost, {counters[loss]: 1})
-
-
-def _keep_lowest(slot: Pointer, key: Lanes) -> None:
-    slot.store(slot.load(INT64).max(LATEST - key))
+    state, scratch = FunctionState.of(shared), _FunctionScratch.of(own)
+    row = Pointer.at(state.row_of_block).element(block, INT32).load(INT32).to(INT64)
+    with own.code.when((row < 0) & (scratch.spare == 0)):
+        scratch.spare = state[FunctionState.next_spare].update_shared("add", row.like(1), "monotonic") + 1
+    scratch.slots, scratch.pool = state.slots + slots_offset, state.pool
+    scratch.records = state.records + where(row < 0, scratch.spare - 1, row) * (
+        warps * threads.record_size(counters)
+    )
+    scratch.summaries = where(row < 0, state.summaries + block * (counters * BlockSummary.SIZE), 0)

@@ -3,6 +3,8 @@
 A warp's record holds a mask and the counts that its lanes have earned together. Only when the mask changes
 are they added to a row with a count for each lane, which the warp then takes from a pool. So a warp that
 never diverges costs a few scalar additions and a few bytes, and the host expands what it is asked for.
+
+A block that is not covered counts in spare records. When it ends, they are reduced to a summary and cleared.
 """
 
 from __future__ import annotations
@@ -15,7 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from simtemu.codegen.code import Pointer
+from simtemu.codegen.code import Pointer, lowest_bit
 from simtemu.codegen.lanes import Lanes, where
 from simtemu.codegen.records import WORD, Record, Word
 from simtemu.ir.types import BOOL, INT64, UINT32, WARP_SIZE, warps_of
@@ -35,6 +37,18 @@ class _WarpHeader(Record):
 class _RowPool(Record):
     taken = Word()
     rows = Word()
+
+
+class BlockSummary(Record):
+    """One counter, over the threads of one block."""
+
+    least = Word()
+    most = Word()
+    thread = Word()
+    """The first that has the most."""
+    total = Word()
+    warp_total = Word()
+    """The sum of each warp's highest count."""
 
 
 def record_size(counters: int) -> int:
@@ -62,6 +76,10 @@ def increase(count: Pointer, amount: Lanes | int) -> None:
     count.store(count.load(INT64) + count.code.lanes(amount, INT64).to(INT64))
 
 
+def keep_highest(slot: Pointer, value: Lanes) -> None:
+    slot.store(slot.load(INT64).max(value))
+
+
 def _change_mask(record: Pointer, pool: Pointer, mask: Lanes, *, counters: int) -> None:
     """Move the counts that are pending for the old mask into the warp's row, and note the new mask."""
     code, header = record.code, _WarpHeader.of(record)
@@ -86,13 +104,46 @@ def _row(header: _WarpHeader, pool: _RowPool, counters: int) -> Pointer:
     return Pointer.at(pool.rows + (header.row - 1) * size)
 
 
-class ThreadCounts:
-    """The host's side. `spare` more blocks of records take the counts of blocks that nobody asked about."""
+def summarize(records: Pointer, pool: Pointer, summaries: Pointer, *, counters: int, threads: int) -> None:
+    """Fill a zeroed `BlockSummary` for each counter from a block's records, and clear their counts."""
+    code = records.code
+    with code.count(counters) as position, code.count(warps_of(threads)) as warp:
+        summary = BlockSummary.of(summaries + position * BlockSummary.SIZE)
+        header = _WarpHeader.of(records + warp * record_size(counters))
+        shared, size = header[_WarpHeader.WORDS + position], (threads - warp * WARP_SIZE).min(WARP_SIZE)
+        amount = shared.load(INT64)
+        shared.store(amount.like(0))
 
-    def __init__(self, blocks: int, spare: int, threads: int, counters: int) -> None:
-        self.blocks, self.threads = blocks, threads
+        def include(least: Lanes, most: Lanes, lane: Lanes | int, total: Lanes) -> None:
+            summary.least = where(warp == 0, least, summary.least.min(least))
+            summary.thread = where(most > summary.most, warp * WARP_SIZE + lane, summary.thread)
+            summary.most = summary.most.max(most)
+            summary.total += total
+            summary.warp_total += most
+
+        has_diverged = (header.inactive.to(UINT32) != 0) | (header.row != 0)
+        with code.when(~has_diverged):
+            include(amount, amount, 0, amount * size)
+        with code.when(has_diverged):
+            counts = code.cell(where((~header.inactive.to(UINT32)).view(BOOL), amount, 0))
+            with code.when(header.row != 0):
+                row = _row(header, _RowPool.of(pool), counters).element(position * WARP_SIZE, INT64)
+                counts.set(counts.get() + row.load(INT64, WARP_SIZE))
+                row.fill(0, WARP_SIZE * WORD)
+            lanes, most = counts.get(), counts.get().reduce("max")
+            least = where(code.lanes(range(WARP_SIZE), INT64) < size, lanes, most).reduce("min")
+            include(least, most, lowest_bit((lanes == most).view(UINT32)).to(INT64), lanes.reduce("add"))
+
+
+class ThreadCounts:
+    """The host's side. It has records for `covered` of `blocks`, and `spare` more for the others to share."""
+
+    def __init__(self, blocks: int, covered: int, spare: int, threads: int, counters: int) -> None:
+        self.threads, self._covered = threads, covered
         layout = np.dtype([("header", _WarpHeader.numpy_dtype()), ("shared", np.int64, (counters,))])
-        self.records = np.zeros((blocks + spare, warps_of(threads)), layout)
+        self.records = np.zeros((covered + spare, warps_of(threads)), layout)
+        self.summaries = np.zeros((blocks if spare else 0, counters), BlockSummary.numpy_dtype())
+        """By block and counter. Only blocks that are not covered fill theirs."""
         # Enough for every warp, but only the rows that are taken are ever backed by memory.
         self._rows = np.empty((self.records.size, counters, WARP_SIZE), np.int64)
         self.pool = np.zeros((), _RowPool.numpy_dtype())
@@ -101,11 +152,14 @@ class ThreadCounts:
     def finish(self) -> int:
         """Frees the rows that no warp took, and gives the bytes that remain."""
         self._rows.resize((int(self.pool["taken"]), *self._rows.shape[1:]), refcheck=False)
-        return self.records.nbytes + self._rows.nbytes
+        return self.records.nbytes + self._rows.nbytes + self.summaries.nbytes
+
+    def unpacked(self) -> ThreadCounts:
+        return self
 
     def expanded(self, position: int) -> Counts:
-        """One counter, as [blocks, threads]."""
-        records = self.records[: self.blocks]
+        """One counter, as [covered blocks, threads]."""
+        records = self.records[: self._covered]
         counts: Counts = np.empty((*records.shape, WARP_SIZE), np.int64)
         counts[:] = records["shared"][..., position, None]
         inactive, row = records["header"]["inactive"], records["header"]["row"]
@@ -114,7 +168,7 @@ class ThreadCounts:
         counts[partial] *= np.unpackbits(on, axis=-1, bitorder="little")
         diverged = row > 0
         counts[diverged] += self._rows[row[diverged] - 1, position]
-        return counts.reshape(self.blocks, records.shape[1] * WARP_SIZE)[:, : self.threads]
+        return counts.reshape(self._covered, records.shape[1] * WARP_SIZE)[:, : self.threads]
 
 
 class CompressedCounts:
@@ -123,6 +177,6 @@ class CompressedCounts:
     def __init__(self, counts: ThreadCounts) -> None:
         self._data = zlib.compress(pickle.dumps(counts), level=1)
 
-    def expanded(self, position: int) -> Counts:
+    def unpacked(self) -> ThreadCounts:
         counts: ThreadCounts = pickle.loads(zlib.decompress(self._data))
-        return counts.expanded(position)
+        return counts

@@ -10,7 +10,8 @@ from functools import cache
 import numpy as np
 
 from simtemu.tools.profiler.counters import PER_THREAD
-from simtemu.tools.profiler.counts import Measurement
+from simtemu.tools.profiler.counts import KernelMeasurement, Measurement
+from simtemu.tools.profiler.findings import findings
 from simtemu.tools.profiler.instrumentation.threads import Counts
 
 VERSION = 1
@@ -19,8 +20,28 @@ VERSION = 1
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
-def render(measurements: Sequence[Measurement]) -> str:
-    return _object(version=_encode(VERSION), launches=_array(map(_launch, measurements))) + "\n"
+def render(kernels: Sequence[KernelMeasurement]) -> str:
+    launches = [each for kernel in kernels for each in kernel.functions if each.function.is_simt]
+    text = _object(
+        version=_encode(VERSION),
+        launches=_array(map(_launch, launches)),
+        kernels=_encode([*map(_kernel, kernels)]),
+    )
+    return text + "\n"
+
+
+def _kernel(kernel: KernelMeasurement) -> dict[str, object]:
+    def record(source: object, *more: str) -> dict[str, object]:
+        return {name: getattr(source, name) for name in ("kind", "filename", "line", "message", *more)}
+
+    return {
+        "name": kernel.plan.name,
+        "blocks": kernel.blocks,
+        "lines": [asdict(line) for line in kernel.lines],
+        "totals": kernel.totals,
+        "findings": [record(finding) for finding in findings(kernel)],
+        "fault": kernel.fault and record(kernel.fault, "block", "thread"),
+    }
 
 
 def _launch(measurement: Measurement) -> str:

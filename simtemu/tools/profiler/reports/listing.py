@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from simtemu.errors import Location, printable
-from simtemu.tools.profiler.counts import Line, Measurement
+from simtemu.tools.profiler.counts import KernelMeasurement, Line
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class ListingRow:
     text: str
     counts: Line | None
     """None if no statement that ran starts here."""
+    has_lanes: bool
+    """Whether only SIMT code ran it."""
 
 
 @dataclass(frozen=True)
@@ -28,22 +30,32 @@ class Listing:
     rows: list[ListingRow]
 
 
-def listings(measurement: Measurement) -> list[Listing]:
-    """The launched function, and then its callees."""
-    counts = {(line.filename, line.line): line for line in measurement.lines}
-    found = []
-    for filename, statements in measurement.statements.items():
-        for texts in _functions(measurement.function.sources[filename], statements):
-            margin = min(len(text) - len(text.lstrip()) for text in texts.values() if text.strip())
-            rows = [
-                ListingRow(
-                    number, printable(text[margin:].rstrip()).expandtabs(4), counts.get((filename, number))
-                )
-                for number, text in texts.items()
-            ]
-            if any(row.counts for row in rows):
-                found.append(Listing(filename, rows))
-    return found
+def listings(kernel: KernelMeasurement) -> list[Listing]:
+    """The kernel, and then the functions that it calls and launches."""
+    counts = {(line.filename, line.line): line for line in kernel.lines}
+    outer = {
+        (line.filename, line.line)
+        for each in kernel.functions
+        if not each.function.is_simt
+        for line in each.lines
+    }
+    found: dict[tuple[str, int], Listing] = {}
+    for measurement in kernel.functions:
+        for filename, statements in measurement.statements.items():
+            for texts in _functions(measurement.function.sources[filename], statements):
+                margin = min(len(text) - len(text.lstrip()) for text in texts.values() if text.strip())
+                rows = [
+                    ListingRow(
+                        number,
+                        printable(text[margin:].rstrip()).expandtabs(4),
+                        counts.get((filename, number)),
+                        (filename, number) not in outer,
+                    )
+                    for number, text in texts.items()
+                ]
+                if any(row.counts for row in rows):
+                    found[filename, rows[0].number] = Listing(filename, rows)
+    return list(found.values())
 
 
 def short_name(filename: str) -> str:

@@ -1,0 +1,108 @@
+"""Finds the operations that make inf or NaN from finite operands.
+
+A finite result, which is the usual one, costs one test. Only otherwise are the operands looked at. A result
+is *tainted* if an operand that it depends on was inf or NaN already.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from simtemu.codegen.code import Code, Pointer, lowest_bit
+from simtemu.codegen.lanes import Lanes, where
+from simtemu.ir import nodes as n
+from simtemu.ir.operations import operation_of
+from simtemu.ir.types import BOOL, INT16, INT64, UINT8, UINT32, WARP_SIZE, integer
+from simtemu.lowering.events import Place
+from simtemu.numerics.formats import FORMATS
+from simtemu.numerics.registers import lanewise
+from simtemu.numerics.tiles.views import WIDTH, View, first_lanes
+from simtemu.numerics.warp import count_bits
+from simtemu.tools.profiler.instrumentation.slots import Layout, Slots
+
+
+def is_nonfinite(x: Lanes) -> Lanes:
+    if x.dtype not in FORMATS:
+        return x.code.lanes(False, BOOL)
+    format = FORMATS[x.dtype]
+    return x.view(integer(8 * x.dtype.size, signed=True)) & format.nan > format.largest
+
+
+def any_nonfinite(code: Code, operands: Sequence[Lanes]) -> Lanes:
+    return reduce(Lanes.__or__, map(is_nonfinite, operands), code.lanes(False, BOOL))
+
+
+def count_true(flags: Lanes) -> Lanes:
+    if flags.width % WARP_SIZE:
+        return flags.to(INT16).reduce("add").to(INT64)
+    return count_bits(flags.view(UINT32)).reduce("add").to(INT64)
+
+
+def check_warp(place: Place, slots: Slots, thread: Lanes, result: Lanes, taint: Callable[[], Lanes]) -> None:
+    """For a scalar in each active lane. `thread` is the warp's first, and `taint` emits a BOOL."""
+    flags = is_nonfinite(result).broadcast(WARP_SIZE)
+    with place.code.when(flags.view(UINT32) & place.mask != 0, likely=False):
+        made = (flags & ~taint()).view(UINT32) & place.mask
+        place.code.call_outlined(_note_lanes, None, made, thread, slots.start, layout=slots.layout)
+
+
+def _note_lanes(lanes: Lanes, thread: Lanes, site: Pointer, *, layout: Layout) -> None:
+    with site.code.when(lanes != 0):
+        Slots(site, layout).note("nonfinite", count_bits(lanes), thread + lowest_bit(lanes).to(INT64))
+
+
+def check_register(place: Place, slots: Slots, thread: Lanes, node: n.Apply) -> None:
+    """Inactive lanes of a result are zero, so the mask need not be read."""
+    flags = is_nonfinite(place.lanes(node))
+    with place.code.when(flags.reduce("or"), likely=False):
+        operands = [place.lanes(value) for value in node.inputs]
+        if node.operation is operation_of(lanewise.compute):
+            tainted = any_nonfinite(place.code, operands)
+        else:
+            # The operation moves values between lanes. Run on NaNs and zeros, it shows where the taint goes.
+            probes = [_nan_or_zero(each) if each.dtype.is_float else each for each in operands]
+            shape = node.dtype, node.width
+            tainted = is_nonfinite(
+                place.code.call_outlined(node.operation.routine, shape, *probes, **node.options)
+            )
+        slots.note("nonfinite", count_true(flags & ~tainted), thread)
+
+
+def _nan_or_zero(x: Lanes) -> Lanes:
+    return where(is_nonfinite(x), x.bits.like(FORMATS[x.dtype].nan), 0).view(x.dtype)
+
+
+def taint_tile(source: View, tainted: View, *, is_elementwise: bool) -> None:
+    """Set the byte of `tainted` for each element of an output that an inf or NaN of this input may reach.
+
+    An input that matches the output along one axis only, as in a reduction or a broadcast, reaches a row or
+    a column. Any other that is not elementwise reaches everything.
+    """
+    code = source.code
+    same_rows, same_columns = source.rows == tainted.rows, source.columns == tainted.columns
+    fits = (source.rows <= tainted.rows) & (source.columns <= tainted.columns) & is_elementwise
+    keeps_row, keeps_column = fits | same_rows & ~same_columns, fits | same_columns & ~same_rows
+    end = code.label()
+    with source.each_vector() as (row, column, count):
+        found = is_nonfinite(source.load(row, column, count)) & first_lanes(count, WIDTH)
+        with code.when(found.view(UINT32) != 0, likely=False):
+            with code.count(where(keeps_row, 1, tainted.rows)) as step:
+                reached = where(keeps_row, row, step)
+                with code.when(keeps_column):
+                    tainted.store(
+                        reached, column, count, tainted.load(reached, column, count) | found.to(UINT8)
+                    )
+                with code.when(~keeps_column):
+                    tainted.at(reached, 0).fill(1, tainted.columns)
+            code.jump_if(~(keeps_row | keeps_column), end)
+    code.place(end)
+
+
+def count_untainted(out: View, tainted: View) -> Lanes:
+    total = out.code.cell(out.code.lanes(0, INT64))
+    with out.each_vector() as (row, column, count):
+        found = is_nonfinite(out.load(row, column, count)) & first_lanes(count, WIDTH)
+        with out.code.when(found.view(UINT32) != 0, likely=False):
+            total.set(total.get() + count_true(found & (tainted.load(row, column, count) == 0)))
+    return total.get()
