@@ -53,6 +53,13 @@ class Pointer:
             self.code, self.code.builder.load(self.value, align=1, typ=llvm_type(dtype, width)), dtype
         )
 
+    def load_enabled(self, dtype: DType, enabled: Lanes) -> Lanes:
+        """Integer lanes. Those that are not enabled are not touched, and give 0."""
+        zeros, name = self.code.lanes(0, dtype).broadcast(enabled.width), f"v{enabled.width}i{dtype.bits}"
+        operands = [self.value, ir.Constant(ir.IntType(32), 1), enabled.value, zeros.value]
+        loaded = self.code.call_declared(f"llvm.masked.load.{name}.p0", zeros.value.type, operands)
+        return Lanes(self.code, loaded, dtype)
+
     def store(self, lanes: Lanes, enabled: Lanes | None = None) -> None:
         """Lanes that are not enabled are not touched, even in another thread's eyes."""
         lanes = lanes.bits if lanes.dtype is BOOL else lanes
@@ -73,10 +80,10 @@ class Pointer:
         operands = [self.value, source.value, size.value, self.code.lanes(False, BOOL).value]
         self.code.call_declared("llvm.memmove.p0.p0.i64", ir.VoidType(), operands)
 
-    def prefetch(self) -> None:
+    def prefetch(self, for_writing: bool = False) -> None:
         """A hint, which is harmless at any address."""
-        for_reading, keep, as_data = (self.code.lanes(flag, types.INT32).value for flag in (0, 3, 1))
-        self.code.call_declared("llvm.prefetch.p0", ir.VoidType(), [self.value, for_reading, keep, as_data])
+        use, keep, as_data = (self.code.lanes(flag, types.INT32).value for flag in (for_writing, 3, 1))
+        self.code.call_declared("llvm.prefetch.p0", ir.VoidType(), [self.value, use, keep, as_data])
 
     def load_shared(self, dtype: DType, ordering: str = "monotonic") -> Lanes:
         """An integer that another thread may be writing."""

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from types import FunctionType
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from simtemu.errors import Location
 from simtemu.ir.enums import PipeType
@@ -174,10 +174,13 @@ class Access(Node):
     offset: Value
     indices: tuple[Value, ...] = ()
     """For tools, the INT64 subscripts that gave the offset: one for each axis of `buffer.shape`, or none."""
+    exchange: Value | None = None
+    """A uniform integer k, if lane i touches element `i ^ (k & 31)` of a run of 32."""
 
     def operands(self) -> Iterable[Value]:
         axes = (*self.indices, *self.buffer.shape) if self.indices else ()
-        return self.buffer.address, self.buffer.size, self.offset, *axes
+        partner = (self.exchange,) if self.exchange else ()
+        return self.buffer.address, self.buffer.size, self.offset, *axes, *partner
 
 
 @dataclass(eq=False, repr=False)
@@ -190,12 +193,20 @@ class Load(Access, Value):
         return (*super().operands(), *([self.needed] if self.needed else []))
 
 
+class Interleaving(NamedTuple):
+    """A store is one of `ways` that fill a run of memory together. Lane i has element `i * ways + slot`."""
+
+    slot: int
+    ways: int
+
+
 @dataclass(eq=False, repr=False)
 class Store(Access):
     effect: Effect = field(default=Effect.WRITE, kw_only=True)
     value: Value
     enabled: Value | None = None
     """For a register, a BOOL for each element. Disabled elements are neither written nor checked."""
+    interleaving: Interleaving | None = None
 
     def operands(self) -> Iterable[Value]:
         return (*super().operands(), self.value, *([self.enabled] if self.enabled else []))
@@ -308,6 +319,13 @@ class Scope(Construct):
     exit: Literal["break", "continue", "return"]
     by_lane: bool = False
     """Whether the lanes run the scope one after another, rather than in lock-step."""
+    group: int = 1
+    """How many neighbouring lanes take their turn together."""
+    shared: tuple[Value, ...] = ()
+    """Values from outside that are uniform within each group. For groups of one, that goes without saying."""
+
+    def makes_uniform(self, value: Value) -> bool:
+        return value.number < self.number and (self.group == 1 or value in self.shared)
 
 
 @dataclass(eq=False, repr=False)

@@ -56,6 +56,8 @@ class _Verifier:
             return "the program's own statements are its cores, and nothing else"
         if isinstance(node, n.Region) != isinstance(parent, n.TileOperation):
             return "a tile operation's statements are its regions, and nothing else"
+        if in_simt and isinstance(node, n.Set) and not _precedes_jump(node, body, parent):
+            return "it does not stand just before a jump"
         match node:
             case n.Get() | n.Set() if node.variable not in self.visible:
                 return f"the variable {node.variable.name} is not declared here"
@@ -89,3 +91,10 @@ class _Verifier:
                 if node.buffer.space.owner is Owner.CORE and node.buffer.space not in self.program.sizes:
                     return f"the program has no {node.buffer.space}"
         return None
+
+
+def _precedes_jump(node: n.Set, body: n.Body, parent: n.Node | None) -> bool:
+    following = next((each for each in body[body.index(node) :] if not isinstance(each, n.Set)), None)
+    if following is None:
+        return isinstance(parent, n.Construct) and node.variable in parent.variables
+    return isinstance(following, n.Leave | n.Loop)

@@ -64,6 +64,10 @@ class BlockFunction:
         self._words: dict[tuple[int, DType], Lanes] = {}
         self.staging, self.staged_offsets = code.scratch(8 * WARP_SIZE), code.scratch(8 * WARP_SIZE)
         """Room for an element and an offset from each lane, on their way to or from a general path."""
+        self.inline_paths = 0
+        """The accesses with varying offsets that have been given a path of their own."""
+        self.interleaved: dict[int, Lanes] = {}
+        """By slot, the values of the group of interleaved stores that is being emitted."""
         self._fault_node, self._fault_lanes = Cell(code, INT64), Cell(code, UINT32)
         self._entry, self._start, self._faulted = code.builder.block, code.label(), code.label()
         code.builder.position_at_end(self._start)
@@ -99,7 +103,8 @@ class BlockFunction:
     def fault(self, node: n.Node, lanes: Lanes, asked: bool = False) -> None:
         """Stop the block, for the lowest of these lanes."""
         self._fault_node.set(~node.number if asked else node.number)
-        self._fault_lanes.set(1 << self.lane_loop[1] if self.lane_loop else lanes)
+        is_alone = self.lane_loop and self.lane_loop[0].group == 1
+        self._fault_lanes.set(1 << self.lane_loop[1] if self.lane_loop and is_alone else lanes)
         self.code.jump(self._faulted)
         self.code.place(self.code.label())
 

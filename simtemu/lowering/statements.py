@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from llvmlite import ir
 
-from simtemu.codegen.code import Cell
+from simtemu.codegen.code import Cell, lowest_bit
 from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
-from simtemu.ir.types import ALL_LANES, BOOL, INT64, UINT32, WARP_SIZE
+from simtemu.ir.types import ALL_LANES, BOOL, INT32, INT64, UINT32, WARP_SIZE
 from simtemu.lowering import messages
 from simtemu.lowering.events import Observer
 from simtemu.lowering.function import BlockFunction
@@ -67,6 +67,10 @@ class StatementEmitter:
         if node in self.suspension.live_across:
             cell = self.values.held[node] = self.function.cell(lanes.dtype, lanes.width, persistent=True)
             cell.set(lanes)
+
+    def declare(self, node: n.Construct) -> None:
+        persistent = self.suspension.keeps_variables(node, node in self.uniformity.divergent)
+        self.variables.declare(node.variables, persistent)
 
     # Values.
 
@@ -147,7 +151,7 @@ class StatementEmitter:
 
     def emit_If(self, node: n.If) -> None:
         function, code = self.function, self.code
-        self.variables.declare(node.variables, self.suspension.within(node))
+        self.declare(node)
         if node.written and function.observers:
             function.notify("on_branch", node, self.values.condition(node.condition) & function.mask)
         if node not in self.uniformity.divergent:
@@ -188,7 +192,7 @@ class StatementEmitter:
 
     def emit_Scope(self, node: n.Scope) -> None:
         function = self.function
-        self.variables.declare(node.variables, self.suspension.within(node))
+        self.declare(node)
         loop = node.body[-1] if node.body else None
         vectorized = isinstance(loop, n.Loop) and loop.counter is not None and loop.counter.is_vectorized
         if node.by_lane:
@@ -215,23 +219,27 @@ class StatementEmitter:
     def scope_body(self, node: n.Scope) -> None:
         for loop in node.body[-1:]:
             if isinstance(loop, n.Loop):
-                self.variables.declare(loop.variables, self.suspension.within(loop))
+                self.declare(loop)
         self.body(node.body)
 
     def lane_by_lane(self, node: n.Scope, mask: int) -> None:
         function, code, entry = self.function, self.code, self.function.mask
         used = {value: None for each in self.tree.inside(node) for value in each.operands()}
-        outside = [
-            value for value in used if value.number < node.number and not function.facts(value).is_uniform
-        ]
+        outside = [each for each in used if node.makes_uniform(each) and not function.facts(each).is_uniform]
         wholes = [function.lanes(value, function.facts(value).held_as) for value in outside]
         spilled, held = list(map(code.spill, wholes)), dict(self.values.held)
-        with self.variables.lane_by_lane(node.variables) as turn, code.each_bit(entry) as lane:
+        rows, waiting = node.variables if node.group == 1 else [], code.cell(entry)
+        with self.variables.lane_by_lane(rows) as turn, code.forever() as done:
+            left = waiting.get()
+            code.jump_if(left == 0, done)
+            lane = lowest_bit(left)
+            members = left & (((1 << node.group) - 1) << (lane & -node.group))
+            waiting.set(left & (left - 1) if node.group == 1 else left ^ members)
             turn.set(lane)
             for value, whole, copy in zip(outside, wholes, spilled, strict=True):
                 self.values.held[value] = copy.element(lane, whole.dtype).load(whole.dtype).to(value.dtype)
             function.lane_loop = node, lane
-            function.active.set(mask)
+            function.active.set(mask if node.group == 1 else members)
             self.scope(node)
             function.lane_loop = None
         self.values.held = held
@@ -252,11 +260,14 @@ class StatementEmitter:
         turn = code.cell(code.lanes(0, INT64)) if node.turn else None
         with code.forever():
             if counter:
-                self.define(counter, position.get())
+                self.values.held[counter] = position
             self.body(node.body[1:] if counter else node.body)
             if counter and facts.constant is None:
                 step = function.lanes(counter.step, position.dtype)
-                position.set(position.get() + (step * WARP_SIZE if counter.is_vectorized else step))
+                current = position.get()
+                if position.dtype is INT32 and facts.lane_range.high == INT32.highest:
+                    current = current.min(INT32.highest - step)
+                position.set(current + (step * WARP_SIZE if counter.is_vectorized else step))
             if node.is_interruptible:
                 function.check_back_edge(
                     node, self.warps.find_starving_lanes if self.warps and polls else None

@@ -8,7 +8,7 @@ from simtemu.codegen.code import Cell, Code
 from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir import nodes as n
 from simtemu.ir.operations import Operation
-from simtemu.ir.types import BOOL, FP32, INT32, UINT32, WARP_SIZE, DType
+from simtemu.ir.types import BOOL, FP32, INT8, INT32, INT64, UINT32, WARP_SIZE, DType
 from simtemu.numerics import operations as ops
 from simtemu.passes.analyses.facts import Facts, integer_operation
 
@@ -81,7 +81,24 @@ class Values:
         inputs = node.inputs
         if operation in ops.RESIZES:
             return self.lanes(inputs[0], result.held_as) if inputs[0].dtype is not BOOL else None
+        if operation in ops.ORDERINGS and (compared := self._compare_with_bound(node)) is not None:
+            return compared
         return self._narrowed(node, operation, result)
+
+    def _compare_with_bound(self, node: n.Apply) -> Lanes | None:
+        """Compare an affine value with a uniform one in bytes: each offset, with the bound less the base."""
+        for order in (1, -1):
+            moving, bound = node.inputs[::order]
+            facts, limit = self.facts(moving), self.facts(bound)
+            is_close = facts.offsets and facts.never_wraps and max(map(abs, facts.offsets)) < INT8.highest
+            if facts.offsets and is_close and limit.is_uniform and facts.fits(INT64) and limit.fits(INT64):
+                distance = self.lanes(bound, INT64).intrinsic("ssub.sat", self.stored(moving).to(INT64))
+                near = distance.clamp(INT8.lowest, INT8.highest).to(INT8)
+                outcome: Lanes = node.operation.routine(
+                    *[self.code.lanes(facts.offsets, INT8), near][::order]
+                )
+                return outcome
+        return None
 
     def _narrowed(self, node: n.Apply, operation: Operation, result: Facts) -> Lanes:
         routine, inputs = node.operation.routine, node.inputs

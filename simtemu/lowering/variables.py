@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from simtemu.codegen.code import Cell, Pointer
-from simtemu.codegen.lanes import Lanes, where
+from simtemu.codegen.lanes import Lanes
 from simtemu.ir import nodes as n
-from simtemu.ir.types import BOOL, UINT32, WARP_SIZE
+from simtemu.ir.types import UINT32, WARP_SIZE
 from simtemu.lowering.function import BlockFunction
+from simtemu.numerics.warp import blend
 from simtemu.passes.analyses.facts import Facts
 
 
@@ -62,7 +63,7 @@ class Variables:
             self.function.values.like(value, self.uniformity.variables[variable]),
         )
         if self._is_blended(variable) and variable not in self._unmasked:
-            new = where(self.function.mask.view(BOOL), new, cell.get())
+            new = blend(self.function.mask, new, cell.get())
         cell.set(new)
 
     def _is_blended(self, variable: n.Variable) -> bool:

@@ -8,12 +8,15 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
+from simtemu.codegen.code import Code
 from simtemu.codegen.lanes import Lanes, where
-from simtemu.ir.types import FP16, FP64, HALVES, DType
+from simtemu.ir.types import FP16, FP64, HALVES, INT64, DType
 from simtemu.numerics.formats import FORMATS
 from simtemu.numerics.rounding import narrow, widen
 
 Binary = Callable[[Lanes, Lanes], Lanes]
+_ROUNDER = float(3 << 51)
+"""Adding it to a much smaller FP64 rounds that to an integer, which then stands in the sum's low bits."""
 
 
 def _rounded(x: Lanes, dtype: DType) -> Lanes:
@@ -116,12 +119,51 @@ def _python_divmod(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
         return _rounded(quotient, a.dtype), _rounded(rest, a.dtype)
     if b.known and b.known.bit_count() == 1 and b.known <= a.dtype.highest:
         return a >> (b.known.bit_length() - 1), a & (b.known - 1)
+    if (width := max(a.width, b.width)) > 1 and a.dtype.bits == 64:
+        return _wide_divmod(a.broadcast(width), b)
+    if width > 1 and b.known is None:
+        quotient = _rounded_quotient(a.to(FP64), b.to(FP64)).view(INT64).to(a.dtype)
+        return quotient, a - quotient * b
     quotient = divide(a, b)
     rest = a - quotient * b
     if not a.dtype.is_signed:
         return quotient, rest
     overshot = (rest != 0) & ((rest ^ b) < 0) & (b != 0)
     return where(overshot, quotient - 1, quotient), where(overshot, rest + b, rest)
+
+
+def _rounded_quotient(a: Lanes, b: Lanes) -> Lanes:
+    """`a // b + _ROUNDER`, for integers below 2^49 in FP64 lanes. Its low bits are the quotient.
+
+    `a / b + 0.5 / |b|` has the same floor, and lies at least `0.5 / |b|` from an integer. That is more than
+    these operations can be off by, so taking 0.5 from it and rounding to nearest gives the floor exactly.
+    """
+    reciprocal = where(b == 0, 0.0, 1.0 / b)
+    return a * reciprocal + where(b == 0, -1.0, abs(reciprocal) * 0.5 - 0.5) + _ROUNDER
+
+
+def _wide_divmod(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
+    """64-bit lanes nearly always hold numbers that FP64 can divide. Otherwise divide one lane at a time."""
+    code, rounder = Code.of(a), a.code.lanes(_ROUNDER, FP64).view(a.dtype)
+    quotient, rest, end = code.cell(a), code.cell(a), code.label()
+    shift = 1 << 48 if a.dtype.is_signed else 0
+    with code.when(((a + shift).reduce("or") | (b + shift).reduce("or")).bits < 1 << 49, likely=True):
+        x, y = ((each + rounder).view(FP64) - _ROUNDER for each in (a, b))
+        rounded = _rounded_quotient(x, y)
+        quotient.set(rounded.view(a.dtype) - rounder)
+        rest.set((x - (rounded - _ROUNDER) * y + _ROUNDER).view(a.dtype) - rounder)
+        code.jump(end)
+    rows = code.spill(a), code.spill(b.broadcast(a.width))
+    with code.count(a.width) as lane:
+        places = [row.element(lane, a.dtype) for row in rows]
+        for place, result in zip(
+            places, _python_divmod(*(each.load(a.dtype) for each in places)), strict=True
+        ):
+            place.store(result)
+    for cell, row in zip((quotient, rest), rows, strict=True):
+        cell.set(row.load(a.dtype, a.width))
+    code.place(end)
+    return quotient.get(), rest.get()
 
 
 def _float_divmod(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:

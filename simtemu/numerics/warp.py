@@ -5,11 +5,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from simtemu.codegen import target
 from simtemu.codegen.code import Code
-from simtemu.codegen.lanes import Lanes, concatenate, where
-from simtemu.ir.types import BOOL, INT32, UINT32, WARP_SIZE
+from simtemu.codegen.lanes import Lanes, Operand, concatenate, where
+from simtemu.ir.types import BOOL, INT32, UINT32, WARP_SIZE, DType, integer
 from simtemu.numerics import arithmetic
+
+
+def lanes_of(bits: Lanes, dtype: DType, width: int = WARP_SIZE) -> Lanes:
+    """The low bits of a UINT32 as BOOL lanes, in the form that selects among lanes of this dtype soonest."""
+    if dtype.bits < 32 or target.has("avx512f") or bits.known is not None:
+        return bits.view(BOOL).shuffle(range(width))
+    # Without mask registers, LLVM would expand the bits to bytes first, and then widen those.
+    wide = bits.to(integer(dtype.bits))
+    return wide & wide.code.lanes([1 << lane for lane in range(width)], wide.dtype) != 0
+
+
+def blend(active: Lanes, chosen: Lanes, otherwise: Operand) -> Lanes:
+    """`chosen` in the active lanes."""
+    return where(lanes_of(active, chosen.dtype), chosen, otherwise)
 
 
 def ballot(active: Lanes, predicate: Lanes) -> Lanes:
@@ -18,32 +34,32 @@ def ballot(active: Lanes, predicate: Lanes) -> Lanes:
 
 def shuffle(active: Lanes, value: Lanes, source: Lanes) -> Lanes:
     """Each lane reads lane `source`. An inactive lane reads as all ones, so that using it shows."""
-    offered = where(active.view(BOOL), value.bits, -1)
+    offered = blend(active, value.bits, -1)
     source = source.to(INT32) & (WARP_SIZE - 1)
-    if value.dtype.bits <= 32 and target.has("avx2"):
-        return _permute_avx2(offered.to(INT32), source).to(offered.dtype).view(value.dtype)
+    if can_permute(value.dtype):
+        parts = groups_of_eight(offered)
+        return concatenate([permute(parts, index) for index in groups_of_eight(source)]).view(value.dtype)
     table, result = Code.of(active).spill(offered), offered
     for lane in range(WARP_SIZE):
         result = result.with_lane(lane, table.element(source[lane], offered.dtype).load(offered.dtype))
     return result.view(value.dtype)
 
 
-def _permute_avx2(value: Lanes, source: Lanes) -> Lanes:
-    """`vpermd` picks among 8 lanes, so ask each quarter and keep the answer from the right one."""
+def can_permute(dtype: DType) -> bool:
+    return dtype.bits <= 32 and target.has("avx2")
 
-    def quarters(lanes: Lanes) -> list[Lanes]:
-        return [lanes.shuffle(range(start, start + 8)) for start in range(0, WARP_SIZE, 8)]
 
-    def pick(part: Lanes, index: Lanes) -> Lanes:
-        picked = value.code.call_declared("llvm.x86.avx2.permd", part.value.type, [part.value, index.value])
-        return Lanes(value.code, picked, INT32)
+def groups_of_eight(lanes: Lanes) -> list[Lanes]:
+    return [lanes.shuffle(range(start, start + 8)) for start in range(0, lanes.width, 8)]
 
-    parts, results = quarters(value), []
-    for index in quarters(source):
-        a, b, c, d = (pick(part, index) for part in parts)
-        odd = index << 28 < 0
-        results.append(where(index << 27 < 0, where(odd, d, c), where(odd, b, a)))
-    return concatenate(results)
+
+def permute(parts: Sequence[Lanes], index: Lanes) -> Lanes:
+    """Eight integer lanes, picked by INT32 indices from 1, 2 or 4 parts of eight, with AVX2's `vpermd`."""
+    if (half := len(parts) // 2) == 0:
+        wide = parts[0].to(INT32).value
+        picked = index.code.call_declared("llvm.x86.avx2.permd", wide.type, [wide, index.value])
+        return Lanes(index.code, picked, INT32).to(parts[0].dtype)
+    return where(index << (29 - half) < 0, permute(parts[half:], index), permute(parts[:half], index))
 
 
 def reduce_add(active: Lanes, value: Lanes) -> Lanes:
@@ -60,7 +76,7 @@ def reduce_min(active: Lanes, value: Lanes) -> Lanes:
 
 
 def _tree(active: Lanes, value: Lanes, combine: arithmetic.Binary, neutral_bits: int) -> Lanes:
-    return arithmetic.tree(where(active.view(BOOL), value.bits, neutral_bits).view(value.dtype), combine)
+    return arithmetic.tree(blend(active, value.bits, neutral_bits).view(value.dtype), combine)
 
 
 def nth_set_bit(mask: Lanes, rank: Lanes) -> Lanes:

@@ -2,6 +2,7 @@
 
 In lock-step such a loop touches 32 distant places at every step. Lane by lane, it streams through memory. If
 its iterations are independent too, it is vectorised: 32 iterations of one thread become the lanes.
+Where 8 or 16 neighbouring lanes share a row, as with a thread for each feature, they take turns as a group.
 
 Legality. Lane by lane, all iterations of one lane come before any of the next, so:
 1. Nothing in the loop involves other lanes: no collective, atomic, barrier, fence, message or suspension.
@@ -16,17 +17,17 @@ import math
 from itertools import combinations_with_replacement, pairwise
 
 from simtemu.ir import nodes as n
-from simtemu.ir import spaces
 from simtemu.ir.operations import EXPENSIVE
 from simtemu.ir.program import Program, same_value
 from simtemu.ir.types import WARP_SIZE
-from simtemu.passes.analyses.addresses import may_overlap, parameters_behind
+from simtemu.passes.analyses.addresses import disjoint_if
 from simtemu.passes.analyses.induction import Induction, induction
 from simtemu.passes.analyses.structure import structure
 from simtemu.passes.analyses.suspension import suspends
 from simtemu.passes.analyses.uniformity import uniformity
 
 _SHORTEST_VECTORIZED = 8
+_GROUPS = (16, 8)
 _CROWDED_PITCH = 2048
 _COOPERATIVE = n.Collective | n.Atomic | n.Barrier | n.Fence | n.Message
 
@@ -42,8 +43,13 @@ def run_loops_by_lane(program: Program, arguments_alias: bool = False) -> Progra
             continue
         accesses, variable = [node for node in body if isinstance(node, n.Access)], induction(program, loop)
         streams = _streams(program, accesses, variable) if variable else []
-        no_alias = _independence(program, accesses, loop) if streams else None
+        group, shared = _uniform_groups(program, scope, loop)
+        no_alias = _independence(program, accesses, loop) if streams or shared else None
         if no_alias is None or (no_alias and arguments_alias):
+            continue
+        if shared:
+            scope.by_lane, scope.group, scope.shared, changed = True, group, shared, True
+            program.no_alias |= no_alias
             continue
         vectorizable = _is_vectorizable(program, loop, body)
         # One lane at a time computes 32 times less per instruction, so lock-step must be doing badly.
@@ -57,9 +63,37 @@ def run_loops_by_lane(program: Program, arguments_alias: bool = False) -> Progra
     return program.revised(structure) if changed else program
 
 
-def run_loops_by_lane_despite_aliases(program: Program) -> Program:
-    """As `run_loops_by_lane`, but only where it would be legal even if arguments overlap."""
-    return run_loops_by_lane(program, arguments_alias=True)
+def _uniform_groups(program: Program, scope: n.Scope, loop: n.Loop) -> tuple[int, tuple[n.Value, ...]]:
+    """A large group of lanes that agree on a divergent loop's bounds, and all else that they agree on."""
+    facts, tree = uniformity(program), structure(program)
+
+    def agree(value: n.Value, group: int) -> bool:
+        return all(
+            all(offset == offsets[lane & -group] for lane, offset in enumerate(offsets))
+            if (offsets := facts.of(each).offsets)
+            else isinstance(each, n.Apply | n.Load)
+            for each in _up_to_affine(program, value)
+        )
+
+    if loop.counter and scope in facts.divergent and len(tree.exits(loop)) == 1:
+        for group in _GROUPS:
+            if all(agree(bound, group) for bound in loop.counter.operands()):
+                used = {value: None for node in tree.inside(scope) for value in node.operands()}
+                outside = [
+                    each for each in used if each.number < scope.number and not facts.of(each).is_uniform
+                ]
+                return group, tuple(each for each in outside if agree(each, group))
+    return 1, ()
+
+
+def _up_to_affine(program: Program, value: n.Value) -> set[n.Value]:
+    """A value and all that it is computed from, short of what its affine operands are."""
+    found, pending = set(), [value]
+    while pending:
+        if (each := pending.pop()) not in found:
+            found.add(each)
+            pending += () if uniformity(program).of(each).offsets else each.operands()
+    return found
 
 
 def _streams(program: Program, accesses: list[n.Access], variable: Induction) -> list[n.Access]:
@@ -85,17 +119,10 @@ def _independence(program: Program, accesses: list[n.Access], loop: n.Loop) -> s
     """The parameters that must not overlap for no lane to see another's store, or None if one could."""
     no_alias = set()
     for one, other in combinations_with_replacement(accesses, 2):
-        conflict = one.buffer.space is other.buffer.space and n.Effect.WRITE in (one.effect, other.effect)
-        if not conflict or _in_disjoint_rows(program, one, other, loop):
-            continue
-        if one.buffer.space is not spaces.GM:
-            if may_overlap(program, one.buffer, other.buffer):
+        if n.Effect.WRITE in (one.effect, other.effect) and not _in_disjoint_rows(program, one, other, loop):
+            if (pairs := disjoint_if(program, one, other)) is None:
                 return None
-            continue
-        ours, theirs = (parameters_behind(program, each.buffer) for each in (one, other))
-        if ours & theirs or not (ours and theirs):
-            return None
-        no_alias |= {(min(a, b), max(a, b)) for a in ours for b in theirs}
+            no_alias |= pairs
     return no_alias
 
 
@@ -103,7 +130,8 @@ def _in_disjoint_rows(program: Program, one: n.Access, other: n.Access, loop: n.
     """Whether both are to one element, which no other lane or iteration touches."""
     facts, variable = uniformity(program), induction(program, loop)
     same = same_value(one.offset, other.offset) and same_value(one.buffer.address, other.buffer.address)
-    if not (same and variable and loop.counter and one.buffer.dtype is other.buffer.dtype):
+    alike = one.buffer.space is other.buffer.space and one.buffer.dtype is other.buffer.dtype
+    if not (same and alike and variable and loop.counter):
         return False
     offsets, stride = facts.of(one.offset).offsets, variable.stride(one.offset)
     start, stop, step = facts.of(loop.counter.start), facts.of(loop.counter.stop), variable.step

@@ -4,18 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import wraps
+from typing import TypeVar
 
 from simtemu.ir.program import Program
 from simtemu.passes.dead_code import drop_marks, eliminate_dead_code, remove_proven_checks
+from simtemu.passes.exchanges import mark_exchanges
 from simtemu.passes.if_conversion import convert_ifs
 from simtemu.passes.interleaving import interleave_warps
 from simtemu.passes.interruption import mark_interruptible_loops
-from simtemu.passes.lane_loops import run_loops_by_lane, run_loops_by_lane_despite_aliases
+from simtemu.passes.lane_loops import run_loops_by_lane
 from simtemu.passes.mutexes import insert_mutexes
 from simtemu.passes.polling import mark_polling_loops
 from simtemu.passes.privatization import privatize_reductions
+from simtemu.passes.specialization import specialize
 from simtemu.passes.staging import stage_overlapping_inputs
+from simtemu.passes.store_merging import merge_stores
+from simtemu.passes.value_numbering import number_values
 
+_T = TypeVar("_T")
 Pass = Callable[[Program], Program]
 """It may change the nodes in place. Its result is then `program.revised()`."""
 
@@ -29,6 +36,8 @@ class CompileOptions:
     """The keys of the tools that observe it."""
     arguments_alias: bool = False
     """Whether some arguments overlap that an earlier compilation took not to."""
+    known_words: tuple[tuple[int, int], ...] = ()
+    """Words of the launch that are compiled in, each with its value."""
 
 
 def passes_for(options: CompileOptions) -> list[Pass]:
@@ -43,14 +52,22 @@ def passes_for(options: CompileOptions) -> list[Pass]:
         (interleave_warps, True),
         # These change no result.
         (drop_marks, optimize and not is_observed),
+        (_given(specialize, dict(options.known_words)), bool(options.known_words)),
+        (number_values, optimize),
         (remove_proven_checks, optimize),
         (eliminate_dead_code, optimize),
         (privatize_reductions, reorder and not options.arguments_alias),
-        (run_loops_by_lane_despite_aliases if options.arguments_alias else run_loops_by_lane, reorder),
+        (_given(run_loops_by_lane, options.arguments_alias), reorder),
         (convert_ifs, reorder),
+        (_given(merge_stores, options.arguments_alias), reorder),
+        (mark_exchanges, optimize),
         (mark_interruptible_loops, True),
     ]
     return [each for each, runs in listed if runs]
+
+
+def _given(run: Callable[[Program, _T], Program], setting: _T) -> Pass:
+    return wraps(run)(lambda program: run(program, setting))
 
 
 def run_passes(

@@ -16,8 +16,10 @@ from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
 from simtemu.lowering.records import LaunchRecord
 from simtemu.passes.pipeline import CompileOptions
-from simtemu.runtime import faults, options, output
+from simtemu.passes.specialization import specializable_words
+from simtemu.runtime import faults, guesses, options, output
 from simtemu.runtime.compilation import Compilation
+from simtemu.runtime.guesses import KnownWords
 from simtemu.runtime.native import interrupts, threads
 from simtemu.runtime.tooling import Memory, Run, Tool
 
@@ -40,12 +42,14 @@ class Executable:
         self._loops = any(isinstance(node, n.Loop | n.TileOperation) for node in program.nodes)
         threads_per_block = sum(node.threads for node in program.all_of(n.Launch))
         self._few_blocks = 1 if self._loops else _BRIEF // (len(program.nodes) * max(threads_per_block, 32))
+        self._sizes = [at + 1 for at in addresses.values()]
+        self._guesses = guesses.Guesses(specializable_words(program))
         self._compilations: dict[tuple[object, ...], Compilation] = {}
 
     def compilation(
-        self, tools: Sequence[Tool], optimize: bool, arguments_alias: bool = False
+        self, tools: Sequence[Tool], optimize: bool, arguments_alias: bool = False, known: KnownWords = ()
     ) -> Compilation:
-        key = (optimize, tuple([tool.key for tool in tools]) if tools else (), arguments_alias)
+        key = (optimize, tuple([tool.key for tool in tools]) if tools else (), arguments_alias, known)
         if key not in self._compilations:
             self._compilations[key] = Compilation(self.program, CompileOptions(*key), tools)
         return self._compilations[key]
@@ -53,11 +57,14 @@ class Executable:
     def launch(self, grid: tuple[int, int, int], words: list[int], observed: bool = True) -> None:
         settings = options.current()
         tools = (*options.everywhere, *settings.tools) if observed else ()
-        compiled = self.compilation(tools, settings.optimize)
+        known: KnownWords = ()
+        if settings.optimize and sum([words[at] for at in self._sizes]) >= guesses.LARGE_BYTES:
+            known = self._guesses.update((*words, *grid))
+        compiled = self.compilation(tools, settings.optimize, False, known)
         for one, other in compiled.no_alias:
             a, b = self.addresses[one], self.addresses[other]
             if words[a] < words[b] + words[b + 1] and words[b] < words[a] + words[a + 1]:
-                compiled = self.compilation(tools, settings.optimize, arguments_alias=True)
+                compiled = self.compilation(tools, settings.optimize, True, known)
                 break
 
         blocks = grid[0] * grid[1] * grid[2]

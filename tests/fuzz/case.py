@@ -24,12 +24,14 @@ import traceback
 import warnings
 import zlib
 from typing import NamedTuple
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
 from coverage import Coverage
 
 import simtemu
+from simtemu.runtime import guesses
 from simtemu.tools.coverage import feeding
 from tests.fuzz.evaluator.expressions import dtype_named, items_of
 from tests.fuzz.evaluator.machine import Fault, Storage, View
@@ -46,6 +48,7 @@ _FLOAT_ARRAYS = {F16: np.float16, BF16: ml_dtypes.bfloat16, F32: np.float32}
 MODES = {
     "plain": contextlib.nullcontext,
     "unoptimized": lambda: simtemu.options(optimize=False),
+    "specialized": lambda: mock.patch.object(guesses, "LARGE_BYTES", 0),
     "sanitize": simtemu.sanitize,
     "profile": simtemu.profile,
     "trace": lambda: simtemu.trace(block=0, thread=0),

@@ -8,17 +8,21 @@ from collections.abc import Callable
 from llvmlite import ir
 
 from simtemu.codegen.code import Cell, Pointer, lowest_bit
-from simtemu.codegen.lanes import Lanes, where
+from simtemu.codegen.lanes import Lanes, concatenate, where
 from simtemu.errors import NotSupported
 from simtemu.ir import nodes as n
-from simtemu.ir.types import ALL_LANES, BOOL, INT64, UINT8, UINT32, WARP_SIZE, DType, integer
+from simtemu.ir.types import ALL_LANES, BOOL, INT32, INT64, UINT8, UINT32, WARP_SIZE, DType, integer
 from simtemu.lowering.function import BlockFunction
-from simtemu.lowering.memory import general_paths, prefetching
-from simtemu.passes.analyses.facts import Facts, Offsets
-from simtemu.passes.analyses.uniformity import loaded_values
+from simtemu.lowering.memory import gathers, general_paths, permutations, prefetching
+from simtemu.lowering.memory.permutations import GROUP
+from simtemu.numerics import warp
+from simtemu.passes.analyses.facts import CONSECUTIVE, Facts, Offsets
+from simtemu.passes.analyses.uniformity import follows_lanes, loaded_values
 
 _SHORTEST_RUN = 4
-_WIDEST_WINDOW = 2 * WARP_SIZE
+_MOST_INLINE_PATHS = 12
+"""Further accesses take only the general path, so that a long kernel compiles quickly."""
+_WIDEST_WINDOW = 4 * WARP_SIZE
 
 
 class AccessEmitter:
@@ -63,35 +67,44 @@ class AccessEmitter:
     def general(self, data: Pointer, storing: bool) -> Lanes:
         """Take the path that checks each lane. It gives the bits of those out of range."""
         code, function, facts = self.code, self.function, self.facts
-        offsets: list[Lanes | Pointer]
-        routine: Callable[..., Lanes]
+        rest = function.mask, data, function.details
         if facts.offsets is None:
             function.staged_offsets.store(function.values.stored(self.node.offset))
-            offsets = [function.staged_offsets]
-            routine, index = general_paths.scattered, facts.held_as
-        else:
-            offsets = [
-                function.values.stored(self.node.offset),
-                code.table(struct.pack(f"={WARP_SIZE}q", *facts.offsets)),
-            ]
-            routine, index = general_paths.walk, INT64
-        arguments = self.start, self.size, *offsets, function.mask, data, function.details
+            arguments = self.start, self.size, function.staged_offsets, *rest
+            options: dict[str, object] = {"dtype": self.element, "index": facts.held_as}
+            if not storing:
+                size = function.facts(self.node.buffer.size).base_range.low
+                options["is_checked"] = not 0 <= facts.lane_range.low <= facts.lane_range.high < size
+                options["is_loaded"] = self.node.offset in loaded_values(function.program)
+            return code.call_shared(
+                gathers.scatter if storing else gathers.gather, (UINT32, 1), *arguments, **options
+            )
+        base, table = function.values.stored(self.node.offset), struct.pack(f"={WARP_SIZE}q", *facts.offsets)
+        options = {"dtype": self.element, "index": INT64, "storing": storing}
+        is_run = facts.offsets == CONSECUTIVE and self.element.bits >= 32
         return code.call_shared(
-            routine, (UINT32, 1), *arguments, dtype=self.element, index=index, storing=storing
+            general_paths.part_of_run if is_run else general_paths.walk,
+            (UINT32, 1),
+            self.start,
+            self.size,
+            base,
+            code.table(table),
+            *rest,
+            **options,
         )
 
-    def if_consecutive(self, action: Callable[[Pointer], None], end: ir.Block) -> None:
-        """Offsets that are computed and not loaded are consecutive in most warps, pattern or no pattern."""
+    def may_be_close(self) -> bool:
+        """Whether to spend code on inline paths. Offsets that are computed, not loaded, tend to be close."""
         function, offset = self.function, self.node.offset
-        if self.facts.offsets or offset in loaded_values(function.program):
-            return
-        offsets = function.values.stored(offset)
-        first = offsets[0].to(INT64)
-        with self.code.when(
-            general_paths.in_a_row(offsets, self.size, function.mask) & (function.mask == ALL_LANES),
-            likely=True,
-        ):
-            action(self.start.element(first, self.element))
+        if self.facts.offsets or self.node.exchange or offset in loaded_values(function.program):
+            return False
+        function.inline_paths += 1
+        return function.inline_paths <= _MOST_INLINE_PATHS
+
+    def if_consecutive(self, action: Callable[[Pointer], None], end: ir.Block) -> None:
+        offsets = self.function.values.stored(self.node.offset)
+        with self.code.when(general_paths.in_a_row(offsets, self.size, self.function.mask), likely=True):
+            action(self.start.element(offsets[0].to(INT64), self.element))
             self.code.jump(end)
 
     def fault_if_any(self, outside: Lanes) -> None:
@@ -127,13 +140,30 @@ def load(function: BlockFunction, node: n.Load) -> tuple[Lanes, Lanes]:
         if fine.known:
             return access.typed(_load_pattern(access, offsets)), function.mask
 
+    permutes = warp.can_permute(access.element) and not offsets
+    if permutes and (found := permutations.from_small_table(function, node, access.element)) is not None:
+        return access.typed(found), function.mask
+
     result, done = Cell(code, access.element, 1 if uniform else WARP_SIZE), code.cell(function.mask)
     end = code.label()
+
+    def finish(lanes: Lanes) -> None:
+        result.set(lanes)
+        code.jump(end)
+
+    def from_partners(groups: list[Pointer], order: Lanes) -> None:
+        finish(concatenate([warp.permute([group.load(access.element, GROUP)], order) for group in groups]))
+
     if offsets:
         with code.when(fine, likely=True):
-            result.set(_load_pattern(access, offsets))
-            code.jump(end)
-    access.if_consecutive(lambda first: result.set(first.load(access.element, WARP_SIZE)), end)
+            finish(_load_pattern(access, offsets))
+    elif node.exchange and permutes:
+        permutations.if_exchange(function, node, access.element, from_partners)
+    elif access.may_be_close():
+        if permutes and not follows_lanes(function.program, node.offset):
+            permutations.if_in_windows(function, node, access.element, finish)
+        else:
+            access.if_consecutive(lambda first: result.set(first.load(access.element, WARP_SIZE)), end)
     data = function.staging
     outside = access.general(data, False)
     done.set(function.mask ^ outside)
@@ -160,6 +190,8 @@ def _load_pattern(access: AccessEmitter, offsets: Offsets) -> Lanes:
     if run >= _SHORTEST_RUN:
         return general_paths.load_runs(first, offsets, run, element)
     if window <= _WIDEST_WINDOW:
+        if window > WARP_SIZE:
+            prefetching.runs(access.function, access.node, first, (low,), window)
         # Two loads of a power of two, which overlap rather than read past the window.
         half = 1 << (window - 1).bit_length() - 1
         head, tail = (
@@ -190,17 +222,29 @@ def store(function: BlockFunction, node: n.Store) -> None:
 
     value = value.broadcast(WARP_SIZE)
     general, end = code.label(), code.label()
-    if offsets:
+
+    def to_partners(groups: list[Pointer], order: Lanes) -> None:
+        for index, (group, part) in enumerate(zip(groups, warp.groups_of_eight(value), strict=True)):
+            enabled = (function.mask >> GROUP * index).view(INT32) >> order & 1 != 0
+            _store_some(access, group, warp.permute([part], order), enabled)
+        code.jump(end)
+
+    if node.interleaving:
+        _store_interleaved(access, node.interleaving, value, end)
+    elif offsets:
         code.jump_if(~access.in_range(min(offsets), max(offsets)), general, likely=False)
         run = general_paths.run_length(offsets)
         with code.when(function.mask == ALL_LANES, likely=True):
             _store_pattern(access, offsets, run, value)
             code.jump(end)
-        if run == WARP_SIZE and (not function.is_shared(node.buffer) or value.dtype.bits >= 32):
-            _store_some(access, value, function.mask.view(BOOL))
+        if run == WARP_SIZE:
+            _store_active(access, access.first(), value)
             code.jump(end)
     code.place(general)
-    access.if_consecutive(lambda first: first.store(value), end)
+    if node.exchange and warp.can_permute(value.dtype) and not function.is_shared(node.buffer):
+        permutations.if_exchange(function, node, value.dtype, to_partners)
+    elif access.may_be_close():
+        access.if_consecutive(lambda first: _store_run(access, first, value), end)
     data = function.staging
     data.store(value)
     access.fault_if_any(access.general(data, True))
@@ -224,8 +268,43 @@ def _store_pattern(access: AccessEmitter, offsets: Offsets, run: int, value: Lan
         )
 
 
-def _store_some(access: AccessEmitter, value: Lanes, enabled: Lanes) -> None:
-    first = access.first()
+def _store_interleaved(access: AccessEmitter, place: n.Interleaving, value: Lanes, end: ir.Block) -> None:
+    """If the whole run can be written at once, leave that to the last store of the group."""
+    function, (slot, ways) = access.function, place
+    waiting = function.interleaved
+    waiting[slot] = value
+    fine = access.in_range(-slot, ways * WARP_SIZE - 1 - slot) & (function.mask == ALL_LANES)
+    with access.code.when(fine, likely=True):
+        if len(waiting) == ways:
+            run = access.first().element(-slot, access.element)
+            parts = [waiting.pop(each) for each in range(ways)]
+            whole = concatenate(parts + parts[: ways % 2])
+            order = [part * WARP_SIZE + lane for lane in range(WARP_SIZE) for part in range(ways)]
+            prefetching.runs(function, access.node, run, (0,), len(order))
+            run.store(whole.shuffle(order))
+        access.code.jump(end)
+
+
+def _store_run(access: AccessEmitter, first: Pointer, value: Lanes) -> None:
+    code, end = access.code, access.code.label()
+    with code.when(access.function.mask == ALL_LANES, likely=True):
+        first.store(value)
+        code.jump(end)
+    _store_active(access, first, value)
+    code.place(end)
+
+
+def _store_active(access: AccessEmitter, first: Pointer, value: Lanes) -> None:
+    function = access.function
+    if not function.is_shared(access.node.buffer):
+        _store_some(access, first, value, warp.lanes_of(function.mask, value.dtype))
+        return
+    function.staging.store(value)
+    arguments = first, function.staging, function.mask
+    access.code.call_shared(general_paths.store_active, None, *arguments, dtype=value.dtype)
+
+
+def _store_some(access: AccessEmitter, first: Pointer, value: Lanes, enabled: Lanes) -> None:
     if access.function.is_shared(access.node.buffer):
         first.store(value, enabled)
     else:  # No other CPU thread touches a block's own memory, so the other elements can be written back.
@@ -239,7 +318,7 @@ def _store_register(access: AccessEmitter, node: n.Store, value: Lanes) -> None:
     )
     end = code.label()
     with code.when(access.in_range(0, value.width - 1), likely=True):
-        _store_some(access, value, enabled)
+        _store_some(access, access.first(), value, enabled)
         code.jump(end)
     arguments = (
         access.start,

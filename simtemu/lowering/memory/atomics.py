@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from simtemu.codegen.code import Pointer, lowest_bit
+from simtemu.codegen.code import Cell, Pointer, lowest_bit
 from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir import nodes as n
-from simtemu.ir.types import ALL_LANES, BOOL, HALVES, INT64, WARP_SIZE
+from simtemu.ir.types import ALL_LANES, BOOL, HALVES, INT64, UINT64, WARP_SIZE
 from simtemu.lowering.function import BlockFunction
 from simtemu.lowering.memory import general_paths
 from simtemu.lowering.memory.accesses import AccessEmitter
 from simtemu.numerics import operations as ops
 from simtemu.numerics.atomics import compare_and_swap_loop, update_shared
+from simtemu.passes.analyses.facts import CONSECUTIVE
 
 _UNROLLED = 8
 
@@ -53,6 +54,12 @@ def atomic(function: BlockFunction, node: n.Atomic) -> Lanes:
     else:
         target = _targets(access)
         waiting = code.cell(function.mask)
+        if shared and access.facts.offsets == CONSECUTIVE and not result_used:
+            _update_in_pairs(access, node, operands, waiting)
+        if shared and not access.facts.offsets:
+            # A locked instruction waits for its cache line alone. Hints let all 32 lines be on their way.
+            with code.count(WARP_SIZE) as lane:
+                target(lane).prefetch(for_writing=True)
         if not shared and dtype not in HALVES:
             # Here a turn is so short that finding the next active lane would double it.
             with (
@@ -65,6 +72,21 @@ def atomic(function: BlockFunction, node: n.Atomic) -> Lanes:
         with code.each_bit(waiting.get()) as lane:
             take_turn(lane, target(lane), shared)
     return olds.load(dtype, WARP_SIZE) if result_used else code.lanes(0, dtype)
+
+
+def _update_in_pairs(access: AccessEmitter, node: n.Atomic, operands: list[Lanes], waiting: Cell) -> None:
+    """Where a whole warp updates consecutive elements, one 64-bit compare-and-swap serves several lanes."""
+    code, first, dtype = access.code, access.first(), node.dtype
+    spilled, lanes = [code.spill(each.broadcast(WARP_SIZE)) for each in operands], 8 // dtype.size
+    with code.when((waiting.get() == ALL_LANES) & (first.address & 7 == 0)):
+        for line in range(0, WARP_SIZE * dtype.size + 1, 64):
+            (first + line).prefetch(for_writing=True)
+        with code.count(WARP_SIZE * dtype.size, 8) as byte:
+            own = [(each + byte).load(dtype, lanes) for each in spilled]
+            compare_and_swap_loop(
+                first + byte, UINT64, lambda old: node.operation.routine(old.view(dtype), *own).view(UINT64)
+            )
+        waiting.set(0)
 
 
 def _targets(access: AccessEmitter) -> Callable[[Lanes], Pointer]:

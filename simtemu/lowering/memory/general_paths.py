@@ -8,13 +8,12 @@ from __future__ import annotations
 
 from itertools import pairwise
 
+from simtemu.codegen import target
 from simtemu.codegen.code import Pointer, lowest_bit
-from simtemu.codegen.lanes import Lanes, concatenate, where
-from simtemu.ir.types import ALL_LANES, BOOL, INT32, INT64, UINT8, UINT32, WARP_SIZE, DType
-from simtemu.numerics.warp import consecutive_lanes, count_bits
+from simtemu.codegen.lanes import Lanes, concatenate
+from simtemu.ir.types import ALL_LANES, FP32, INT32, INT64, UINT8, UINT32, WARP_SIZE, DType
+from simtemu.numerics.warp import consecutive_lanes, count_bits, lanes_of
 from simtemu.passes.analyses.facts import Offsets
-
-_FEW_LANES = 8
 
 
 def report(details: Pointer, offset: Lanes, size: Lanes) -> None:
@@ -56,10 +55,66 @@ def walk(
     return outside.get()
 
 
+def part_of_run(
+    start: Pointer,
+    size: Lanes,
+    base: Lanes,
+    offsets: Pointer,
+    mask: Lanes,
+    data: Pointer,
+    details: Pointer,
+    *,
+    dtype: DType,
+    index: DType,
+    storing: bool,
+) -> Lanes:
+    """As `walk`, for consecutive offsets. Usually only inactive lanes are out of range."""
+    code, first = start.code, start.element(base, dtype)
+    low, high = (
+        base + lane.to(INT64) for lane in (lowest_bit(mask), 31 - mask.intrinsic("ctlz", flags=[True]))
+    )
+    with code.when((low.bits >= size.bits) | (high.bits >= size.bits)):
+        arguments = start, size, base, offsets, mask, data, details
+        code.finish(
+            code.call_shared(walk, (UINT32, 1), *arguments, dtype=dtype, index=index, storing=storing)
+        )
+    if storing:
+        code.call_shared(store_active, None, first, data, mask, dtype=dtype)
+    else:
+        data.store(first.load_enabled(dtype, lanes_of(mask, dtype)))
+    return mask.like(0)
+
+
+def store_active(first: Pointer, data: Pointer, mask: Lanes, *, dtype: DType) -> None:
+    """Store the active lanes of a run that is in range, and touch no other element."""
+    code = first.code
+    # AVX2's masked store is very slow on AMD's CPUs. Active lanes are mostly adjacent, which needs none.
+    if not target.has("avx512f"):
+        low, count = lowest_bit(mask), count_bits(mask)
+        with code.when((mask >> low) + 1 & mask >> low == 0, likely=True):
+            for piece, pieces in ((8, 4), (1, 7)):
+                with code.when(count >= piece):
+                    for lane in (low + (count - piece).min(index * piece) for index in range(pieces)):
+                        first.element(lane, dtype).store(data.element(lane, dtype).load(dtype, piece))
+                    code.finish()
+    if dtype.bits >= 32:
+        first.store(data.load(dtype, WARP_SIZE), lanes_of(mask, dtype))
+        return
+    with code.each_bit(mask) as lane:
+        first.element(lane, dtype).store(data.element(lane, dtype).load(dtype))
+
+
 def outside_lanes(offsets: Lanes, size: Lanes, mask: Lanes) -> Lanes:
     if offsets.dtype is INT32:
         return ((offsets < 0) | (offsets > (size - 1).min(INT32.highest).to(INT32))).view(UINT32) & mask
     return (offsets.to(INT64).bits >= size.bits).view(UINT32) & mask
+
+
+def any_outside(offsets: Lanes, size: Lanes) -> Lanes:
+    """Whether any lane, active or not, is out of range."""
+    if offsets.dtype is INT64:
+        return (offsets | (size - 1 - offsets)).reduce("or") < 0
+    return offsets.bits.reduce("max").to(INT64) >= size.min(offsets.dtype.highest + 1)
 
 
 def in_a_row(offsets: Lanes, size: Lanes, mask: Lanes) -> Lanes:
@@ -70,73 +125,21 @@ def in_a_row(offsets: Lanes, size: Lanes, mask: Lanes) -> Lanes:
     return (agreeing | ~mask == ALL_LANES) & (first >= 0) & (first <= last_start)
 
 
-def scattered(
-    start: Pointer,
-    size: Lanes,
-    places: Pointer,
-    mask: Lanes,
-    data: Pointer,
-    details: Pointer,
-    *,
-    dtype: DType,
-    index: DType,
-    storing: bool,
-) -> Lanes:
-    """An access whose offsets are known only now. They often turn out to be consecutive."""
-    code, offsets = start.code, places.load(index, WARP_SIZE)
-    careful = code.label()
-    code.jump_if(
-        outside_lanes(offsets, size, mask.like(ALL_LANES) if storing else mask) != 0, careful, likely=False
-    )
-    if storing:
-        code.jump_if(mask != ALL_LANES, careful)
-
-    first = offsets[0].to(INT64)
-    begins_so = places.element(1, index).load(index) - places.load(index) == 1
-    with code.when(begins_so), code.when(in_a_row(offsets, size, mask)):
-        source, target = (
-            (data, start.element(first, dtype)) if storing else (start.element(first, dtype), data)
-        )
-        target.store(source.load(dtype, WARP_SIZE))
-        code.finish(mask.like(0))
-
-    if not storing:
-        code.jump_if(count_bits(mask) <= _FEW_LANES, careful)
-        # Inactive lanes read what an active one reads.
-        with code.when(mask != ALL_LANES):
-            places.store(where(mask.view(BOOL), offsets, places.element(lowest_bit(mask), index).load(index)))
-    # Without this, LLVM takes the offsets out of the vector, which is slower than loading them.
-    code.builder.fence("acquire")
-    elements = [start.element(places.element(lane, index).load(index), dtype) for lane in range(WARP_SIZE)]
-    if storing:
-        _store_each(elements, data, dtype)
-    else:
-        _load_each(elements, data, dtype)
-    code.finish(mask.like(0))
-
-    code.place(careful)
-    options = {"dtype": dtype, "index": index, "storing": storing}
-    return code.call_shared(
-        walk, (UINT32, 1), start, size, size.like(0), places, mask, data, details, **options
-    )
-
-
 def strided(first: Pointer, data: Pointer, *, dtype: DType, offsets: Offsets, storing: bool) -> None:
     """All 32 lanes, at constant offsets that are known to be in range."""
-    (_store_each if storing else _load_each)(
-        [first.element(offset, dtype) for offset in offsets], data, dtype
-    )
+    (store_each if storing else load_each)([first.element(offset, dtype) for offset in offsets], data, dtype)
 
 
-def _load_each(elements: list[Pointer], data: Pointer, dtype: DType) -> None:
+def load_each(elements: list[Pointer], data: Pointer, dtype: DType) -> None:
     # Whole vectors are stored, because a vector load would stall on 32 small stores.
-    lanes = data.code.lanes(0, dtype).broadcast(WARP_SIZE)
+    lanes = data.code.lanes(0, dtype).broadcast(len(elements))
     for lane, element in enumerate(elements):
         lanes = lanes.with_lane(lane, element.load(dtype))
-    data.store(lanes)
+    # LLVM would store the halves of a vector that it has just joined, and this opaque step prevents that.
+    data.store(lanes.view(FP32).intrinsic("arithmetic.fence"))
 
 
-def _store_each(elements: list[Pointer], data: Pointer, dtype: DType) -> None:
+def store_each(elements: list[Pointer], data: Pointer, dtype: DType) -> None:
     for lane, element in enumerate(elements):
         element.store(data.element(lane, dtype).load(dtype))
 

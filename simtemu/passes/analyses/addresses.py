@@ -1,13 +1,18 @@
-"""Which memory a buffer may be: its kernel parameters in GM, and its bytes on chip."""
+"""Which memory a buffer may be, and how an offset into it is made up."""
 
 from __future__ import annotations
+
+from collections.abc import Container
 
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
 from simtemu.ir.program import Program, analysis
 from simtemu.numerics import operations as ops
+from simtemu.passes.analyses.facts import integer_operation
 from simtemu.passes.analyses.structure import structure
 from simtemu.passes.analyses.uniformity import uniformity
+
+_FACTORS = {ops.ADD: (1, 1), ops.SUBTRACT: (1, -1), ops.CONVERT: (1,), ops.CAST: (1,)}
 
 
 def parameters_behind(program: Program, buffer: n.Buffer) -> set[int]:
@@ -36,6 +41,50 @@ def may_overlap(program: Program, one: n.Buffer, other: n.Buffer) -> bool:
     """For two buffers on chip."""
     ours, theirs = byte_range(program, one), byte_range(program, other)
     return one.space is other.space and ours.start < theirs.stop and theirs.start < ours.stop
+
+
+def disjoint_if(program: Program, one: n.Access, other: n.Access) -> set[tuple[int, int]] | None:
+    """The pairs of parameters that must not overlap for two accesses to be disjoint. None if that fails."""
+    if one.buffer.space is not other.buffer.space:
+        return set()
+    if one.buffer.space is not spaces.GM:
+        return None if may_overlap(program, one.buffer, other.buffer) else set()
+    ours, theirs = (parameters_behind(program, each.buffer) for each in (one, other))
+    if ours & theirs or not (ours and theirs):
+        return None
+    return {(min(a, b), max(a, b)) for a in ours for b in theirs}
+
+
+def linear_form(
+    program: Program, value: n.Value, opaque: Container[n.Value] = (), depth: int = 8
+) -> tuple[dict[n.Value, int], int]:
+    """An integer as a sum of multiples of other values, and a constant. It holds modulo 2^64.
+
+    An `opaque` value is never taken apart.
+    """
+    facts = uniformity(program)
+    if (constant := facts.of(value).constant) is not None:
+        return {}, constant
+    operation = (
+        integer_operation(value) if isinstance(value, n.Apply) and depth and value not in opaque else None
+    )
+    if isinstance(value, n.Apply) and operation and operation.range_rule:
+        inputs = [facts.of(each) for each in value.inputs]
+        exact = operation.range_rule(*(each.lane_range for each in inputs))
+        factors: tuple[int | None, ...] = ()
+        if value.dtype.bits == 64 or (exact and value.dtype.holds(exact.low, exact.high)):
+            factors = _FACTORS.get(operation, ())
+            if operation is ops.MULTIPLY:
+                factors = inputs[1].constant, inputs[0].constant
+        if any(factors):
+            terms, total = dict[n.Value, int](), 0
+            for each, factor in zip(value.inputs, factors, strict=False):
+                if factor:
+                    inner, constant = linear_form(program, each, opaque, depth - 1)
+                    terms |= {term: terms.get(term, 0) + factor * times for term, times in inner.items()}
+                    total += factor * constant
+            return terms, total
+    return {value: 1}, 0
 
 
 def alignment(program: Program, address: n.Value) -> int:

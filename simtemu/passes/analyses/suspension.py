@@ -35,6 +35,16 @@ class Suspension:
         """Whether the code that runs a construct, a warp or else the block, may be suspended inside it."""
         return self._between(node, node.number, self._end(node))
 
+    def keeps_variables(self, node: n.Construct, is_divergent: bool) -> bool:
+        """Whether a construct's variables must be kept in a frame.
+
+        In SIMT code a `Set` stands just before a jump, and its `Get` just after. So only a back edge that
+        suspends can come between them, or else the code of other lanes.
+        """
+        if is_divergent or not self._tree.launch_of(node):
+            return self.within(node)
+        return suspends(node)
+
     def of_warps_in(self, launch: n.Launch) -> bool:
         return _any_between(self._of_warps, launch.number, self._end(launch))
 

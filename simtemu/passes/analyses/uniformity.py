@@ -8,11 +8,16 @@ from simtemu.ir import nodes as n
 from simtemu.ir import ranges
 from simtemu.ir.program import Program, analysis
 from simtemu.ir.ranges import Range
-from simtemu.ir.types import INT64, WARP_SIZE, warps_of
+from simtemu.ir.types import BOOL, INT32, INT64, WARP_SIZE, warps_of
 from simtemu.numerics import operations as ops
 from simtemu.passes.analyses import facts
+from simtemu.passes.analyses.conditions import implied_ranges
 from simtemu.passes.analyses.facts import CONSECUTIVE, UNIFORM, Facts
 from simtemu.passes.analyses.structure import structure
+
+# The limits of widening. Below 2^30, the sum of two values still fits 32 bits, as in a binary search.
+_LOWS, _HIGHS = (0, 1 - (1 << 30), INT32.lowest), ((1 << 30) - 1, INT32.highest)
+_SLOPE_KEEPING = (ops.ADD, ops.SUBTRACT, ops.MINIMUM, ops.MAXIMUM, ops.SELECT, *ops.RESIZES)
 
 
 class Uniformity:
@@ -29,6 +34,8 @@ class Uniformity:
         self._around: list[n.Node] = []
         self._lane_loop: n.Scope | None = None
         self._inputs: dict[n.Apply, list[Facts]] = {}
+        self._narrowed: dict[n.Value, Range] = {}
+        """Tighter ranges that the conditions around the current node imply."""
         self._changed = True
         while self._changed:
             self._changed = False
@@ -37,12 +44,24 @@ class Uniformity:
             self._walk(program.body)
 
     def of(self, value: n.Value, lane_loop: n.Scope | None = None) -> Facts:
-        """The facts of a value. Within a scope that runs lane by lane, all from outside it is uniform."""
+        """The facts of a value. Within a scope whose lanes take turns, more values are uniform."""
         found = self.values.get(value) or self.values.setdefault(value, _given(value))
-        return found.one_lane() if lane_loop and value.number < lane_loop.number else found
+        return found.one_lane() if lane_loop and lane_loop.makes_uniform(value) else found
 
     def _of(self, value: n.Value) -> Facts:
-        return self.of(value, self._lane_loop)
+        found = self.of(value, self._lane_loop)
+        if value in self._narrowed and (found.offsets is None or found.is_uniform):
+            return Facts(found.dtype, self._narrowed[value], found.offsets)
+        return found
+
+    def _assume(self, condition: n.Value, outcome: bool) -> None:
+        """Narrow the ranges that a condition bounds. None becomes a constant, which is held differently."""
+        for value, implied in implied_ranges(condition, outcome, lambda each: self._of(each).lane_range):
+            if (
+                implied.low < implied.high
+                and (tight := ranges.wrapped(implied, value.dtype)).low < tight.high
+            ):
+                self._narrowed = {**self._narrowed, value: tight}
 
     def _walk(self, body: n.Body) -> None:
         for node in body:
@@ -68,9 +87,17 @@ class Uniformity:
         elif isinstance(node, n.Scope) and node.by_lane:
             self._lane_loop = node
         self._around.append(node)
-        for body in node.bodies():
+        narrowed = self._narrowed
+        for arm, body in enumerate(node.bodies()):
+            if isinstance(node, n.If):
+                self._assume(node.condition, not arm)
             self._walk(body)
+            self._narrowed = narrowed
         self._around.pop()
+        if isinstance(node, n.If):
+            for outcome, other in ((True, node.otherwise), (False, node.body)):
+                if other and isinstance(other[-1], n.Leave):
+                    self._assume(node.condition, outcome)
         if node in self.divergent or node is self._lane_loop:
             # Where only one arm of an `If` falls through, all the lanes that go on were set together.
             is_scope = isinstance(node, n.Scope)
@@ -96,8 +123,8 @@ class Uniformity:
             self._changed = True
             # Widening: jump to a limit, so that a counter does not take a walk for each of its values.
             dtype, was, now = variable.dtype, old.base_range, joined.base_range
-            low = now.low if now.low >= was.low else 0 if now.low >= 0 else dtype.lowest
-            high = now.high if now.high <= was.high else dtype.highest
+            low = max([dtype.lowest, *(each for each in (was.low, *_LOWS) if each <= now.low)])
+            high = min([dtype.highest, *(each for each in (was.high, *_HIGHS) if each >= now.high)])
             joined = facts.make(dtype, now._replace(low=low, high=high), joined.offsets)
         self.variables[variable] = joined
 
@@ -128,6 +155,10 @@ class Uniformity:
         if offsets and not INT64.holds(low + min(offsets), high + max(offsets)):
             low, high = INT64.lowest, INT64.highest
         modulus = math.gcd(first.modulus, stride.alignment)
+        fits = low >= INT32.lowest and max(first.high, stop.lane_range.high, stride.high) <= INT32.highest
+        if fits and not offsets and high > INT32.highest:
+            # The lowering saturates it. Only a lane that has reached the stop, and so leaves, gets that far.
+            high, modulus = INT32.highest, 1
         return facts.make(INT64, Range(low, high, modulus, first.residue), offsets)
 
 
@@ -160,3 +191,12 @@ def loaded_values(program: Program) -> set[n.Value]:
         if is_loaded and not uniformity(program).of(node).offsets:
             found.add(node)
     return found
+
+
+def follows_lanes(program: Program, value: n.Value) -> bool:
+    """Whether a varying integer is probably consecutive: it only adds to, resizes or clamps affine ones."""
+    return all(
+        each.operation in _SLOPE_KEEPING
+        for each in structure(program).origins(value, through_memory=False)
+        if isinstance(each, n.Apply) and not uniformity(program).of(each).offsets and each.dtype is not BOOL
+    )
