@@ -23,6 +23,7 @@ SECTIONS = {
     "cache": ["latency:disk_cache", "latency:start_up"],
     "scaling": ["scaling:workers", "scaling:elements"],
     "fp8": ["fp8:against_ml_dtypes", "fp8:against_torch", "fp8:against_en_dtypes", "fp8:register_loop"],
+    "tiles": ["tile_operations:reductions", "tile_operations:broadcasts", "tile_operations:sorting"],
     "sanitizer": ["tools:sanitizer", "tools:against_oclgrind", "tools:sanitizer_memory"],
     "profiler": ["tools:profiler"],
 }

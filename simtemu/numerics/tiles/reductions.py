@@ -5,10 +5,11 @@ Along a row the device works a register at a time. A *chunk* is the columns that
 
 from __future__ import annotations
 
+import functools
 import operator
 
 from simtemu.codegen.lanes import Lanes, where
-from simtemu.ir.types import INT32, INT64
+from simtemu.ir.types import FP32, INT32, INT64, integer
 from simtemu.numerics import arithmetic, casts
 from simtemu.numerics.registers.lanewise import OPERATIONS, rounded
 from simtemu.numerics.registers.masks import lane_count
@@ -28,13 +29,27 @@ def row_sum(out: View, source: View, ctrl: Lanes) -> None:
         with code.count(source.columns, width) as column:
             chunk = source.load_padded(row, column, source.columns - column, zero.broadcast(width))
             if dtype.is_integer:
-                term = chunk.reduce("add")
+                total.set(OPERATIONS["add"](ctrl, total.get(), chunk.reduce("add")))
+            elif dtype is FP32:  # A NaN stays one, so it is made canonical only at the end.
+                total.set(total.get() + _tree_sum(chunk))
             else:
-                term = rounded(
-                    arithmetic.tree(widen(chunk), operator.add), dtype, casts.halves_saturate(ctrl)
-                )
-            total.set(OPERATIONS["add"](ctrl, total.get(), term))
-        out.at(row, 0).store(total.get())
+                term = rounded(_tree_sum(widen(chunk)), dtype, casts.halves_saturate(ctrl))
+                total.set(OPERATIONS["add"](ctrl, total.get(), term))
+        out.at(row, 0).store(rounded(total.get(), FP32) if dtype is FP32 else total.get())
+
+
+def _tree_sum(x: Lanes) -> Lanes:
+    """`arithmetic.tree` of FP32 sums, whose first two levels keep each lane within its 16 bytes.
+
+    Shuffles that do so are the cheapest on x86. `terms` tracks which term of the level each lane holds.
+    """
+    terms = list(range(x.width))
+    for _ in range(2):
+        evens = [start + lane for start in range(0, x.width, 16) for lane in (0, 2, 8, 10, 4, 6, 12, 14)]
+        x = x.shuffle(evens) + x.shuffle([lane + 1 for lane in evens])
+        terms = [terms[lane] // 2 for lane in evens]
+    evens, odds = ([terms.index(term) for term in range(first, x.width, 2)] for first in (0, 1))
+    return arithmetic.tree(x.shuffle(evens) + x.shuffle(odds), operator.add)
 
 
 def row_product(out: View, source: View, ctrl: Lanes) -> None:
@@ -53,35 +68,60 @@ def row_product(out: View, source: View, ctrl: Lanes) -> None:
         out.at(row, 0).store(product)
 
 
+class _Extremes:
+    """The running "max" or "min" of each lane.
+
+    Floats are compared as their bits, which is cheaper than making keys. Either extreme, and a NaN of either
+    sign, is then the highest as a signed integer, or the highest or the lowest as an unsigned one.
+    """
+
+    def __init__(self, source: View, which: str) -> None:
+        self._dtype, self._which = source.dtype, which
+        signed, unsigned = (integer(source.dtype.bits, signed=flag) for flag in (True, False))
+        folds = [(signed, "max"), (unsigned, "max"), (unsigned, "min")]
+        worst = _worst(source, which).broadcast(WIDTH)
+        self._cells = [
+            (source.code.cell(worst.view(dtype)), fold)
+            for dtype, fold in (folds if source.dtype.is_float else [(source.dtype, which)])
+        ]
+
+    def update(self, values: Lanes) -> None:
+        for cell, fold in self._cells:
+            cell.set(getattr(cell.get(), fold)(values.view(cell.dtype)))
+
+    def keys(self) -> Lanes:
+        candidates = (to_keys(cell.get().view(self._dtype), self._which) for cell, _ in self._cells)
+        return functools.reduce(getattr(Lanes, self._which), candidates)
+
+
 def row_extreme(out: View, source: View, *, which: str) -> None:
     code, padding = source.code, _worst(source, which).broadcast(WIDTH)
     with code.count(source.rows) as row:
-        best = code.cell(to_keys(padding, which))
+        best = _Extremes(source, which)
         with code.count(source.columns, WIDTH) as column:
-            keys = to_keys(source.load_padded(row, column, source.columns - column, padding), which)
-            best.set(getattr(best.get(), which)(keys))
-        out.at(row, 0).store(from_keys(best.get().reduce(which), source.dtype))
+            best.update(source.load_padded(row, column, source.columns - column, padding))
+        out.at(row, 0).store(from_keys(best.keys().reduce(which), source.dtype))
 
 
 def row_best_index(out: View, source: View, *, which: str) -> None:
     """A chunk wins only if its extreme is strictly better, so one that holds a NaN never does."""
     code, worst, width = source.code, _worst(source, which), lane_count(source.dtype)
 
-    def keys_at(row: Lanes, column: Lanes) -> Lanes:
-        return to_keys(
-            source.load_padded(row, column, source.columns - column, worst.broadcast(width)), which
-        )
+    def chunk_at(row: Lanes, column: Lanes) -> Lanes:
+        return source.load_padded(row, column, source.columns - column, worst.broadcast(width))
 
     with code.count(source.rows) as row:
         best, winner = code.cell(worst), code.cell(code.lanes(-1, INT64))
         with code.count(source.columns, width) as column:
-            extreme = from_keys(keys_at(row, column).reduce(which), source.dtype)
-            wins = _BEATS[which](extreme, best.get())
-            best.set(where(wins, extreme, best.get()))
-            winner.set(where(wins, column, winner.get()))
+            chunk = chunk_at(row, column)
+            with code.when(_BEATS[which](chunk, best.get()).reduce("or")):
+                extreme = from_keys(to_keys(chunk, which).reduce(which), source.dtype)
+                wins = _BEATS[which](extreme, best.get())
+                best.set(where(wins, extreme, best.get()))
+                winner.set(where(wins, column, winner.get()))
         out.at(row, 0).store(code.lanes(0, out.dtype))
         with code.when(winner.get() >= 0):
-            keys = keys_at(row, winner.get())
+            keys = to_keys(chunk_at(row, winner.get()), which)
             lanes = where(keys == to_keys(best.get(), which), code.lanes(range(width), keys.dtype), width)
             out.at(row, 0).store((winner.get() + lanes.reduce("min").to(INT64)).to(out.dtype))
 
@@ -107,10 +147,10 @@ def column_fold(out: View, source: View, ctrl: Lanes, *, operation_name: str) ->
 def column_extreme(out: View, source: View, *, which: str) -> None:
     code = source.code
     with out.each_vector() as (_, column, count):
-        best = code.cell(to_keys(_worst(source, which), which).broadcast(WIDTH))
+        best = _Extremes(source, which)
         with code.count(source.rows) as row:
-            best.set(getattr(best.get(), which)(to_keys(source.load(row, column, count), which)))
-        out.store(0, column, count, from_keys(best.get(), source.dtype))
+            best.update(source.load(row, column, count))
+        out.store(0, column, count, from_keys(best.keys(), source.dtype))
 
 
 def column_best_index(out: View, source: View, *, which: str) -> None:

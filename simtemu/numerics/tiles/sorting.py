@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from simtemu.codegen.code import Code, Pointer
-from simtemu.codegen.lanes import Lanes, where
+from simtemu.codegen.lanes import Lanes, concatenate, where
 from simtemu.ir.types import FP64, INT32, INT64, UINT32, UINT64, DType
 from simtemu.numerics.formats import FORMATS
 from simtemu.numerics.tiles.views import View, first_lanes
@@ -169,10 +169,11 @@ def _merge_two(out: Pointer, a: Pointer, b: Pointer, count: Lanes) -> None:
 
     def take() -> Lanes:
         ours, theirs = (cursor.get() for cursor in cursors)
-        is_ours = Pointer.at(ours).load(INT64) > Pointer.at(theirs).load(INT64)
-        cursors[0].set(where(is_ours, ours + _BLOCK * FP64.size, ours))
-        cursors[1].set(where(is_ours, theirs, theirs + _BLOCK * FP64.size))
-        return Pointer.at(where(is_ours, ours, theirs)).load(FP64, _BLOCK)
+        # A mask, because LLVM would turn a select into a branch, which the data makes unpredictable.
+        is_ours = Pointer.at(theirs).load(INT64) - Pointer.at(ours).load(INT64) >> 63
+        cursors[0].set(ours + (is_ours & _BLOCK * FP64.size))
+        cursors[1].set(theirs + (~is_ours & _BLOCK * FP64.size))
+        return Pointer.at(theirs + (ours - theirs & is_ours)).load(FP64, _BLOCK)
 
     held = code.cell(take())
     with code.count(count, _BLOCK) as done:
@@ -183,11 +184,27 @@ def _merge_two(out: Pointer, a: Pointer, b: Pointer, count: Lanes) -> None:
 
 
 def _bitonic_sorted(x: Lanes) -> Lanes:
-    """Batcher's network, which puts a sequence that rises and falls once into descending order."""
-    distance = x.width
-    while distance := distance // 2:
-        upper = [lane for lane in range(x.width) if not lane & distance]
-        lower = [lane + distance for lane in upper]
-        a, b = x.shuffle(upper), x.shuffle(lower)
-        x = a.max(b).shuffle([(upper + lower).index(lane) for lane in range(x.width)], a.min(b))
-    return x
+    """Batcher's network, which puts 16 lanes that rise and fall once into descending order.
+
+    It works on vectors of four, and pairs lanes by exchanges that are one instruction each on x86.
+    """
+    a, b, c, d = (x.shuffle(range(start, start + 4)) for start in range(0, _BLOCK, 4))
+    (a, c), (b, d) = _ordered(a, c), _ordered(b, d)
+    result: list[Lanes] = []
+    for pair in (_ordered(a, b), _ordered(c, d)):
+        by_halves = _ordered(*_exchanged(*pair, 2))
+        by_lanes = _ordered(*_exchanged(*by_halves, 1))
+        result += _exchanged(*_exchanged(*by_lanes, 1), 2)
+    return concatenate(result)
+
+
+def _ordered(a: Lanes, b: Lanes) -> tuple[Lanes, Lanes]:
+    return a.max(b), a.min(b)
+
+
+def _exchanged(a: Lanes, b: Lanes, distance: int) -> tuple[Lanes, Lanes]:
+    """Swap each lane of `b` whose number lacks the bit `distance` with the lane of `a` that has it."""
+    lower = [lane + 4 - distance if lane & distance else lane for lane in range(4)]
+    first, second = a.shuffle(lower, b), a.shuffle([lane + distance for lane in lower], b)
+    # The fence stops LLVM from joining two exchanges into slower, general shuffles.
+    return first.intrinsic("arithmetic.fence"), second.intrinsic("arithmetic.fence")
