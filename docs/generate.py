@@ -118,7 +118,7 @@ return nothing. None was measured on a device. † marks a rule that is inferred
 TILE_NOTES = {
     "Elementwise": """\
 `b` is a tile or a scalar, and `s` a scalar, which is converted to the tile's dtype†. The extent of a
-comparison is that of `a`. Integer `div` truncates†.
+comparison is that of `a`. Integer `div` truncates†, and `maximum` and `minimum` pass a NaN on†.
 A `cast` from FP32 to FP32 rounds to a whole number.""",
     "Reductions": """\
 The extent is the source's. Nothing is widened: `out` has the source's dtype, or for an index INT32 or UINT32.

@@ -79,6 +79,15 @@ def relu(x: Lanes) -> Lanes:
     return where(arithmetic.less_equal(x, x.like(0)), 0, x)
 
 
+def maximum(a: Lanes, b: Lanes) -> Lanes:
+    """As in a register, a NaN is passed on. So too `minimum`."""
+    return floats.max_nan(a, b) if a.dtype.is_float else a.max(b)
+
+
+def minimum(a: Lanes, b: Lanes) -> Lanes:
+    return floats.min_nan(a, b) if a.dtype.is_float else a.min(b)
+
+
 def reciprocal(x: Lanes) -> Lanes:
     return arithmetic.divide(casts.convert(x.code.lanes(1, INT32), x.dtype), x)
 

@@ -92,6 +92,15 @@ def test_an_integer_reciprocal_truncates(name):
     assert_results({"recip(out, a)": np.trunc(1 / a)}, a, a, name)
 
 
+@pytest.mark.parametrize("name", ["FP32", "BF16"])
+def test_maximum_and_minimum_pass_nan_on(name):
+    a, b = operands(name)
+    a[0, :5], b[0, 3:9] = np.nan, np.nan
+    actual = results(["maximum(out, a, b)", "minimum(out, a, b)", "neg(out, a)"], a, b, name)
+    a, b = np.float32([a, b])
+    np.testing.assert_array_equal(np.float32(list(actual.values())), [np.maximum(a, b), np.minimum(a, b), -a])
+
+
 def test_fused_operations():
     a, b = np.random.default_rng(0).integers(-9, 9, (2, 2, 32)).astype(np.float32)
     expected = {  # Each call finds the last one's result in `out`.

@@ -6,8 +6,6 @@ To fuzz a rule once it is mended, delete its line here and its call of `rests_on
 from tests.fuzz.evaluator.scalars import require
 
 UNMENDED = {
-    "a tile maximum or minimum passes NaN on",
-    "a tile neg takes BF16, UINT16 and UINT32",
     "two tiles at one address have a cursor each",
 }
 

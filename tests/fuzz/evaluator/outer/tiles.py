@@ -1,7 +1,7 @@
-"""Transfers and elementwise tile operations. Each reads all its inputs before it writes."""
+"""Transfers and tile operations. Each reads all its inputs before it writes."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 from tests.fuzz.evaluator.outer import arithmetic as a
@@ -21,7 +21,6 @@ from tests.fuzz.evaluator.scalars import (
     convert,
     require,
 )
-from tests.fuzz.evaluator.unmended import rests_on
 
 F = [F16, F32]
 EVERY = INTEGERS + FLOATS
@@ -95,13 +94,10 @@ def _values(operand, out, dtype):
 def _compute(name, out, dtype, operands):
     row = OPERATIONS[name]
     require(dtype in row.dtypes, "an operand of the wrong type")
-    rests_on("a tile neg takes BF16, UINT16 and UINT32", name == "neg" and dtype in (BF16, U16, U32))
     inputs = []
     for letter, operand in zip(row.operands, operands, strict=True):
         require(letter == "E" or isinstance(operand, Tile) == (letter != "S"), "the wrong kind of operand")
         inputs += [] if letter == "W" else [_values(operand, out, dtype)]
-    has_nan = any(value != value for values in inputs for value in values)
-    rests_on("a tile maximum or minimum passes NaN on", has_nan and row.compute in (a.larger, a.smaller))
     inputs += [out.values(out.valid_shape)] if row.reads_out else []
     return a.lanewise(row.compute, dtype, *inputs)
 
@@ -151,6 +147,45 @@ def select(out, mask, yes, no, tmp):
     values = [None if flag is None else x if flag else y for flag, x, y in choices]
     out.write(out.region(), encode(values, out.dtype))
     _clobber(tmp)
+
+
+def _extreme_of(pick):
+    return lambda dtype, *values: reduce(partial(pick, dtype), values)
+
+
+def _sum_in_pairs(dtype, total, *values):
+    for k in range(0, len(values), 2):
+        total = a.add(dtype, total, reduce(partial(a.add, dtype), values[k : k + 2]))
+    return total
+
+
+# Each has its dtypes, and what it makes of one row or column. Sums of other dtypes depend on CTRL.
+REDUCTIONS = {
+    "row_max": ([*F, I8, U8, I16, I32], _extreme_of(a.larger)),
+    "row_min": ([*F, I8, U8, I16, I32], _extreme_of(a.smaller)),
+    "col_max": (EVERY, _extreme_of(a.larger)),
+    "col_min": (EVERY, _extreme_of(a.smaller)),
+    "col_sum": ([F32, BF16], _sum_in_pairs),
+}
+
+
+def reduction(name, out, source, tmp):
+    dtypes, fold = REDUCTIONS[name]
+    require(out.dtype is source.dtype and out.dtype in dtypes and not source.is_dn, "unlike operands")
+    rows, is_along_rows = (
+        split(source.values(source.valid_shape), source.valid_shape[1]),
+        name.startswith("row"),
+    )
+    results = a.lanewise(fold, out.dtype, *(zip(*rows, strict=True) if is_along_rows else rows))
+    extent = [len(results), 1] if is_along_rows else [1, len(results)]
+    out.write(out.region(extent), encode(results, out.dtype))
+
+
+def expand(name, out, source):
+    require(out.dtype is source.dtype and not out.is_dn, "unlike operands")
+    rows, columns = out.valid_shape
+    places = [(r, 0) if name == "row_expand" else (0, c) for r in range(rows) for c in range(columns)]
+    out.write(out.region(), source.read([source.region([1, 1], place)[0] for place in places]))
 
 
 def _window(tile, tensor, offsets, order, in_tiles):
@@ -223,6 +258,8 @@ CALLS = {
     "load_tile": partial(load, in_tiles=True),
     "store_tile": partial(store, in_tiles=True),
     **{name: partial(elementwise, name) for name in OPERATIONS},
+    **{name: partial(reduction, name) for name in REDUCTIONS},
+    **{name: partial(expand, name) for name in ("row_expand", "col_expand")},
     **{name: partial(then_cast, name) for name in THEN_CAST},
     **{name: partial(compare, name) for name in a.RELATIONS},
 }

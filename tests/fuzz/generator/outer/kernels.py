@@ -82,6 +82,7 @@ SUBJECTS = {
         operations.elementwise: 12,
         operations.cast: 5,
         operations.select: 3,
+        operations.along_an_axis: 4,
         transfers.load: 2,
         transfers.move: 1,
         transfers.scalar_copy: 1,

@@ -1,4 +1,4 @@
-"""Elementwise tile operations. Each function gives lines of source."""
+"""Tile operations. Each function gives lines of source."""
 
 from tests.fuzz.evaluator.outer import arithmetic, tiles
 from tests.fuzz.evaluator.scalars import DTYPES, F16, F32, U8
@@ -56,4 +56,14 @@ def select(plan):
     return [
         f"pl.{plan.pick(*arithmetic.RELATIONS)}({mask.name}, {left}, {right})",
         f"pl.select({out}, {mask.name}, {yes}, {no}, {workspace})",
+    ]
+
+
+def along_an_axis(plan):
+    """A reduction or a broadcast, whose short operand is the first row or column of an ordinary tile."""
+    kind = plan.kind(plan.dtype(), may_be_dn=False)
+    names = [name for name, (dtypes, _) in tiles.REDUCTIONS.items() if kind.dtype in dtypes]
+    name = plan.pick(*names, "row_expand", "col_expand")
+    return [
+        f"pl.{name}({', '.join(_operand(plan, each, kind) for each in ('TTW' if name in names else 'TT'))})"
     ]
