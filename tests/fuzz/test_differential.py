@@ -69,7 +69,10 @@ def test_the_generator_reaches_the_whole_language():
             make_tensor addptr set_stride move fillpad EXPAND INPLACE getval setval sync_all sync_src
             DYNAMIC""",
         ),
-        ("operations", " ".join([*tiles.OPERATIONS, *tiles.THEN_CAST, "cast select reinterpret"])),
+        (
+            "operations",
+            " ".join([*tiles.OPERATIONS, *tiles.THEN_CAST, *tiles.REDUCTIONS, "cast select reinterpret"]),
+        ),
         (
             "registers",
             " ".join(
