@@ -193,7 +193,7 @@ def test_warning(again):
 """
 
 
-@pytest.fixture(scope="module", params=["-n0", "-n2"])
+@pytest.fixture(scope="module", params=["-n0", "-n1", pytest.param("-n2", marks=pytest.mark.long)])
 def troubled(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("troubled")
     write(folder / "conftest.py", CONFTEST)

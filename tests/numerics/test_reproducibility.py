@@ -30,10 +30,13 @@ def seeded_calls(names, type_name):
 
 
 @pytest.mark.parametrize("type_name", ["FP32", "BF16", "UINT32", "INT64"])
-def test_shared_operands(type_name):
+@pytest.mark.parametrize("every", [3, pytest.param(1, marks=pytest.mark.long)])
+def test_shared_operands(every, type_name):
     names = [
         name for name, operation in SIMT_FUNCTIONS.items() if operation.routine and accepts(name, type_name)
     ]
+    # A quick run has every function that can mix shared and varying operands, and a sample of the others.
+    names = [name for number, name in enumerate(names) if arity(name) > 1 or number % every == 0]
     calls = seeded_calls(names, type_name)
     varying = call_all(calls)
     several = {name: operands for name, operands in calls.items() if arity(name) > 1}

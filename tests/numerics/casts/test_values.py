@@ -10,7 +10,6 @@ from tests.support.numerics import cast_cases as cases
 from tests.support.numerics import cast_routes as routes
 
 LONG = pytest.mark.long
-QUICK_ROUTES = [routes.in_a_kernel, routes.as_an_array]
 SOME = 7  # Every seventh triple still meets each source.
 
 
@@ -18,8 +17,19 @@ def some_in_njit(source, bits):
     return routes.in_njit(source, bits, SOME)
 
 
+def some_as_arrays(source, bits):
+    return routes.as_an_array(source, bits, 4)
+
+
+def in_long_runs(*slow):
+    return [pytest.param(route, marks=LONG) for route in slow]
+
+
 @pytest.mark.parametrize("source", oracle.TYPES)
-@pytest.mark.parametrize("route", [*QUICK_ROUTES, some_in_njit, pytest.param(routes.in_njit, marks=LONG)])
+@pytest.mark.parametrize(
+    "route",
+    [routes.in_a_kernel, some_as_arrays, some_in_njit, *in_long_runs(routes.as_an_array, routes.in_njit)],
+)
 def test_every_narrow_input_and_the_edges_of_wide_ones(route, source):
     bits = cases.inputs(source)
     for conversion, actual in route(source, bits).items():
@@ -39,11 +49,11 @@ def test_scalar_routines_called_from_python(source, every, samples):
         cases.assert_same_bits((source, *conversion), bits[chosen], actual, wanted)
 
 
-def assert_exact(source, bits):
-    results = [route(source, bits) for route in QUICK_ROUTES]
+def assert_exact(source, bits, array_route=routes.as_an_array):
+    results = [route(source, bits) for route in (routes.in_a_kernel, array_route)]
     for conversion in cases.conversions_from(source):
         wanted = cases.exact(source, *conversion, bits)
-        for result in results:
+        for result in (each for each in results if conversion in each):
             cases.assert_same_bits((source, *conversion), bits, result[conversion], wanted)
 
 
@@ -61,7 +71,7 @@ def bit_patterns(source):
 @given(data=st.data())
 def test_generated_wide_inputs(source, data):
     drawn = data.draw(st.lists(bit_patterns(source), min_size=16, max_size=16))
-    assert_exact(source, np.array(drawn, cases.unsigned(source)))
+    assert_exact(source, np.array(drawn, cases.unsigned(source)), some_as_arrays)
 
 
 @LONG
@@ -84,11 +94,11 @@ def assert_reproduced(route, examples):
             assert [case for i, case in enumerate(own) if results[case.triple[1:]][i] != case.result] == []
 
 
-@pytest.mark.parametrize("route", [*QUICK_ROUTES, pytest.param(routes.from_python, marks=LONG)])
+@pytest.mark.parametrize("route", [routes.in_a_kernel, *in_long_runs(routes.as_an_array, routes.from_python)])
 def test_worked_values(route):
     assert_reproduced(route, cases.WORKED)
 
 
-@pytest.mark.parametrize("route", [*QUICK_ROUTES, pytest.param(routes.from_python, marks=LONG)])
+@pytest.mark.parametrize("route", [routes.in_a_kernel, *in_long_runs(routes.as_an_array, routes.from_python)])
 def test_the_vendors_values(route):
     assert_reproduced(route, cases.vendor_examples())

@@ -48,9 +48,10 @@ def in_a_kernel(source, bits):
     return _by_conversion(conversions_from(source), [output[: len(bits)] for output in outputs])
 
 
-def as_an_array(source, bits):
+def as_an_array(source, bits, every=1):
+    """Each conversion is a kernel of its own, so a quick run takes only every so many."""
     results = {}
-    for target, mode in conversions_from(source):
+    for target, mode in conversions_from(source)[::every]:
         result = simtemu.cast(bits.view(STORAGE[source]), dtype(target), mode=round_mode(mode))
         assert result.dtype == STORAGE[target]
         results[target, mode] = bits_of(result)
