@@ -103,6 +103,15 @@ def test_coverage_sees_its_line(kernel, path):
     assert line_of(path, "squared_difference") in coverage.get_data().lines(str(path))
 
 
-def test_it_runs_under_the_profiler_and_the_tracer(kernel):
+def test_the_profiler_counts_its_line_and_its_overflows(kernel, path):
+    x = X.copy()
+    x[0, :5] = 1e30
+    with simtemu.profile() as profile:
+        kernel[1](x, np.zeros((4, 72), np.float32), 1)
+    (line,) = [each for each in profile.kernels[0].lines if each.line == line_of(path, "squared_difference")]
+    assert (line.thread_executions, line.nonfinite) == (1, 5)
+
+
+def test_tools_change_no_result(kernel):
     with simtemu.profile(), simtemu.trace():
         launch(kernel)
