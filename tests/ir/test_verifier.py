@@ -54,7 +54,7 @@ BROKEN = {
     ),
     "a value that escapes its arm": (lambda e: setting(e.store, value=e.sum), "does not dominate"),
     "a value from the other arm": (
-        lambda e: e.branch.otherwise.append(n.Assigned("other", e.sum)),
+        lambda e: e.branch.otherwise.insert(0, n.Assigned("other", e.sum)),
         "does not dominate",
     ),
     "a deleted value that is still used": (lambda e: e.branch.body.remove(e.sum), "does not dominate"),
@@ -65,14 +65,15 @@ BROKEN = {
     "a region on its own": (lambda e: e.core.body.append(copy.copy(e.transfer.body[0])), "its regions"),
     "a statement among regions": (lambda e: e.transfer.body.insert(0, n.Statement()), "its regions"),
     "an undeclared variable": (
-        lambda e: setting(e.set, variable=n.Variable("stray", INT64)),
+        lambda e: e.branch.body.insert(0, n.Get(INT64, n.Variable("stray", INT64))),
         "stray is not declared",
     ),
     "a set of another type": (lambda e: setting(e.set, value=n.Constant(FP32, 1.0)), "another type"),
     "a get of another width": (
-        lambda e: e.branch.body.append(n.Get(e.set.variable.dtype, e.set.variable, width=64)),
+        lambda e: e.branch.body.insert(0, n.Get(e.set.variable.dtype, e.set.variable, width=64)),
         "another type",
     ),
+    "a statement after a set": (lambda e: e.branch.body.append(n.Statement()), "just before a jump"),
     "an integer condition": (lambda e: setting(e.branch, condition=n.Constant(INT32, 1)), "no BOOL"),
     "a break after its loop": (lambda e: e.launch.body.append(n.Leave(e.scope)), "outside the scope"),
     "a statement after a loop": (
