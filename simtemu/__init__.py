@@ -18,32 +18,38 @@ if _TYPE_CHECKING:
     from simtemu.compat import install
     from simtemu.runtime.casting import cast, scalar_cast
     from simtemu.runtime.options import options
+    from simtemu.tools.debugger.stepping import debug
+    from simtemu.tools.debugger.tracer import trace
+    from simtemu.tools.debugger.watcher import watch
     from simtemu.tools.profiler import profile
     from simtemu.tools.sanitizer import sanitize
-    from simtemu.tools.tracer import trace
 
 __version__ = _package.VERSION
 __all__ = [
     "KernelFault",
     "PortabilityWarning",
     "cast",
+    "debug",
     "install",
     "options",
     "profile",
     "sanitize",
     "scalar_cast",
     "trace",
+    "watch",
 ]
 
 # Imported on first use: pytest loads this package in every run, and Numba is slow to import.
 _HOMES = {
     "cast": "runtime.casting",
+    "debug": "tools.debugger.stepping",
     "install": "compat",
     "options": "runtime.options",
     "profile": "tools.profiler",
     "sanitize": "tools.sanitizer",
     "scalar_cast": "runtime.casting",
-    "trace": "tools.tracer",
+    "trace": "tools.debugger.tracer",
+    "watch": "tools.debugger.watcher",
 }
 
 if not _TYPE_CHECKING:

@@ -7,6 +7,7 @@ import contextlib
 import itertools
 import os
 import re
+import shlex
 import sys
 from collections.abc import Sequence
 from fractions import Fraction
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import simtemu
+from simtemu.compat.running.following import FollowingFlags, block_and_thread, following, name_and_index
 from simtemu.compat.running.script import run_module, run_script
 from simtemu.compat.running.watching import in_every_thread, kernel_coverage
 from simtemu.errors import printable
@@ -31,6 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _stubs(arguments.folder)
     if arguments.blocks and not arguments.profile:
         parser.error("--blocks picks the blocks of a profile, so it needs --profile FILE")
+    if arguments.kernel is not None and not (arguments.trace or arguments.debug):
+        parser.error("--kernel picks the kernel to follow, so it needs --trace or --debug")
     # Two processes whose OpenMP workers spin slow each other's launches a thousandfold.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     simtemu.install()
@@ -46,7 +50,8 @@ def _parser() -> argparse.ArgumentParser:
         "run",
         help="run a Python script written for the device",
         description="Run a Python script written for the device. Options go before the script's name.",
-        usage="%(prog)s [-h] [--sanitize] [--profile FILE] [--blocks FIRST:LAST] [--trace BLOCK:THREAD] "
+        usage="%(prog)s [-h] [--sanitize] [--profile FILE] [--blocks FIRST:LAST] "
+        "[--trace BLOCK:THREAD] [--debug BLOCK:THREAD] [--kernel NAME] [--watch ELEMENT] "
         "(script.py | -m module) [args]",
         allow_abbrev=False,
     )
@@ -60,7 +65,22 @@ def _parser() -> argparse.ArgumentParser:
         "--blocks", type=_block_range, metavar="FIRST:LAST", help="keep per-thread counts of these blocks"
     )
     run.add_argument(
-        "--trace", type=_block_and_thread, metavar="BLOCK:THREAD", help="print each step of one thread"
+        "--trace",
+        type=block_and_thread,
+        metavar="BLOCK:THREAD",
+        help="print each step of one thread; BLOCK alone is its outer code",
+    )
+    run.add_argument(
+        "--debug", type=block_and_thread, metavar="BLOCK:THREAD", help="start one thread in the debugger"
+    )
+    run.add_argument("--kernel", metavar="NAME", help="trace or debug only this kernel")
+    run.add_argument(
+        "--watch",
+        type=name_and_index,
+        action="append",
+        default=[],
+        metavar="ELEMENT",
+        help="list who touched an element, such as 'out[12, 203]'",
     )
     run.add_argument("-m", dest="module", action="store_true", help="run a module, as `python -m` does")
     # One list, because argparse would drop a `--` that follows a positional argument of its own.
@@ -138,39 +158,35 @@ def _percentage(text: str) -> Fraction:
     return Fraction(text.removesuffix("%"))
 
 
-def _block_and_thread(text: str) -> tuple[int, int]:
-    block, _, thread = text.partition(":")
-    if not (block.isdecimal() and thread.isdecimal()):
-        raise argparse.ArgumentTypeError(f"expected two linear indices such as 0:37, not {text!r}")
-    return int(block), int(thread)
-
-
 def _point_out_late_flags(arguments: argparse.Namespace) -> None:
     """A late --sanitize would make an unchecked run look clean. After `--`, it is meant for the script."""
     late = {word.partition("=")[0] for word in itertools.takewhile("--".__ne__, arguments.argv[1:])}
-    for name in ("sanitize", "profile", "trace"):
+    for name in ("sanitize", "profile", "trace", "debug", "watch"):
         if f"--{name}" in late and not getattr(arguments, name):
             _tell(f"simtemu: --{name} goes to the script; put it before the script's name to use it")
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    report = profile = trace = None
+    def command(tool: str, place: str, kernel: str) -> str:
+        program = ["-m"] * arguments.module + arguments.argv
+        return shlex.join(["simtemu", "run", f"--{tool}", place, "--kernel", kernel, *program])
+
+    report = profile = None
     with contextlib.ExitStack() as tools:
         tools.enter_context(kernel_coverage())
         if arguments.sanitize:
             report = tools.enter_context(in_every_thread(simtemu.sanitize()))
         if arguments.profile:
             profile = tools.enter_context(in_every_thread(simtemu.profile(blocks=arguments.blocks)))
-        if arguments.trace:
-            block, thread = arguments.trace
-            trace = tools.enter_context(in_every_thread(simtemu.trace(block=block, thread=thread)))
+        flags = FollowingFlags(arguments.trace, arguments.debug, arguments.watch, arguments.kernel)
+        followed = tools.enter_context(following(flags, command))
         status = (
             run_module(arguments.argv) if arguments.module else run_script(arguments.source, arguments.argv)
         )
     failed = status != 0
 
-    if trace is not None:
-        _tell(trace)
+    for text in filter(None, map(str, followed)):
+        _tell(text)
     if profile is not None and not _save(profile, arguments.profile):
         status = status or 1
     if report is not None:

@@ -10,6 +10,7 @@ import argparse
 import contextlib
 import os
 import re
+import shlex
 import sys
 import zlib
 from collections.abc import Generator
@@ -23,6 +24,8 @@ import simtemu
 if TYPE_CHECKING:
     from pluggy import Result
 
+    from simtemu.compat.running.following import FollowingReport
+    from simtemu.tools.debugger.post_mortem import PostMortem
     from simtemu.tools.sanitizer.report import Finding
 
 _Outcome = TypeVar("_Outcome")
@@ -30,6 +33,7 @@ Wrapper = Generator[None, "Result[_Outcome]", None]
 
 # The attribute of a test's report that carries warnings, also from pytest-xdist's workers.
 _WARNINGS = "simtemu_warnings"
+_FOLLOWED = "simtemu_followed"
 
 _NO_STAND_IN = re.compile(r"No module named '(pypto|pypto_pro|torch_npu)'")
 _ADD_THE_FLAG = "simtemu: add --simtemu to run these on the CPU"
@@ -50,6 +54,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="FOLDER",
         help="as --simtemu, and save a profile of each test that launches a kernel, as .html and .json",
     )
+    group.addoption(
+        "--simtemu-trace", metavar="BLOCK:THREAD", help="as --simtemu, and print each step of one thread"
+    )
+    group.addoption(
+        "--simtemu-debug", metavar="BLOCK:THREAD", help="as --simtemu, and start one thread in the debugger"
+    )
+    group.addoption(
+        "--simtemu-watch",
+        action="append",
+        metavar="ELEMENT",
+        help="as --simtemu, and list who touched an element, such as 'out[12, 203]'",
+    )
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -69,6 +85,8 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("usepdb", False):
+        config.pluginmanager.register(_PostMortemPlugin(), "simtemu-post-mortem")
     if not _install_if_asked(config.option):
         return
     config.option.simtemu = True  # For conftest files that ask, whichever flag was given.
@@ -80,10 +98,16 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(_SanitizerPlugin(), "simtemu-sanitizer")
     if (folder := config.option.simtemu_profile) is not None:
         config.pluginmanager.register(_ProfilerPlugin(Path(folder).absolute()), "simtemu-profiler")
+    if _follows(config.option):
+        config.pluginmanager.register(_FollowingPlugin(config.option), "simtemu-following")
+
+
+def _follows(flags: argparse.Namespace) -> bool:
+    return (flags.simtemu_trace, flags.simtemu_debug, flags.simtemu_watch) != (None, None, None)
 
 
 def _install_if_asked(flags: argparse.Namespace) -> bool:
-    if not (flags.simtemu or flags.simtemu_sanitize or flags.simtemu_profile is not None):
+    if not (flags.simtemu or flags.simtemu_sanitize or flags.simtemu_profile is not None or _follows(flags)):
         return False
     # pytest-xdist's workers inherit this. With spinning OpenMP threads they slow each other a thousandfold.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -166,6 +190,86 @@ class _ProfilerPlugin:
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         terminalreporter.line(f"simtemu: the profiles of tests that launched a kernel are in {self._folder}")
+
+
+class _FollowingPlugin:
+    """Traces, debugs and watches each test with its set-up and teardown, and reports in the summary."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        from simtemu.compat.running.following import FollowingFlags, block_and_thread, name_and_index
+
+        places = options.simtemu_trace, options.simtemu_debug
+        try:
+            trace, debug = (None if text is None else block_and_thread(text) for text in places)
+            self._flags = FollowingFlags(trace, debug, [*map(name_and_index, options.simtemu_watch or ())])
+        except argparse.ArgumentTypeError as error:
+            raise pytest.UsageError(f"simtemu: {error}") from None
+        if debug and getattr(options, "numprocesses", None):
+            raise pytest.UsageError(
+                "--simtemu-debug needs the terminal, which pytest-xdist's workers lack: add -n0"
+            )
+        self._reports: list[FollowingReport] = []
+        self._texts_by_test: dict[str, list[str]] = {}
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper[object]:
+        from simtemu.compat.running.following import following
+
+        _, separator, name = item.nodeid.partition("::")
+        test = f"{os.path.relpath(item.path, item.config.invocation_params.dir)}{separator}{name}"
+
+        def command(tool: str, place: str, kernel: str) -> str:
+            return shlex.join(["pytest", f"--simtemu-{tool}", place, test])
+
+        with following(self._flags, command) as self._reports:
+            yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Wrapper[pytest.TestReport]:
+        outcome = yield
+        if call.when == "teardown" and any(each.launches for each in self._reports):
+            setattr(outcome.get_result(), _FOLLOWED, [*filter(None, map(str, self._reports))])
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if hasattr(report, _FOLLOWED):
+            self._texts_by_test[report.nodeid] = getattr(report, _FOLLOWED)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if not self._texts_by_test:
+            terminalreporter.line(
+                "simtemu: no test launched a kernel, so there was nothing to follow", yellow=True
+            )
+        for test, texts in self._texts_by_test.items():
+            if texts:
+                terminalreporter.section(f"simtemu: {test}", "-")
+                terminalreporter.line("\n\n".join(texts))
+
+
+class _PostMortemPlugin:
+    """Makes `--pdb` open in the frames of the thread that faulted, below those of the test."""
+
+    def __init__(self) -> None:
+        self._keeper: PostMortem | None = None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Wrapper[object]:
+        if not (item.config.option.simtemu or "simtemu.language" in sys.modules):
+            yield
+            return
+        from simtemu.runtime.options import using_everywhere
+        from simtemu.tools.debugger.post_mortem import PostMortem
+
+        self._keeper = PostMortem()
+        with using_everywhere(self._keeper):
+            yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_exception_interact(self, call: pytest.CallInfo[None]) -> None:
+        if self._keeper and call.excinfo and isinstance(fault := call.excinfo.value, simtemu.KernelFault):
+            from simtemu.compat.running.tracebacks import frames_before_ours
+
+            if frames := frames_before_ours(call.excinfo.tb, self._keeper.frames(fault)):
+                call.excinfo = pytest.ExceptionInfo.from_exception(fault.with_traceback(frames))
 
 
 class _SanitizerPlugin:

@@ -82,7 +82,7 @@ def test_it_starts_light_and_keeps_the_users_wait_policy(tmp_path):
         ([], "name the script"),
         (["-m"], "name the module"),
         (["absent.py"], "can't open file 'absent.py'"),
-        (["--trace", "3", "script.py"], "such as 0:37"),
+        (["--trace", "3:", "script.py"], "such as 0:37"),
         (["--trace=-1:0", "script.py"], "such as 0:37"),
         (["--profile", "script.py"], "must end in .html or .json"),
         (["--profile", "absent/out.html", "script.py"], "folder does not exist"),

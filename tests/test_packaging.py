@@ -17,7 +17,7 @@ from tests.support.processes import ROOT, passes, write
 
 def test_the_public_names():
     public = {"KernelFault", "PortabilityWarning", "install", "options"}
-    public |= {"sanitize", "profile", "trace", "cast", "scalar_cast"}
+    public |= {"sanitize", "profile", "trace", "watch", "debug", "cast", "scalar_cast"}
     assert set(simtemu.__all__) == public
     assert set(dir(simtemu)) == public | {"asc", "errors", "language"}
     assert all(getattr(simtemu, name) for name in dir(simtemu))
@@ -30,7 +30,9 @@ def test_the_public_names():
         ("options", "workers vector_cores default_blocks timeout schedule_seed optimize"),
         ("sanitize", ""),
         ("profile", "blocks"),
-        ("trace", "block thread"),
+        ("trace", "block thread kernel"),
+        ("debug", "block thread kernel"),
+        ("watch", "array index"),
         ("cast", "array dtype mode saturate source out"),
     ],
 )

@@ -113,7 +113,7 @@ def _term(b: Builder, position: int, parameter: KernelParameter, words: Iterator
         for field, dtype, length in annotation.fields:
             first, *_ = itertools.islice(words, length or 1)
             fields[field] = _HostArray(field, dtype, first, length) if length else _scalar(b, dtype, first)
-        return _Tiling(name, tuple(fields), tuple(fields.values()))
+        return TilingTerm(name, tuple(fields), tuple(fields.values()))
     address = n.Argument(INT64, next(words), position)
     owned = address, b.add(address, n.Argument(INT64, next(words)))
     start = PointerTerm(name, annotation.dtype, address, owned)
@@ -135,7 +135,7 @@ def _scalar(b: Builder, dtype: DType, word: int) -> Symbolic:
 
 
 @dataclass(frozen=True)
-class _Tiling(Named):
+class TilingTerm(Named):
     noun = "tiling data"
 
     fields: tuple[str, ...]

@@ -25,6 +25,7 @@ from simtemu.ir.enums import NpuArch
 from simtemu.ir.types import MAX_THREADS
 from simtemu.runtime.kernel import Kernel
 from simtemu.runtime.specialization import DataTypes, TilingKey
+from simtemu.runtime.tooling import Tool
 
 Function = Callable[..., object]
 _Made = TypeVar("_Made")
@@ -155,9 +156,16 @@ def jit(
             key,
             None if datatype is None else DataTypes(datatype, parameters),
             auto_mutex=mode != "simt" and bool(others.get("auto_mutex", True)),
+            debugger=_debugger,
         )
 
     return _decorator(function, make)
+
+
+def _debugger() -> Tool:
+    from simtemu.tools.debugger.stepping import Debugger  # Few kernels need it.
+
+    return Debugger()
 
 
 @overload

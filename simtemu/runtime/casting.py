@@ -111,7 +111,7 @@ def cast(
         share = max(_SHORTEST_BLOCK, -(-values.size // t.MAX_BLOCKS))
         words = [values.ctypes.data, dense.ctypes.data, values.size, share]
         _converter(source, dtype, name, bool(saturate)).launch(
-            (-(-values.size // share), 1, 1), words, observed=False
+            (-(-values.size // share), 1, 1), words, tools=()
         )
     if dense is not target:
         target[...] = dense

@@ -37,6 +37,7 @@ from simtemu.runtime.launcher import Executable
 from simtemu.runtime.native import jit
 from simtemu.runtime.specialization import DataTypes, TilingKey
 from simtemu.runtime.tensor_lists import ListBinder
+from simtemu.runtime.tooling import Tool
 
 Dim3 = tuple[int, int, int]
 Constants = tuple[tuple[str, int | DType], ...]
@@ -73,6 +74,7 @@ class Kernel(Decorated):
         tiling_key: TilingKey | None,
         datatype: DataTypes | None,
         auto_mutex: bool,
+        debugger: Callable[[], Tool],
     ) -> None:
         super().__init__(source)
         self._source = source
@@ -80,6 +82,8 @@ class Kernel(Decorated):
         """None for an outer kernel, and set if the kernel's own body is SIMT code."""
         self._arch = arch
         self._auto_mutex = auto_mutex
+        self._debugger = debugger
+        """Makes the tool that serves `breakpoint()`."""
         self._selectors = [each for each in (tiling_key, datatype) if each]
         self._datatype = datatype
         self._binders: dict[Constants, list[Binder[Annotation]]] = {}
@@ -156,8 +160,8 @@ class Kernel(Decorated):
 
     def _launch(self, bracket: Bracket, /, *args: object, **kwargs: object) -> None:
         try:
-            compiled, words = self._prepare(bracket, args, kwargs)
-            compiled.executable.launch(bracket.grid, words)
+            compiled, words, args = self._prepare(bracket, args, kwargs)
+            compiled.executable.launch(bracket.grid, words, args)
         except PyptoProError as error:
             raise _at_caller(error) from None
         for listener in options.launch_listeners:
@@ -165,7 +169,7 @@ class Kernel(Decorated):
 
     def _prepare(
         self, bracket: Bracket, args: tuple[object, ...], kwargs: dict[str, object]
-    ) -> tuple[_Compiled, list[int]]:
+    ) -> tuple[_Compiled, list[int], tuple[object, ...]]:
         """Bind and check the arguments, and run the front end if this signature is new."""
         grid, block, constants = bracket
         binders = self._binders.get(constants) or self._make_binders(constants)
@@ -200,7 +204,7 @@ class Kernel(Decorated):
                 f"and the chip has {options.current().vector_cores}",
                 "launch fewer blocks and loop in each, or set simtemu.options(vector_cores=...)",
             )
-        return compiled, words
+        return compiled, words, args
 
     def _in_order(self, args: tuple[object, ...], kwargs: dict[str, object]) -> tuple[object, ...]:
         try:
@@ -261,7 +265,8 @@ class Kernel(Decorated):
         written = sorted(written_parameters(program) & addresses.keys())
         for hidden in listed_tensors(parameters).values():
             addresses |= hidden
-        executable = Executable(program, addresses)
+        tools = (self._debugger(),) if program.all_of(n.Breakpoint) else ()
+        executable = Executable(program, addresses, [binder.name for binder in binders], tools)
         has_grid_barrier = any(isinstance(node, n.Barrier) and node.scope == "grid" for node in program.nodes)
         return _Compiled(executable, written, has_grid_barrier or not bracket.block, captures)
 

@@ -6,6 +6,7 @@ import sys
 from array import array
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 
 import numba
 import numpy as np
@@ -21,7 +22,7 @@ from simtemu.runtime import faults, guesses, options, output
 from simtemu.runtime.compilation import Compilation
 from simtemu.runtime.guesses import KnownWords
 from simtemu.runtime.native import interrupts, threads
-from simtemu.runtime.tooling import Memory, Run, Tool
+from simtemu.runtime.tooling import LaunchControl, Memory, Run, Tool
 
 _BATCHES_PER_WORKER = 32
 _BRIEF = 1 << 20
@@ -34,10 +35,19 @@ _FINISHED, _FAULTED, _EXCEPTION = LaunchRecord.finished, LaunchRecord.faulted, L
 class Executable:
     """A program, and its machine code for each set of options that it has been launched with."""
 
-    def __init__(self, program: Program, addresses: dict[int, int]) -> None:
+    def __init__(
+        self,
+        program: Program,
+        addresses: dict[int, int],
+        parameters: Sequence[str] = (),
+        tools: tuple[Tool, ...] = (),
+    ) -> None:
         self.program = program
         self.addresses = addresses
         """For each tensor or pointer parameter, the index of its address word. The next word is its size."""
+        self._parameters = parameters
+        self._tools = tools
+        """Tools that the program itself asks for."""
         self._prints = bool(program.all_of(n.Print))
         self._loops = any(isinstance(node, n.Loop | n.TileOperation) for node in program.nodes)
         threads_per_block = sum(node.threads for node in program.all_of(n.Launch))
@@ -54,9 +64,20 @@ class Executable:
             self._compilations[key] = Compilation(self.program, CompileOptions(*key), tools)
         return self._compilations[key]
 
-    def launch(self, grid: tuple[int, int, int], words: list[int], observed: bool = True) -> None:
+    def launch(
+        self,
+        grid: tuple[int, int, int],
+        words: list[int],
+        arguments: Sequence[object] = (),
+        tools: tuple[Tool, ...] | None = None,
+    ) -> None:
+        """By default the tools are those that are on."""
         settings = options.current()
-        tools = (*options.everywhere, *settings.tools) if observed else ()
+        if tools is None:
+            tools = (*options.everywhere, *settings.tools, *self._tools)
+            for tool in tools:
+                if supervise := tool.supervisor(self.program):
+                    return supervise(partial(self.launch, grid, words, arguments), tools)
         known: KnownWords = ()
         if settings.optimize and sum([words[at] for at in self._sizes]) >= guesses.LARGE_BYTES:
             known = self._guesses.update((*words, *grid))
@@ -74,17 +95,19 @@ class Executable:
         record = compiled.record[:]
         record.fromlist(words)
         record[_GRID] = array("q", (blocks, *grid, blocks // (workers * _BATCHES_PER_WORKER) or 1))
-        may_take_long = self._loops or blocks > 1
+        may_take_long, name = self._loops or blocks > 1, self.program.name
         if tools or self._prints or settings.schedule_seed is not None:
             if any(tool.needs_one_worker(compiled.program) for tool in tools):
                 workers = 1
+            named, control = dict(zip(self._parameters, arguments, strict=True)), LaunchControl(record)
+            run = Run(compiled.program, blocks, workers, self._memories(words), named, control)
             with ExitStack() as stack:
-                self._equip(
-                    stack, record, Run(compiled.program, blocks, workers, self._memories(words)), tools
+                self._equip(stack, record, run, tools)
+                threads.run(
+                    compiled.worker, record, workers, may_take_long, settings.timeout, name, control.clock
                 )
-                threads.run(compiled.worker, record, workers, may_take_long, settings.timeout)
         else:
-            threads.run(compiled.worker, record, workers, may_take_long, settings.timeout)
+            threads.run(compiled.worker, record, workers, may_take_long, settings.timeout, name)
 
         if may_take_long and record[_EXCEPTION]:
             raise _located(interrupts.take_exception(record), faults.interruption(compiled.program, record))

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
+from array import array
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from simtemu.errors import KernelFault
 from simtemu.ir.program import Program
+from simtemu.lowering.records import STOP, LaunchRecord
 
 if TYPE_CHECKING:
     from simtemu.lowering.events import Observer
@@ -23,6 +27,30 @@ class Memory:
     size: int
 
 
+class LaunchControl:
+    """Lets a tool stop a running launch, or hold it without using up its timeout."""
+
+    def __init__(self, record: array[int]) -> None:
+        self._record = record
+        self._holds: tuple[float, float | None] = 0.0, None
+        """The seconds of past holds, and when the present one began. Another thread reads both at once."""
+
+    def stop(self) -> None:
+        self._record[LaunchRecord.limit] = STOP
+
+    def clock(self) -> float:
+        past, since = self._holds
+        return (since or time.monotonic()) - past
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        past, since = self._holds = self._holds[0], time.monotonic()
+        try:
+            yield
+        finally:
+            self._holds = past + time.monotonic() - since, None
+
+
 @dataclass(frozen=True)
 class Run:
     """One host launch."""
@@ -31,6 +59,13 @@ class Run:
     blocks: int
     workers: int
     memories: list[Memory]
+    arguments: Mapping[str, object]
+    """What the host passed for each parameter."""
+    control: LaunchControl
+
+
+Launcher = Callable[[tuple["Tool", ...]], None]
+"""Makes a launch under exactly these tools."""
 
 
 class Tool(ABC):
@@ -52,6 +87,10 @@ class Tool(ABC):
 
     def on_fault(self, fault: KernelFault) -> None:  # noqa: B027
         """The launch that this thread last watched is about to raise this."""
+
+    def supervisor(self, program: Program) -> Callable[[Launcher, tuple[Tool, ...]], None] | None:
+        """A function that makes the launch in the caller's stead, given the tools that it would have had."""
+        return None
 
     def needs_one_worker(self, program: Program) -> bool:
         return False

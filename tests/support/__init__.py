@@ -11,6 +11,7 @@
 | `schedules` | repeat a launch with blocks and warps in other orders           |
 | `twins`     | pair a faulty kernel with its correct twin, for the sanitizer   |
 | `profiling` | find a labelled line in a profile or a trace                    |
+| `stepping`  | drive pdb or a trace function through a kernel's frames         |
 | `processes` | run Python in a fresh process                                   |
 | `scripts`   | run a script around one small kernel in a fresh process         |
 | `startup`   | make every fresh process start and end sooner                   |

@@ -18,7 +18,7 @@ def write(path, text):
     return path
 
 
-def python(*arguments, cwd=None, executable=sys.executable, **variables):
+def python(*arguments, cwd=None, executable=sys.executable, typed=None, **variables):
     # Our own interpreter keeps PYTHONPATH, so that it imports the simtemu that is under test.
     dropped = ["OMP_WAIT_POLICY"] if executable == sys.executable else ["OMP_WAIT_POLICY", "PYTHONPATH"]
     inherited = {
@@ -29,6 +29,7 @@ def python(*arguments, cwd=None, executable=sys.executable, **variables):
     return subprocess.run(
         [executable, *map(str, arguments)],
         cwd=cwd,
+        input=typed,
         env={**inherited, "PYTHONIOENCODING": "utf-8", "COLUMNS": "200", **variables},
         capture_output=True,
         encoding="utf-8",

@@ -8,6 +8,7 @@ import runpy
 import signal
 import sys
 import threading
+from bdb import BdbQuit
 from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from types import ModuleType, TracebackType
@@ -80,5 +81,5 @@ def _show_in_thread(failure: threading.ExceptHookArgs) -> None:
 def _frames_to_show(error: BaseException | None, frames: TracebackType | None) -> TracebackType | None:
     """The traceback to print. Only an unexpected error keeps simtemu's frames, since it may be our bug."""
     misspelt = isinstance(error, AttributeError) and error.obj is sys.modules.get("simtemu.language", False)
-    expected = misspelt or isinstance(error, (*KERNEL_ERRORS, KeyboardInterrupt))
+    expected = misspelt or isinstance(error, (*KERNEL_ERRORS, KeyboardInterrupt, BdbQuit))
     return frames_before_ours(frames) if expected else frames

@@ -45,10 +45,14 @@ class _Worker:
             if self.blocks_wait:
                 self.finish_suspended()
         self.release(self.spare.get())
-        self.record[LaunchRecord.finished].update_shared("add", self.finished.get())
+        self.hand_in_count()
         others = self.record[LaunchRecord.busy_workers].update_shared("sub", code.lanes(1, INT64)) - 1
         with code.when(others != 0), code.when(on_launching_thread(self.record)):
             self.await_other_workers()
+
+    def hand_in_count(self) -> None:
+        self.record[LaunchRecord.finished].update_shared("add", self.finished.get())
+        self.finished.set(0)
 
     def await_other_workers(self) -> None:
         """Wait here, because at the threading layer's own barrier no signal handler could run."""
@@ -92,6 +96,7 @@ class _Worker:
                     if self.blocks_wait:
                         self.resume_each()
                     self.run(context)
+            self.hand_in_count()  # After each run of blocks, for the progress bar.
 
     def finish_suspended(self) -> None:
         code = self.code

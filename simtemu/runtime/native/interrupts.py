@@ -14,6 +14,7 @@ from array import array
 from contextlib import suppress
 
 from simtemu.lowering.records import LaunchRecord
+from simtemu.runtime.native.progress import ProgressBar, Running
 
 _TICK_SECONDS = 0.02
 _IDLE_TICKS = 50
@@ -21,13 +22,14 @@ _IDLE_TICKS = 50
 _restore_exception = ctypes.PYFUNCTYPE(None, *[ctypes.c_void_p] * 3)(("PyErr_Restore", ctypes.pythonapi))
 
 main_thread = threading.main_thread().ident
-watched: list[array[int]] = []
-"""The records of the main thread's running launches. There are several if a handler launches a kernel."""
+watched: list[Running] = []
+"""The main thread's running launches. There are several if a handler launches a kernel."""
+progress = ProgressBar(watched)
 _ticking = threading.Lock()
 
 
 def ensure_ticker() -> None:
-    """Start the ticker thread unless it is running. Call this after adding a record to `watched`."""
+    """Start the ticker thread unless it is running. Call this after adding a launch to `watched`."""
     if not _ticking.locked():
         # An interpreter that is shutting down starts no thread. Handlers then wait for the launch to end.
         with suppress(RuntimeError):
@@ -40,8 +42,9 @@ def _tick() -> None:
         while idle < _IDLE_TICKS:
             time.sleep(_TICK_SECONDS)
             idle += 1
-            for record in watched[-1:]:
-                record[LaunchRecord.signals_due], idle = -1, 0
+            for launch in watched[-1:]:
+                launch[0][LaunchRecord.signals_due], idle = -1, 0
+                progress.tick(launch)
         _ticking.release()
         if not watched:  # Otherwise a launch began just before the release, and started no ticker.
             return
@@ -57,8 +60,8 @@ def take_exception(record: array[int]) -> BaseException:
 
 
 def _after_fork() -> None:
-    global main_thread, _ticking
-    main_thread, _ticking = threading.get_ident(), threading.Lock()
+    global main_thread, progress, _ticking
+    main_thread, progress, _ticking = threading.get_ident(), ProgressBar(watched), threading.Lock()
 
 
 if hasattr(os, "register_at_fork"):

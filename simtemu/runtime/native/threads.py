@@ -6,6 +6,7 @@ import ctypes
 import os
 import sys
 import threading
+import time
 from array import array
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,6 +22,7 @@ from simtemu.lowering.records import STOP, LaunchRecord
 from simtemu.runtime.native import interrupts
 
 _HOST_THREAD = LaunchRecord.host_thread
+_SHORTEST_WAIT = 0.001
 _PF_FORKNOEXEC = 0x40
 """Linux's flag for a process that was forked and has not called `exec`."""
 
@@ -39,26 +41,31 @@ def worker_at(address: int) -> Worker:
     return Worker(address, ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)(address))
 
 
-def run(worker: Worker, record: array[int], workers: int, may_take_long: bool, timeout: float | None) -> None:
+def run(
+    worker: Worker,
+    record: array[int],
+    workers: int,
+    may_take_long: bool,
+    timeout: float | None,
+    name: str,
+    clock: Callable[[], float] = time.monotonic,
+) -> None:
     """Run every block, unless a fault, the timeout or a signal handler's exception stops the launch."""
     if not (may_take_long or timeout):
         return worker.call(record.buffer_info()[0], 0)
-    timer, watched, depth = None, None, 0
+    ended, watched, depth = None, None, 0
     lock = _grid_lock  # A local, because a fork replaces the global.
     parallel = workers > 1 and lock.acquire(blocking=False)
     try:
         grid = _grid() if parallel else None
         if timeout:  # Started after `_grid()`, so that compiling the grid does not count.
-            timer = threading.Timer(
-                min(timeout, threading.TIMEOUT_MAX), record.__setitem__, (LaunchRecord.limit, STOP)
-            )
-            timer.daemon = True
-            timer.start()
+            ended = threading.Event()
+            threading.Thread(target=_stop_in_time, args=(record, timeout, clock, ended), daemon=True).start()
         if may_take_long:
             thread = record[_HOST_THREAD] = threading.get_ident()
             if thread == interrupts.main_thread:
                 watched, depth = interrupts.watched, len(interrupts.watched)
-                watched.append(record)
+                watched.append((record, name))
                 interrupts.ensure_ticker()
         if grid:
             grid(worker, record, workers)
@@ -69,8 +76,21 @@ def run(worker: Worker, record: array[int], workers: int, may_take_long: bool, t
             del watched[depth:]
         if parallel:
             lock.release()
-        if timer:
-            timer.cancel()
+        if ended:
+            ended.set()
+        if watched is not None and interrupts.progress.may_be_visible:
+            interrupts.progress.erase()
+
+
+def _stop_in_time(
+    record: array[int], timeout: float, clock: Callable[[], float], ended: threading.Event
+) -> None:
+    """The clock stands still while a debugger holds the launch, so one wait may not be enough."""
+    deadline = clock() + timeout
+    while (left := deadline - clock()) > 0:
+        if ended.wait(min(max(left, _SHORTEST_WAIT), threading.TIMEOUT_MAX)):
+            return
+    record[LaunchRecord.limit] = STOP
 
 
 # One launch already fills the cores, so another that begins meanwhile runs on its calling thread alone.

@@ -8,6 +8,7 @@ from simtemu import errors
 from tests.support import run, run_outer
 from tests.support.profiling import label
 from tests.support.schedules import FEW_SCHEDULES
+from tests.tools.debugger.sources import DOUBLE, TRANSFERS
 
 
 @pl.vector_function(mode="simt")
@@ -149,8 +150,77 @@ def test_a_thread_that_never_ran(block, thread, launches, reason):
         ({"block": -1}, errors.InvalidVal),
         ({"thread": (1, 2)}, errors.InvalidType),
         ({"thread": 1.0}, errors.InvalidType),
+        ({"kernel": walk}, errors.InvalidType),
     ],
 )
 def test_bad_indices_are_refused(arguments, error):
     with pytest.raises(error, match=next(iter(arguments))):
         simtemu.trace(**arguments)
+
+
+def accesses(trace):
+    return [
+        (label(step), each.kind, each.name, each.index, each.value.tolist())
+        for step in trace.steps
+        for each in step.accesses
+    ]
+
+
+def test_each_step_has_its_own_accesses():
+    helpers = "def peek(table):\n    return table[0, 1]  # @callee"
+    body = """
+        total = peek(x) + x[1, tid]  # @after_call
+        for i in pl.range(x[0, 0], x[0, 1]):  # @bounds
+            pl.simt.atomic_add(x[0, tid % 2 + 2], total)  # @atomic
+        x[1, tid] = total  # @store
+    """
+    with simtemu.trace(thread=3) as trace:
+        run(body, 1, 4, helpers=helpers, x=np.arange(8, dtype=np.int32).reshape(2, 4))
+    assert accesses(trace) == [
+        ("after_call", "load", "x", (1, 3), 7),
+        ("callee", "load", "table", (0, 1), 1),
+        ("bounds", "load", "x", (0, 0), 0),
+        ("bounds", "load", "x", (0, 1), 1),
+        ("atomic", "atomic", "x", (0, 3), 3 + 6 + 8),
+        ("store", "store", "x", (1, 3), 8),
+    ]
+    assert "| load x[1, 3] = 7\n" in str(trace)
+
+
+def test_outer_code_with_its_transfers_and_registers():
+    x = np.arange(320, dtype=np.float32).reshape(4, 80)
+    window = x[2:, 8:72].copy()
+    with simtemu.trace(block=1, thread=None) as trace:
+        run_outer(TRANSFERS, 2, helpers=DOUBLE, x=x)
+    assert accesses(trace) == [
+        ("in", "load", "x", (2, 8), window.tolist()),
+        ("in", "store", "local", (0, 0), window.tolist()),
+        ("register_in", "load", "tile", (1, 0), window[1].tolist()),
+        ("register_out", "store", "tile", (1, 0), [496, 498, 500]),
+        ("out", "load", "local", (0, 0), x[2:, 8:72].tolist()),
+        ("out", "store", "x", (2, 8), x[2:, 8:72].tolist()),
+    ]
+    (step,) = [step for step in trace.steps if label(step) == "register_in"]
+    assert step.values["row"].tolist() == window[1].tolist()
+    assert "Outer code of block 1 in kernel" in str(trace)
+    assert "| load 2 x 64 at x[2, 8]: [168.0 169.0 170.0 171.0 ... 311.0]" in str(trace)
+
+
+def test_one_kernel_of_many():
+    with (
+        simtemu.trace(kernel="walk") as chosen,
+        simtemu.trace() as every,
+        simtemu.trace(kernel="run") as none,
+    ):
+        run("x[0] = 1", x=np.zeros(1, np.int32))
+        walk[3, 40](np.zeros((3, 40), np.float32), np.zeros((3, 40), np.float16))
+    assert [step.kernel for step in every.steps] == ["kernel"] * 2 + ["walk"] * 5
+    assert [step.line for step in chosen.steps] == [step.line for step in every.steps[2:]]
+    assert "no kernel named `run` was launched, so choose from `kernel`, `walk`" in str(none)
+
+
+def test_a_trace_keeps_only_so_many_bytes(monkeypatch):
+    monkeypatch.setattr("simtemu.tools.debugger.tracer.MAX_BYTES", 1000)
+    with simtemu.trace(thread=None) as trace:
+        run_outer(TRANSFERS, helpers=DOUBLE, x=np.zeros((4, 80), np.float32))
+    assert trace.truncated and [each[:3] for each in accesses(trace)] == [("in", "load", "x")]

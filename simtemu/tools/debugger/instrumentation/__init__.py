@@ -1,0 +1,1 @@
+"""The observers of the debugging tools, and the records that they fill."""
