@@ -112,7 +112,7 @@ def _term(b: Builder, position: int, parameter: KernelParameter, words: Iterator
         fields = {}
         for field, dtype, length in annotation.fields:
             first, *_ = itertools.islice(words, length or 1)
-            fields[field] = _HostArray(field, dtype, first, length) if length else _scalar(b, dtype, first)
+            fields[field] = TilingArray(field, dtype, first, length) if length else _scalar(b, dtype, first)
         return TilingTerm(name, tuple(fields), tuple(fields.values()))
     address = n.Argument(INT64, next(words), position)
     owned = address, b.add(address, n.Argument(INT64, next(words)))
@@ -146,7 +146,7 @@ class TilingTerm(Named):
 
 
 @dataclass(frozen=True)
-class _HostArray(Named):
+class TilingArray(Named):
     noun = "an array of tiling data"
 
     dtype: DType

@@ -100,7 +100,7 @@ class Executable:
             if any(tool.needs_one_worker(compiled.program) for tool in tools):
                 workers = 1
             named, control = dict(zip(self._parameters, arguments, strict=True)), LaunchControl(record)
-            run = Run(compiled.program, blocks, workers, self._memories(words), named, control)
+            run = Run(compiled.program, blocks, workers, self._memories(words), named, words, control)
             with ExitStack() as stack:
                 self._equip(stack, record, run, tools)
                 threads.run(

@@ -61,6 +61,8 @@ class Run:
     memories: list[Memory]
     arguments: Mapping[str, object]
     """What the host passed for each parameter."""
+    words: list[int]
+    """The arguments as the compiled code gets them."""
     control: LaunchControl
 
 

@@ -7,14 +7,13 @@ from collections import namedtuple
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simtemu.frontend.emitter import Integer
-from simtemu.frontend.kernel import TilingTerm
-from simtemu.frontend.terms import Const, Fields, ScalarTerm, Symbolic, Term
+from simtemu.frontend.kernel import TilingArray, TilingTerm
+from simtemu.frontend.terms import Const, NamedTupleTerm, ScalarTerm, Symbolic, Term
 from simtemu.frontend.values.debugging import run_time_values
 from simtemu.frontend.values.handles import VectorTerm
 from simtemu.frontend.values.structs import Structs, StructTerm
@@ -26,9 +25,6 @@ from simtemu.ir import spaces
 from simtemu.ir.types import UINT8, DType
 from simtemu.runtime.arrays import numpy_dtype
 from simtemu.runtime.tooling import Run
-
-if TYPE_CHECKING:
-    from numpy._typing import _DTypeDict
 
 Bytes = NDArray[np.uint8]
 Concrete = np.generic | NDArray[np.generic]
@@ -57,12 +53,12 @@ class MemoryImage:
     """
 
     def __init__(self, run: Run) -> None:
+        self.words = np.array(run.words, np.int64)
         self._tensors: list[tuple[int, memoryview]] = []
-        arguments = list(run.arguments.values())
         for memory in sorted(run.memories, key=lambda each: -(each.address + each.size)):
             if memory.size:
                 raw = (ctypes.c_uint8 * memory.size).from_address(memory.address)
-                vars(raw)["owner"] = arguments[memory.parameter]
+                vars(raw)["owner"] = run
                 self._tensors.append((memory.address, memoryview(raw).toreadonly()))
         self._copies = {space: np.zeros(size, np.uint8) for space, size in run.program.sizes.items()}
 
@@ -144,9 +140,13 @@ class BoundValues:
             case TilingTerm():
                 values = (self.rebuilt(each, memory) for each in term.values)
                 return SimpleNamespace(**dict(zip(term.fields, values, strict=True)))
+            case TilingArray():
+                words = memory.words[term.first_word : term.first_word + term.length]
+                numbers = words.view(np.float64) if term.dtype.is_float else words
+                return read_only(numbers.astype(numpy_dtype(term.dtype)))
             case Symbolic():
                 return _Opaque(term.describe())
-            case Fields():
+            case NamedTupleTerm():
                 record = namedtuple("fields", term.names, rename=True)  # type: ignore[misc]
                 return record(*(self.rebuilt(each, memory) for each in term))
             case tuple():
@@ -178,14 +178,18 @@ class BoundValues:
 
     def _structs(self, term: Structs, memory: MemoryImage) -> object:
         members = term.kind.members
-        layout: _DTypeDict = {
-            "names": [each.name for each in members],
-            "formats": [(numpy_dtype(each.dtype), (each.length,) if each.length else ()) for each in members],
-            "offsets": [each.offset for each in members],
-            "itemsize": term.kind.size,
-        }
+        layout = np.dtype(
+            {
+                "names": [each.name for each in members],
+                "formats": [
+                    (numpy_dtype(each.dtype), (each.length,) if each.length else ()) for each in members
+                ],
+                "offsets": [each.offset for each in members],
+                "itemsize": term.kind.size,
+            }
+        )
         data = memory.onward_from(spaces.PRIVATE, self.integer(term.address))
-        records = data[: term.count * term.kind.size].view(np.dtype(layout)).view(np.recarray)
+        records = data[: term.count * term.kind.size].view(layout).view(np.recarray)
         return records[0] if isinstance(term, StructTerm) else records
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from simtemu.ir import nodes as n
 from simtemu.ir.types import WARP_SIZE
 from simtemu.runtime.tooling import Run
-from simtemu.tools.debugger.instrumentation.variables import InlinedCall, ScratchHeader, scratch_layout
+from simtemu.tools.debugger.instrumentation.variables import InlinedCall, ScratchHeader, slot_layout
 from simtemu.tools.debugger.values import BoundValues, Bytes, MemoryImage, decoded
 
 
@@ -17,7 +17,7 @@ class BlockVariables:
     """Those of the block that was last given to `look_at`."""
 
     def __init__(self, run: Run) -> None:
-        self.layout, self._memory = scratch_layout(run.program), MemoryImage(run)
+        self.layout, self._memory = slot_layout(run.program), MemoryImage(run)
         self._spaces = len(run.program.sizes)
         self._scratch: Bytes = np.empty(0, np.uint8)
 

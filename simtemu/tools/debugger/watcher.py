@@ -277,10 +277,9 @@ class _Watcher(Tool):
         """Point the state at the element, and give its type, unless this launch cannot reach it."""
         result, name, index = self._watch, self._watch._name, self._watch._index
         if name is not None:
-            parameters = list(run.arguments)
-            result._names |= dict.fromkeys(
-                [*(parameters[each.parameter] for each in run.memories), *_tiles(run.program)]
-            )
+            with_memory = {each.parameter for each in run.memories}
+            tensors = [each for position, each in enumerate(run.arguments) if position in with_memory]
+            result._names |= dict.fromkeys([*tensors, *_tiles(run.program)])
             if tile := self._tile(run.program):
                 # The length of a slice may be known only at run time.
                 _check_index(

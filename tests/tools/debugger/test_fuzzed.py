@@ -1,6 +1,8 @@
 """On random kernels, the debugging tools see what the fuzzer's evaluator computes, and change no result."""
 
 import ast
+from itertools import groupby
+from operator import itemgetter
 from random import Random
 
 import numpy as np
@@ -19,12 +21,10 @@ from tests.support.stepping import lines_seen, tracing
 pytestmark = pytest.mark.filterwarnings("ignore::simtemu.PortabilityWarning")
 
 
-def seeds(subjects, quick, long):
-    return [
-        pytest.param(subject, seed, marks=[pytest.mark.long] * (seed >= quick))
-        for subject in subjects
-        for seed in range(long)
-    ]
+def seeds(subjects, quick, count):
+    """All but the first few of the first subject are for the long run."""
+    cases = [(subject, seed) for subject in subjects for seed in range(count)]
+    return [pytest.param(*case, marks=[pytest.mark.long] * (at >= quick)) for at, case in enumerate(cases)]
 
 
 def finishing_case(random, subject):
@@ -132,7 +132,11 @@ def test_outer_code_s_counters_and_registers_are_the_evaluator_s(subject, seed):
     lines -= {
         node.lineno for node in ast.walk(ast.parse(case.source)) if isinstance(node, ast.With | ast.For)
     }
-    seen, expected = ([step for step in steps if step[0] in lines] for steps in (seen, expected))
+    # The evaluator rewrites some statements, which then have more than one line event.
+    seen, expected = (
+        [next(run) for _, run in groupby((step for step in steps if step[0] in lines), itemgetter(0))]
+        for steps in (seen, expected)
+    )
     assert [line for line, _ in seen] == [line for line, _ in expected] != [], case.source
     for (line, shown), (_, names) in zip(seen, expected, strict=True):
         for name, value in names.items():

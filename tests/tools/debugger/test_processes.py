@@ -86,9 +86,9 @@ def test_pytest_follows_threads_and_opens_at_a_fault(tmp_path):
     """
     script(tmp_path, tests, "test_it.py")
     flags = "--simtemu-trace", "1:5", "--simtemu-watch", "out[1, 5]", "--simtemu-debug", "0:9", "--pdb"
-    typed = "p int(column)\nc\nc\np int(last), len(table)\nup\np int(column)\nup\np length\nc\n"
+    typed = "n\np int(column)\nc\nc\np int(last), len(table)\nup\np int(column)\nup\np length\nc\n"
     done = python(*PYTEST, *flags, "test_it.py", cwd=tmp_path, typed=typed)
-    answers = done.stdout.split("(Pdb) ")
+    answers = done.stdout.split("(Pdb) ")[1:]
     assert answers[1] == "9\n", done.stdout + done.stderr
     assert stopped_at(answers[3]) == ("clipped", "return table[last]")
     assert stopped_at(answers[5]) == ("shift", "value = clipped(x, row * 64 + column)")

@@ -74,7 +74,7 @@ class InlinedCall:
         return self.launch is not None and not (self.callers and self.callers[-1].launch)
 
 
-class ScratchLayout:
+class SlotLayout:
     def __init__(self, program: Program) -> None:
         self.call_of: dict[n.Node, InlinedCall] = {}
         self.slots: dict[n.Node, VariableSlot] = {}
@@ -112,8 +112,8 @@ def _aligned(size: int) -> int:
 
 
 @analysis
-def scratch_layout(program: Program) -> ScratchLayout:
-    return ScratchLayout(program)
+def slot_layout(program: Program) -> SlotLayout:
+    return SlotLayout(program)
 
 
 class VariableKeeper(Observer):
@@ -122,7 +122,7 @@ class VariableKeeper(Observer):
     key = "variables"
 
     def __init__(self, program: Program) -> None:
-        self._spaces, self._layout = list(program.sizes), scratch_layout(program)
+        self._spaces, self._layout = list(program.sizes), slot_layout(program)
         self.scratch_size = self._layout.size
 
     def begin_block(self, place: Place) -> None:
