@@ -95,12 +95,17 @@ def _torch_version() -> str:
 
 
 def _torch_npu() -> dict[str, object]:
+    from simtemu.compat.cube import Format, get_npu_format, npu_format_cast, npu_trans_quant_param
     from simtemu.compat.dtype_cast import hifloat8, npu_dtype_cast
 
     return {
         "__version__": _torch_version(),
+        "Format": Format,
+        "get_npu_format": get_npu_format,
         "hifloat8": hifloat8,
         "npu_dtype_cast": npu_dtype_cast,
+        "npu_format_cast": npu_format_cast,
+        "npu_trans_quant_param": npu_trans_quant_param,
         # Where the real torch_npu is installed, `import torch` calls this entry point.
         "_autoload": lambda: None,
     }

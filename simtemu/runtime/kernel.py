@@ -31,7 +31,7 @@ from simtemu.ir import nodes as n
 from simtemu.ir.enums import NpuArch
 from simtemu.ir.types import MAX_BLOCKS, DType
 from simtemu.passes.analyses.addresses import written_parameters
-from simtemu.runtime import options
+from simtemu.runtime import nz_tensors, options
 from simtemu.runtime.binding import Binder, MemoryBinder, TilingBinder, binder_for
 from simtemu.runtime.launcher import Executable
 from simtemu.runtime.native import jit
@@ -161,7 +161,11 @@ class Kernel(Decorated):
     def _launch(self, bracket: Bracket, /, *args: object, **kwargs: object) -> None:
         try:
             compiled, words, args = self._prepare(bracket, args, kwargs)
-            compiled.executable.launch(bracket.grid, words, args)
+            if nz_tensors.storages:
+                with nz_tensors.packed_arguments(args, compiled.executable.addresses, words):
+                    compiled.executable.launch(bracket.grid, words, args)
+            else:
+                compiled.executable.launch(bracket.grid, words, args)
         except PyptoProError as error:
             raise _at_caller(error) from None
         for listener in options.launch_listeners:

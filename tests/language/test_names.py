@@ -148,7 +148,7 @@ HOST_NAMES = {
     "pypto_pro.runtime.list_tensor": "make_list_tensor_desc",
     "pypto_pro.runtime.platform": "get_platform_info NpuArch",
     "pypto_pro.runtime.tilingkey": "TilingKeyField",
-    "torch_npu": "npu_dtype_cast hifloat8",
+    "torch_npu": "npu_dtype_cast hifloat8 npu_trans_quant_param npu_format_cast get_npu_format",
     "torch_npu.npu": """set_device synchronize get_device_name get_soc_version current_device is_initialized
         memory_reserved empty_cache get_device_properties Stream current_stream stream get_stream_limit
         get_device_limit""",
