@@ -26,6 +26,7 @@ SECTIONS = {
     "tiles": ["tile_operations:reductions", "tile_operations:broadcasts", "tile_operations:sorting"],
     "sanitizer": ["tools:sanitizer", "tools:against_oclgrind", "tools:sanitizer_memory"],
     "profiler": ["tools:profiler"],
+    "debugger": ["debugger:watch", "debugger:last_breakpoint"],
 }
 
 
