@@ -42,6 +42,9 @@ class Place(Protocol):
     def mask(self) -> Lanes:
         """A UINT32 with a bit for each active lane, never 0. Outer code is lane 0."""
 
+    def thread_of(self, lane: Lanes) -> Lanes:
+        """The INT64 linear index of the thread that a lane is working for."""
+
     def lanes(self, value: n.Value, dtype: DType | None = None) -> Lanes:
         """A value: 1 wide if it is uniform, 32 if it varies, and its own width if it is a register.
 

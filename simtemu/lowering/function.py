@@ -132,6 +132,11 @@ class BlockFunction:
     def mask(self) -> Lanes:
         return self.active.bits
 
+    def thread_of(self, lane: Lanes) -> Lanes:
+        if self.lane_loop and self.lane_loop[0].group == 1:  # Every lane works for the one whose turn it is.
+            lane = self.lane_loop[1]
+        return self.warp * WARP_SIZE + lane.to(INT64)
+
     # Values.
 
     def facts(self, value: n.Value) -> Facts:

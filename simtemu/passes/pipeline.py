@@ -38,12 +38,14 @@ class CompileOptions:
     """Whether some arguments overlap that an earlier compilation took not to."""
     known_words: tuple[tuple[int, int], ...] = ()
     """Words of the launch that are compiled in, each with its value."""
+    tools_allow_lane_loops: bool = False
 
 
 def passes_for(options: CompileOptions) -> list[Pass]:
     optimize, is_observed = options.optimize, bool(options.tools)
     # Tools see the source as it is written, in lock-step, so passes that reorder it do not run under them.
     reorder = optimize and not is_observed
+    by_lane = reorder or (optimize and options.tools_allow_lane_loops)
     listed: list[tuple[Pass, bool]] = [
         # These decide what a kernel does, so they come first and see the same IR under all options.
         (insert_mutexes, True),
@@ -57,7 +59,7 @@ def passes_for(options: CompileOptions) -> list[Pass]:
         (remove_proven_checks, optimize),
         (eliminate_dead_code, optimize),
         (privatize_reductions, reorder and not options.arguments_alias),
-        (_given(run_loops_by_lane, options.arguments_alias), reorder),
+        (_given(run_loops_by_lane, options.arguments_alias), by_lane),
         (convert_ifs, reorder),
         (_given(merge_stores, options.arguments_alias), reorder),
         (mark_exchanges, optimize),

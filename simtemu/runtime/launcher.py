@@ -61,7 +61,8 @@ class Executable:
     ) -> Compilation:
         key = (optimize, tuple([tool.key for tool in tools]) if tools else (), arguments_alias, known)
         if key not in self._compilations:
-            self._compilations[key] = Compilation(self.program, CompileOptions(*key), tools)
+            by_lane = bool(tools) and all(tool.allows_lane_loops for tool in tools)
+            self._compilations[key] = Compilation(self.program, CompileOptions(*key, by_lane), tools)
         return self._compilations[key]
 
     def launch(

@@ -238,6 +238,8 @@ def _tiles(program: Program) -> dict[str, TileTerm]:
 
 
 class _Watcher(Tool):
+    allows_lane_loops = True  # No lane of such a loop touches an element that another one writes.
+
     def __init__(self, result: Watch) -> None:
         self._watch = result
         self.key = WatchObserver(result._name).key

@@ -132,7 +132,8 @@ def test_outer_code_s_counters_and_registers_are_the_evaluator_s(subject, seed):
     lines -= {
         node.lineno for node in ast.walk(ast.parse(case.source)) if isinstance(node, ast.With | ast.For)
     }
-    # The evaluator rewrites some statements, which then have more than one line event.
+    # The evaluator rewrites some statements, which then have more than one line event, or none.
+    lines -= {at for at, text in enumerate(case.source.splitlines(), 1) if "sync_all" in text}
     seen, expected = (
         [next(run) for _, run in groupby((step for step in steps if step[0] in lines), itemgetter(0))]
         for steps in (seen, expected)

@@ -5,7 +5,7 @@ import pytest
 import simtemu
 from simtemu import errors
 from simtemu.tools.debugger.watcher import watch_name
-from tests.support import run, run_outer, simt_kernel
+from tests.support import after_passes, run, run_outer, simt_kernel
 from tests.support.profiling import label
 from tests.tools.debugger.sources import DOUBLE, TRANSFERS
 
@@ -160,3 +160,17 @@ def test_a_name_or_an_index_that_no_launch_has(name, index, reason):
 def test_bad_arguments_are_refused(array, index, error, words):
     with pytest.raises(error, match=words):
         simtemu.watch(array, index)
+
+
+@pytest.mark.parametrize("body", ["total += x[i]", "x[i] += 1"], ids=["one lane", "vectorised"])
+def test_a_loop_that_runs_lane_by_lane_names_the_right_thread(body):
+    arrays = {"x": np.zeros(64 * 100, np.int64), "ends": np.arange(65, dtype=np.int64) * 100}
+    bounds = "ends[tid], ends[tid + 1]" if "total" in body else "100"
+    index = "j" if "total" in body else "tid * 100 + j"
+    source = f"total = 0\nfor j in pl.range({bounds}):\n    i = {index}\n    {body}\nends[tid] += 0 * total"
+    launch = simt_kernel(source, **arrays)[1, 64]
+    program = after_passes(launch, arrays, tools=("watch",), tools_allow_lane_loops=True)
+    assert any(getattr(node, "by_lane", False) for node in program.nodes)
+    with simtemu.watch(arrays["x"], 3745) as watch:
+        launch(**arrays)
+    assert [each.thread for each in watch.accesses] == [37] * (1 if "total" in body else 2)

@@ -137,7 +137,7 @@ class WatchObserver(Observer):
                 new = where(
                     element.size >= dtype.size, own, code.call_shared(_in_memory, (UINT64, 1), element)
                 )
-            self._log(place, node, place.warp * WARP_SIZE + lane.to(INT64), new)
+            self._log(place, node, place.thread_of(lane), new)
 
     def _log_whole(self, place: Place, node: n.Access) -> None:
         """An access of outer code to many elements, which has just been made."""
