@@ -29,8 +29,9 @@ def profiled(case):
     def launch():
         with simtemu.profile() as profile:
             case.launch()
-        counters = profile.launches[0]
-        return counters.lines, counters.per_thread["statements"]  # Reading them is part of the cost.
+        # Reading the counts is part of the cost.
+        per_thread = [launch.per_thread["statements"] for launch in profile.launches[:1]]
+        return [kernel.lines for kernel in profile.kernels], per_thread
 
     return replace(case, launch=launch, reference=lambda: case.expected)
 
@@ -59,9 +60,7 @@ def sanitizer(settings):
 
 def profiler(settings):
     """The profiler against a plain launch"""
-    # mxfp8 has no SIMT code, so there is nothing to count in it, and it would flatter the mean.
-    names = [name for name in kernels.NAMES if name != "mxfp8"]
-    return overhead("Profiler", profiled, names, settings)
+    return overhead("Profiler", profiled, kernels.NAMES, settings)
 
 
 def oclgrind_time(name, elements):

@@ -202,7 +202,8 @@ class Measurement:
         reason = "are cut to" if self.truncated else "cover the chosen"
         return (
             f"Per-thread counts {reason} {len(self.covered):,} of {plural(self.blocks, 'block')}; "
-            "--blocks or profile(blocks=...) picks others. Other figures cover every block."
+            "--blocks or profile(blocks=...) picks others. "
+            "Line counters and the busiest thread cover every block."
         )
 
 

@@ -194,7 +194,7 @@ def _contention(
             else "blocks"
         )
         parts.append(
-            f"has {crowd:,} atomics of different {rivals} meet on one element" + f" of `{name}`" * (not lanes)
+            f"has at least {crowd:,} atomics of different {rivals} meet on one element" + f" of `{name}`" * (not lanes)
         )
         remedies.append("combine more values for each atomic, in a loop or in a tile")
     if parts:
@@ -274,7 +274,7 @@ def _imbalance(measurement: Measurement) -> Iterator[ProfileFinding]:
         culprit.node.at,
         f"keeps {who(work.block, work.thread)} busy: it runs {work.most:,} statements, "
         f"where the other {unit}s average {_mean(work.other_warps, 1)}",
-        f"a launch lasts as long as its busiest {unit}: split long items, or deal the work out more evenly",
+        f"a launch must wait for its busiest {unit}: split long items, or deal the work out more evenly",
         math.ceil(excess),
         "extra statement",
         work.block,

@@ -285,13 +285,13 @@ def test_atomics_contend_between_warps_and_blocks(index, blocks, threads, crowd)
     """
     kernel = kernel_of(run, body, blocks, threads, x=np.zeros(5000, np.int32))
     found = [(label(each), each.message) for each in kernel.findings if each.kind == "atomic-contention"]
-    message = f"has {crowd} atomics of different warps or blocks meet on one element of `x`"
+    message = f"has at least {crowd} atomics of different warps or blocks meet on one element of `x`"
     assert found == ([("atomic", message)] if crowd else [])
     assert kernel.totals["atomic_conflicts"] == 0
 
 
 @pytest.mark.parametrize(
-    ("threads", "expected"), [(32, []), (128, ["has 40 atomics of different warps meet"])]
+    ("threads", "expected"), [(32, []), (128, ["has at least 40 atomics of different warps meet"])]
 )
 def test_a_tile_is_contended_only_within_its_block(threads, expected):
     helpers = """

@@ -14,8 +14,8 @@ function showOnHover(target, describe) {
 }
 
 function drawSpread(figure, histogram, noun) {
-  figure.hidden = !histogram;
-  if (!histogram) return;
+  figure.hidden = !(histogram?.bins?.length > 1);
+  if (figure.hidden) return;
   const { least, most, step, bins } = histogram;
   const labelled = bins.length < 5 ? bins.map((_, index) => least + index) : [least, most];
   figure.querySelector(".ends").replaceChildren(...labelled.map((count) => element("span", grouped(count))));
