@@ -33,6 +33,8 @@ def gather(
 ) -> Lanes:
     """Offsets that are loaded are seldom close, so they must look closer before windows are tried."""
     code, careful, scalar = start.code, start.code.label(), start.code.label()
+    with code.when(warp.count_bits(mask) <= _FEW_LANES):
+        _gather_few(start, size, places, mask, data, dtype, index, careful)
     if warp.can_permute(dtype):
         one, other = (_looks_close(places.element(lane, index), index) for lane in (0, WARP_SIZE - GROUP))
         code.jump_if(~(one & other if is_loaded else one | other) | (size < WINDOW), scalar)
@@ -40,7 +42,6 @@ def gather(
     code.place(scalar)
     offsets = places.load(index, WARP_SIZE)
     with code.when(mask != ALL_LANES):
-        code.jump_if(warp.count_bits(mask) <= _FEW_LANES, careful)
         # Inactive lanes read what an active one reads.
         places.store(warp.blend(mask, offsets, places.element(lowest_bit(mask), index).load(index)))
     if is_checked:
@@ -49,6 +50,28 @@ def gather(
     code.finish(mask.like(0))
     code.place(careful)
     return _walk(start, size, places, mask, data, details, dtype=dtype, index=index, storing=False)
+
+
+def _gather_few(
+    start: Pointer,
+    size: Lanes,
+    places: Pointer,
+    mask: Lanes,
+    data: Pointer,
+    dtype: DType,
+    index: DType,
+    otherwise: ir.Block,
+) -> None:
+    """Blend each element into a vector, since the caller's vector load would stall on small stores."""
+    code = start.code
+    found = code.cell(code.lanes(0, dtype).broadcast(WARP_SIZE))
+    with code.each_bit(mask) as lane:
+        offset = places.element(lane, index).load(index).to(INT64)
+        code.jump_if(offset.bits >= size.bits, otherwise, likely=False)
+        is_own = code.lanes(range(WARP_SIZE), dtype) == lane.to(dtype)
+        found.set(where(is_own, start.element(offset, dtype).load(dtype), found.get()))
+    data.store(found.get())
+    code.finish(mask.like(0))
 
 
 def _looks_close(group: Pointer, index: DType) -> Lanes:

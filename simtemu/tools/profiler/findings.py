@@ -194,7 +194,8 @@ def _contention(
             else "blocks"
         )
         parts.append(
-            f"has at least {crowd:,} atomics of different {rivals} meet on one element" + f" of `{name}`" * (not lanes)
+            f"has at least {crowd:,} atomics of different {rivals} meet on one element"
+            + f" of `{name}`" * (not lanes)
         )
         remedies.append("combine more values for each atomic, in a loop or in a tile")
     if parts:

@@ -27,6 +27,7 @@ _ACCESS_COUNTERS = {n.Load: "loads", n.Store: "stores", n.Atomic: "atomics"}
 _CONTENTION = ("waiting warps", "most on one element", "table", "table mask")
 _LOSS_SLOTS = tuple(name for loss in LOSSES for name in (loss, f"first of {loss}"))
 _NONFINITE = ("nonfinite", "first of nonfinite")
+_PASS_NONFINITE_ON = (ops.ADD, ops.SUBTRACT, ops.MULTIPLY)
 _KEEP_FINITE = (ops.NEGATE, ops.ABSOLUTE, ops.MINIMUM, ops.MAXIMUM, ops.TO_WHOLE)
 
 
@@ -75,6 +76,8 @@ class FunctionPlan:
         """The slots that keep a highest value. All others are sums."""
         self.thread_counters: dict[str, int] = {}
         """The per-thread counters that can be nonzero, and their positions."""
+        self.chains: dict[n.Apply, list[n.Apply]] = {}
+        """For a scalar operation, those whose inf or NaN would show in its result. One test serves them all."""
         self.exits: dict[n.Node, list[n.Node]] = defaultdict(list)
         """For a scope, the tests that make lanes leave it."""
         self.sources: dict[str, list[str]] = {}
@@ -93,7 +96,7 @@ class FunctionPlan:
         return found
 
     def _add_body(self, body: n.Body, within: tuple[n.Node, ...]) -> None:
-        basic_block = None
+        basic_block, expression = None, set[n.Node]()
         for node in body:
             if isinstance(node, n.Access | n.Fault):
                 basic_block = None
@@ -106,10 +109,27 @@ class FunctionPlan:
                 self.exits[node.scope] += [outer for outer in within if outer in self.sites][-1:]
             elif not isinstance(node, n.Access) and _slot_names(node, self.is_simt):
                 self._add_site(node, within, None)
+            if not node.is_pure:
+                expression.clear()
+            elif (
+                isinstance(node, n.Apply)
+                and node.width == 1
+                and _slot_names(node, self.is_simt) == _NONFINITE
+            ):
+                self._extend_chain(node, expression)
             for inner in () if isinstance(node, n.Launch) else node.bodies():
                 self._add_body(inner, (*within, node))
             if node.bodies() or isinstance(node, n.Barrier | n.Sync):
                 basic_block = None
+
+    def _extend_chain(self, node: n.Apply, expression: set[n.Node]) -> None:
+        """`expression` has the operations since the last node that could branch, wait or fault."""
+        chain = []
+        for operand in node.inputs if node.operation in _PASS_NONFINITE_ON else ():
+            if isinstance(operand, n.Apply) and operand in expression:
+                chain += self.chains.pop(operand, [])
+        self.chains[node] = [*chain, node]
+        expression.add(node)
 
     def _add_site(self, node: n.Node, within: tuple[n.Node, ...], basic_block: BasicBlock | None) -> None:
         slots = self._new_slots(*_slot_names(node, self.is_simt))

@@ -31,9 +31,10 @@ def costs(place: Place, node: n.Access, done: Lanes) -> Iterator[tuple[str, Lane
     access = _AccessCosts(place, node, done)
     size = node.buffer.dtype.size
     if node.buffer.space is spaces.GM or isinstance(node, n.Atomic):
-        elements = access.elements()
-        if node.buffer.space is spaces.GM:
-            yield "gm_transactions", access.sectors()
+        sectors = access.sectors() if node.buffer.space is spaces.GM else None
+        elements = access.elements(sectors)
+        if sectors is not None:
+            yield "gm_transactions", sectors
             yield "gm_bytes", elements * size
         if isinstance(node, n.Atomic):
             yield "atomic_conflicts", count_bits(done) - elements
@@ -58,10 +59,15 @@ class _AccessCosts:
         self.distances = tuple(step * self.size for step in steps) if self.start.width == 1 else None
         self._addresses = self.start + self.code.lanes([step * self.size for step in steps], dtype)
 
-    def elements(self) -> Lanes:
+    def elements(self, sectors: Lanes | None) -> Lanes:
         if self.distances and len(set(self.distances)) == WARP_SIZE:
             return count_bits(self.done)
-        return self._measure(self.size, len, _count_distinct)
+        if sectors is None or self.distances:
+            return self._measure(self.size, len, _count_distinct)
+        elements = self.code.cell(sectors)
+        with self.code.when(sectors != count_bits(self.done)):  # Otherwise no two lanes even share a sector.
+            elements.set(self._measure(self.size, len, _count_distinct))
+        return elements.get()
 
     def sectors(self) -> Lanes:
         return self._measure(SECTOR_BYTES, len, _count_distinct)

@@ -46,18 +46,20 @@ def count_in_register(
     part: Lanes,
     saturate: Lanes,
     ctrl: Lanes,
+    converted: Lanes,
     thread: Lanes,
     site: Pointer,
     *,
-    dtype: DType,
     mode: str,
     layout: Layout,
 ) -> None:
-    """It takes the operands of `converting.convert`. Inactive lanes hold zero, and so lose nothing."""
-    slots, operand = Slots(site, layout), converting.sources(x, mask, part, dtype)
+    """It takes the operands and the result of `converting.convert`. Inactive lanes are zero in both."""
+    slots, dtype = Slots(site, layout), converted.dtype
+    operand = converting.sources(x, mask, part, dtype)
     ones = x.bits.like(-1).broadcast(x.width).view(x.dtype)
     increase(slots["casts"], count_true(converting.sources(ones, mask, part, dtype).bits != 0))
-    result = converting.values(operand, saturate, ctrl, dtype=dtype, mode=mode)
+    # The results lie where a conversion back would read them.
+    result = converting.sources(converted, mask.like(1).broadcast(mask.width), part, x.dtype)
     for loss, lanes in _losses(operand, result, mode, casts.integers_clamp(ctrl, saturate.to(BOOL))).items():
         slots.note(loss, count_true(lanes), thread)
 

@@ -6,20 +6,24 @@ is *tainted* if an operand that it depends on was inf or NaN already.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
 
-from simtemu.codegen.code import Code, Pointer, lowest_bit
+from simtemu.codegen.code import Code, lowest_bit
 from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir import nodes as n
 from simtemu.ir.operations import operation_of
-from simtemu.ir.types import BOOL, INT16, INT64, UINT8, UINT32, WARP_SIZE, integer
+from simtemu.ir.types import BOOL, FP32, INT16, INT64, UINT8, UINT32, UINT64, WARP_SIZE, integer
 from simtemu.lowering.events import Place
 from simtemu.numerics.formats import FORMATS
 from simtemu.numerics.registers import lanewise
 from simtemu.numerics.tiles.views import WIDTH, View, first_lanes
-from simtemu.numerics.warp import count_bits
-from simtemu.tools.profiler.instrumentation.slots import Layout, Slots
+from simtemu.numerics.warp import blend, count_bits
+from simtemu.tools.profiler.instrumentation.slots import Slots
+
+_SUMMED_TO = 8
+"""The FP32 lanes of one of the CPU's vectors."""
 
 
 def is_nonfinite(x: Lanes) -> Lanes:
@@ -36,26 +40,35 @@ def any_nonfinite(code: Code, operands: Sequence[Lanes]) -> Lanes:
 def count_true(flags: Lanes) -> Lanes:
     if flags.width % WARP_SIZE:
         return flags.to(INT16).reduce("add").to(INT64)
-    return count_bits(flags.view(UINT32)).reduce("add").to(INT64)
+    words = flags.view(UINT32 if flags.width % 64 else UINT64)
+    return reduce(Lanes.__add__, (count_bits(words[word]).to(INT64) for word in range(words.width)))
 
 
-def check_warp(place: Place, slots: Slots, thread: Lanes, result: Lanes, taint: Callable[[], Lanes]) -> None:
-    """For a scalar in each active lane. `thread` is the warp's first, and `taint` emits a BOOL."""
-    flags = is_nonfinite(result).broadcast(WARP_SIZE)
-    with place.code.when(flags.view(UINT32) & place.mask != 0, likely=False):
-        made = (flags & ~taint()).view(UINT32) & place.mask
-        place.code.call_outlined(_note_lanes, None, made, thread, slots.start, layout=slots.layout)
+@contextmanager
+def if_any_in_warp(place: Place, result: Lanes) -> Iterator[None]:
+    """Its body runs if an active lane's scalar is inf or NaN, and seldom otherwise."""
+    active = result if result.width == 1 else blend(place.mask, result, result.like(0))
+    with place.code.when(_may_be_nonfinite(active), likely=False):
+        yield
 
 
-def _note_lanes(lanes: Lanes, thread: Lanes, site: Pointer, *, layout: Layout) -> None:
-    with site.code.when(lanes != 0):
-        Slots(site, layout).note("nonfinite", count_bits(lanes), thread + lowest_bit(lanes).to(INT64))
+def count_in_warp(place: Place, slots: Slots, thread: Lanes, result: Lanes, tainted: Lanes) -> None:
+    """`thread` is the warp's first."""
+    made = (is_nonfinite(result) & ~tainted).broadcast(WARP_SIZE).view(UINT32) & place.mask
+    with place.code.when(made != 0):
+        slots.note("nonfinite", count_bits(made), thread + lowest_bit(made).to(INT64))
+
+
+def _may_be_nonfinite(x: Lanes) -> Lanes:
+    """A quick test. A sum is finite only if all its terms are."""
+    while x.dtype is FP32 and x.width > _SUMMED_TO:
+        x = x.shuffle(range(x.width // 2)) + x.shuffle(range(x.width // 2, x.width))
+    return is_nonfinite(x).reduce("or")
 
 
 def check_register(place: Place, slots: Slots, thread: Lanes, node: n.Apply) -> None:
     """Inactive lanes of a result are zero, so the mask need not be read."""
-    flags = is_nonfinite(place.lanes(node))
-    with place.code.when(flags.reduce("or"), likely=False):
+    with place.code.when(_may_be_nonfinite(place.lanes(node)), likely=False):
         operands = [place.lanes(value) for value in node.inputs]
         if node.operation is operation_of(lanewise.compute):
             tainted = any_nonfinite(place.code, operands)
@@ -66,7 +79,7 @@ def check_register(place: Place, slots: Slots, thread: Lanes, node: n.Apply) -> 
             tainted = is_nonfinite(
                 place.code.call_outlined(node.operation.routine, shape, *probes, **node.options)
             )
-        slots.note("nonfinite", count_true(flags & ~tainted), thread)
+        slots.note("nonfinite", count_true(is_nonfinite(place.lanes(node)) & ~tainted), thread)
 
 
 def _nan_or_zero(x: Lanes) -> Lanes:

@@ -109,16 +109,15 @@ class ProfilerObserver(Observer):
         if isinstance(node, n.Atomic) and "nonfinite" in slots.layout:
             operands = [place.lanes(value).broadcast(WARP_SIZE) for value in (node, *node.inputs)]
             stored = node.operation.routine(*operands)
-            nonfinite.check_warp(
-                place, slots, _thread(place), stored, lambda: nonfinite.any_nonfinite(place.code, operands)
-            )
+            with nonfinite.if_any_in_warp(place, stored):
+                tainted = nonfinite.any_nonfinite(place.code, operands)
+                nonfinite.count_in_warp(place, slots, _thread(place), stored, tainted)
 
     def on_collective(self, place: Place, node: n.Collective) -> None:
-        def taint() -> Lanes:
-            return (nonfinite.is_nonfinite(place.lanes(node.inputs[0])) & place.mask.view(BOOL)).reduce("or")
-
         if slots := self._arrive(place, node):
-            nonfinite.check_warp(place, slots, _thread(place), place.lanes(node), taint)
+            with nonfinite.if_any_in_warp(place, place.lanes(node)):
+                terms = nonfinite.is_nonfinite(place.lanes(node.inputs[0])) & place.mask.view(BOOL)
+                nonfinite.count_in_warp(place, slots, _thread(place), place.lanes(node), terms.reduce("or"))
 
     def on_apply(self, place: Place, node: n.Apply) -> None:
         if not (slots := self._arrive(place, node)):
@@ -127,18 +126,11 @@ class ProfilerObserver(Observer):
         if "nonfinite" in slots.layout and node.width > 1:
             nonfinite.check_register(place, slots, thread, node)
         elif "nonfinite" in slots.layout:
-            floats = [value for value in node.inputs if value.dtype.is_float]
-            nonfinite.check_warp(
-                place,
-                slots,
-                thread,
-                place.lanes(node),
-                lambda: nonfinite.any_nonfinite(code, [*map(place.lanes, floats)]),
-            )
+            self._check_chain(place, node)
         elif node.width > 1:
-            arguments: list[Lanes | Pointer] = [*map(place.lanes, node.inputs), thread, slots.start]
+            arguments: list[Lanes | Pointer] = [*map(place.lanes, (*node.inputs, node)), thread, slots.start]
             code.call_outlined(
-                losses.count_in_register, None, *arguments, **node.options, layout=slots.layout
+                losses.count_in_register, None, *arguments, mode=node.options["mode"], layout=slots.layout
             )
         else:
             warp = self._warp(place)
@@ -151,6 +143,18 @@ class ProfilerObserver(Observer):
                 layout=slots.layout,
                 counters=self._plan.running[place.launch].thread_counters,
             )
+
+    def _check_chain(self, place: Place, last: n.Apply) -> None:
+        function = self._plan.running[place.launch]
+        if last in function.chains:
+            with nonfinite.if_any_in_warp(place, place.lanes(last)):
+                for node in function.chains[last]:
+                    floats = [place.lanes(value) for value in node.inputs if value.dtype.is_float]
+                    slots, tainted = (
+                        self._slots(place, function.sites[node].slots),
+                        nonfinite.any_nonfinite(place.code, floats),
+                    )
+                    nonfinite.count_in_warp(place, slots, _thread(place), place.lanes(node), tainted)
 
     def before_tile_operation(self, place: Place, node: n.TileOperation) -> None:
         """The inputs are looked at now, since the operation may overwrite them."""
