@@ -77,7 +77,7 @@ class FunctionPlan:
         self.thread_counters: dict[str, int] = {}
         """The per-thread counters that can be nonzero, and their positions."""
         self.chains: dict[n.Apply, list[n.Apply]] = {}
-        """For a scalar operation, those whose inf or NaN would show in its result. One test serves them all."""
+        """For a scalar operation, those whose inf or NaN would show in its result. One test serves all."""
         self.exits: dict[n.Node, list[n.Node]] = defaultdict(list)
         """For a scope, the tests that make lanes leave it."""
         self.sources: dict[str, list[str]] = {}

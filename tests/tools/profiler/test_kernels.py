@@ -195,6 +195,8 @@ def test_threads_that_make_inf_or_nan_from_finite_operands():
         passed_on = inverse * 2.0 - value  # @passes
         if tid < 32:
             square = value * value  # @masked
+        chain = (value * 1e34 + 1.0 / value) * 0.0  # @chain
+        hidden = 1.0 / (value * 1e34)  # @hidden
         root = pl.simt.sqrt(value)  # @root
         halves[tid] = value  # @store
         cast = pl.simt.cast(value, pl.DT_FP16)  # @cast
@@ -203,7 +205,16 @@ def test_threads_that_make_inf_or_nan_from_finite_operands():
     """
     arrays = {"x": SPECIALS, "halves": np.zeros(64, np.float16), "sums": np.zeros(1, np.float32)}
     kernel = profile_of(run, body, 1, 64, **arrays).kernels[0]
-    expected = {"divide": 8, "masked": 4, "root": 8, "store": 16, "reduce": 32, "atomic": 1}
+    expected = {
+        "divide": 8,
+        "masked": 4,
+        "chain": 16 + 8,
+        "hidden": 16 + 8,
+        "root": 8,
+        "store": 16,
+        "reduce": 32,
+        "atomic": 1,
+    }
     assert counted(kernel, "nonfinite") == expected
     made = [finding for finding in kernel.findings if finding.kind == "nonfinite"]
     assert [label(finding) for finding in made] == list(expected)
