@@ -217,7 +217,8 @@ def test_threads_that_make_inf_or_nan_from_finite_operands():
     }
     assert counted(kernel, "nonfinite") == expected
     made = [finding for finding in kernel.findings if finding.kind == "nonfinite"]
-    assert [label(finding) for finding in made] == list(expected)
+    assert list(dict.fromkeys(map(label, made))) == list(expected)
+    assert sum(finding.cost for finding in made) == sum(expected.values())
     assert made[0].message.endswith("8 times, first in thread 1 of block 0")
     assert kernel.findings[0] is made[0]
 
