@@ -184,8 +184,8 @@ class BadFd(PyptoProError, OSError):
 class KernelFault(RuntimeError):
     """A running kernel did something that has no result on the device.
 
-    `kind` is "out-of-bounds", "barrier-divergence", "assertion", "trap", "timeout" or "invalid-operand".
-    `block` and `thread` are linear indices; `thread` is None in outer code.
+    `kind` is "out-of-bounds", "barrier-divergence", "deadlock", "assertion", "trap", "timeout" or
+    "invalid-operand". `block` and `thread` are linear indices; `thread` is None in outer code.
     """
 
     def __init__(

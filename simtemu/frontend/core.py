@@ -9,10 +9,9 @@ from simtemu.errors import InvalidVal, Location, OutOfRange
 from simtemu.frontend.emitter import Emitter
 from simtemu.ir import control
 from simtemu.ir import nodes as n
+from simtemu.ir.nodes import MUTEXES
 from simtemu.ir.spaces import Space
 from simtemu.ir.types import INT64, UINT8, UINT64
-
-MUTEXES = 32
 
 
 class Squeezed(NamedTuple):

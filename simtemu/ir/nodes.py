@@ -24,6 +24,8 @@ from simtemu.ir.types import INT64, MAX_BLOCKS, UINT32, DType
 from simtemu.ir.vector_enums import MemBarMode
 
 NOWHERE = Location("", 0)
+EVENTS, MUTEXES = 16, 32
+"""How many event ids each pair of pipes has, and how many mutex ids a core has."""
 
 
 @dataclass(eq=False, repr=False)
@@ -188,9 +190,11 @@ class Load(Access, Value):
     effect: Effect = field(default=Effect.READ, kw_only=True)
     needed: Value | None = None
     """In an operand of `and` or `or`: false where Python would short-circuit. An overrun then gives 0."""
+    tile_bytes: Value | None = None
+    """For a register, whose buffer runs on to the end of its space: the INT64 size of the tile itself."""
 
     def operands(self) -> Iterable[Value]:
-        return (*super().operands(), *([self.needed] if self.needed else []))
+        return (*super().operands(), *filter(None, (self.needed, self.tile_bytes)))
 
 
 class Interleaving(NamedTuple):
@@ -255,13 +259,15 @@ class TileOperation(Node):
     """The regions. They are statements, so that a fault or a finding can name one."""
     status: Buffer | None = None
     """A private INT64 that gets the routine's result, if it can fail on the data: 0, or else why it did."""
+    scratch: tuple[Buffer, ...] = ()
+    """The `tmp` tiles, which the device overwrites and the routine does not."""
 
     @property
     def regions(self) -> list[Region]:
         return [node for node in self.body if isinstance(node, Region)]
 
     def operands(self) -> Iterable[Value]:
-        return self.scalars
+        return *self.scalars, *(value for each in self.scratch for value in (each.address, each.size))
 
     def bodies(self) -> Iterable[Body]:
         return (self.body,)

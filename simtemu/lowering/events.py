@@ -104,6 +104,9 @@ class Observer:
     def end_launch(self, place: Place, node: n.Launch) -> None:
         """In outer code, after every thread has returned."""
 
+    def begin_register_call(self, place: Place, node: n.RegisterCall) -> None:
+        pass
+
     def on_statement(self, place: Place, node: n.Statement) -> None:
         pass
 

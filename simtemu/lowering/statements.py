@@ -305,6 +305,7 @@ class StatementEmitter:
         self.body(node.body)
 
     def emit_RegisterCall(self, node: n.RegisterCall) -> None:
+        self.function.notify("begin_register_call", node)
         self.body(node.body)
 
     def emit_Launch(self, node: n.Launch) -> None:

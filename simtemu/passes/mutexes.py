@@ -34,7 +34,7 @@ def _queued(body: n.Body) -> Iterator[tuple[n.Node, PipeType, list[n.Buffer]]]:
     """The operations of outer code. A call counts as one, and nothing inside it does."""
     for node in body:
         if isinstance(node, n.TileOperation):
-            yield node, node.pipe, [region.buffer for region in node.regions]
+            yield node, node.pipe, [*(region.buffer for region in node.regions), *node.scratch]
         elif isinstance(node, n.Call):
             yield node, node.pipe, list(node.tiles)
         elif isinstance(node, n.Access):

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from simtemu.ir.program import Program
 from simtemu.passes.dead_code import drop_marks, eliminate_dead_code, remove_proven_checks
+from simtemu.passes.deadlocks import detect_deadlocks
 from simtemu.passes.exchanges import mark_exchanges
 from simtemu.passes.if_conversion import convert_ifs
 from simtemu.passes.interleaving import interleave_warps
@@ -49,6 +50,7 @@ def passes_for(options: CompileOptions) -> list[Pass]:
     listed: list[tuple[Pass, bool]] = [
         # These decide what a kernel does, so they come first and see the same IR under all options.
         (insert_mutexes, True),
+        (detect_deadlocks, True),
         (stage_overlapping_inputs, True),
         (mark_polling_loops, True),
         (interleave_warps, True),

@@ -17,7 +17,6 @@ from simtemu.errors import (
     OutOfRange,
 )
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.core import MUTEXES
 from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.hints import Unit
 from simtemu.frontend.terms import (
@@ -231,7 +230,7 @@ def _slot_ids(mutex_ids: Term, depth: Term) -> list[frozenset[int] | None]:
     slots = [ids if isinstance(ids, tuple) else (ids,) for ids in as_tuple(mutex_ids, "`mutex_ids`")]
     checked: list[frozenset[int] | None] = []
     for ids in slots:
-        numbers = frozenset(as_constant(each, "a mutex id", 0, MUTEXES - 1) for each in ids)
+        numbers = frozenset(as_constant(each, "a mutex id", 0, n.MUTEXES - 1) for each in ids)
         checked.append(numbers)
         if not len(numbers) == len(ids) == len(slots[0]):
             raise InvalidVal(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.emitter import Integer
@@ -45,6 +46,12 @@ def tile_region(
 ) -> n.Region:
     strides = (1, tile.shape[0]) if tile.is_column else (tile.strides[0], tile.strides[1])
     return region(b, effect, tile.buffer(b), tile.offset(b, corner), extent, strides)
+
+
+def scratch_of(b: Builder, tile: TileTerm) -> n.Buffer:
+    """What the device may overwrite of a `tmp`. A slice has gaps, so only its first row counts."""
+    buffer = tile.buffer(b)
+    return replace(buffer, size=b.index(tile.shape[1])) if tile.is_slice else buffer
 
 
 def as_bits(operand: n.Region) -> n.Region:

@@ -6,7 +6,6 @@ from typing import Literal
 
 from simtemu.errors import InvalidVal, NotSupported
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.core import MUTEXES
 from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.terms import Const, Term, as_constant, as_instance, as_integer
 from simtemu.frontend.values.tensors import PointerTerm, TensorTerm
@@ -14,7 +13,6 @@ from simtemu.ir import nodes as n
 from simtemu.ir.enums import CacheLine, DcciDst, PipeType, SyncCoreType
 
 FUNCTIONS = FunctionTable()
-_EVENTS = 16
 
 
 def _id(b: Builder, term: Term, role: str, count: int) -> n.Value:
@@ -32,7 +30,7 @@ def _define_flag(name: str, action: Literal["set", "wait"], doc: str) -> None:
                 "a flag goes between two different pipes, and neither can be ALL",
                 "to order all pipes, use pl.system.bar_all()",
             )
-        b.emit(n.Flag(action, *pipes, _id(b, event_id, "`event_id`", _EVENTS)))
+        b.emit(n.Flag(action, *pipes, _id(b, event_id, "`event_id`", n.EVENTS)))
 
     FUNCTIONS.define(f"system.{name}", rule, doc)
 
@@ -48,7 +46,7 @@ def _define_mutex(action: Literal["lock", "unlock"], doc: str) -> None:
         mutex_ids: Term = None,
     ) -> None:
         b.emit(
-            n.Mutex(action, as_instance(pipe, PipeType, "`pipe`"), _id(b, mutex_id, "`mutex_id`", MUTEXES))
+            n.Mutex(action, as_instance(pipe, PipeType, "`pipe`"), _id(b, mutex_id, "`mutex_id`", n.MUTEXES))
         )
 
     for home in ("system", "mutex"):

@@ -10,7 +10,14 @@ from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.functions import Builtin, signature_of
 from simtemu.frontend.hints import Unit
-from simtemu.frontend.outer.regions import Pair, check_fits, tile_operation, tile_region, valid_extent
+from simtemu.frontend.outer.regions import (
+    Pair,
+    check_fits,
+    scratch_of,
+    tile_operation,
+    tile_region,
+    valid_extent,
+)
 from simtemu.frontend.outer.tile_rows import REQUIRED, ShapedFunction, TileFunction, TileOperand, same_extent
 from simtemu.frontend.outer.tile_rules.operands import TileCall
 from simtemu.frontend.outer.tile_table import KEYWORD_SPELLINGS, SHAPED_FUNCTIONS, TILE_FUNCTIONS
@@ -92,7 +99,8 @@ def _emit(b: Builder, name: str, row: TileFunction, operation: Operation, given:
             arguments.append(_region(b, operand, operand.effect, tile(operand.name), lead, extent))
     if row.reads_ctrl:
         arguments.append(b.ctrl())
-    tile_operation(b, operation, PipeType.V, arguments, **options)
+    scratch = tuple(scratch_of(b, tmp) for tmp in [given.get("tmp")] if isinstance(tmp, TileTerm))
+    tile_operation(b, operation, PipeType.V, arguments, **options).scratch = scratch
 
 
 def _check_tile(b: Builder, operand: TileOperand, tile: TileTerm, dtype: DType, lead: TileTerm) -> None:

@@ -88,7 +88,8 @@ class TileByte:
         """Load `count` unsigned integers of `size` bytes. A load may run past the tile, to the end of UB."""
         end = b.sizes[self.tile.space] = self.tile.space.size
         buffer, offset = self._units(b, b.subtract(end, self.tile.address), size, alignment)
-        return b.emit(n.Load(buffer.dtype, buffer=buffer, offset=offset, width=count))
+        own = byte_count(b, self.tile.size, self.tile.dtype)
+        return b.emit(n.Load(buffer.dtype, tile_bytes=own, buffer=buffer, offset=offset, width=count))
 
     def store(self, b: Builder, units: n.Value, alignment: int, enabled: n.Value | None = None) -> None:
         """Store a vector. Its enabled elements must lie within the tile."""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from simtemu.errors import InvalidShape, InvalidTile, InvalidType
 from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.emitter import Integer
-from simtemu.frontend.outer.regions import Pair, check_fits, region, tile_operation, tile_region
+from simtemu.frontend.outer.regions import Pair, check_fits, region, scratch_of, tile_operation, tile_region
 from simtemu.frontend.terms import Const, Term, as_constant, as_instance, lift
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
@@ -28,6 +28,10 @@ class TileCall:
     name: str
     dtypes: Sequence[DType]
     """Those that the operation's row lists."""
+    scratch: list[n.Buffer] = field(default_factory=list)
+
+    def tmp(self, term: Term) -> None:
+        self.scratch.append(scratch_of(self.b, self.any_tile(term, "tmp")))
 
     def any_tile(self, term: Term, role: str, dtypes: Sequence[DType] = ()) -> TileTerm:
         """A tile in UB, in any layout. It holds one of `dtypes`, unless there are none."""
@@ -107,7 +111,9 @@ class TileCall:
     def emit(
         self, routine: Operation | Routine, *arguments: n.Region | n.Value, **options: object
     ) -> n.TileOperation:
-        return tile_operation(self.b, routine, PipeType.V, arguments, **options)
+        node = tile_operation(self.b, routine, PipeType.V, arguments, **options)
+        node.scratch = tuple(self.scratch)
+        return node
 
     def culprit(self, node: n.TileOperation) -> tuple[n.Value, n.Value]:
         """Whether the routine of the node that was just emitted failed, and the number that it blamed."""

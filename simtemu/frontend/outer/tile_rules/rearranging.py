@@ -90,14 +90,14 @@ def gather(
             raise InvalidArgument(
                 "with `cmp_mode`, pl.gather() needs five tiles", "pass out, src, k, count and tmp"
             )
-        call.any_tile(tmp, "tmp")
+        call.tmp(tmp)
         counting.search(call, out, src, indices_or_k_value, tmp_or_cdst, cmp_mode, offset)
         return
     if tmp_or_cdst is not None and tmp is not None:
         raise InvalidArgument("with five tiles, pl.gather() is a search", "give `cmp_mode`")
     for unused in (tmp_or_cdst, tmp):
         if unused is not None:
-            call.any_tile(unused, "tmp")
+            call.tmp(unused)
     source = call.tile(src, "src")
     target = call.tile(out, "out", [source.dtype])
     indices = call.tile(indices_or_k_value, "idx", _GATHER_INDICES[source.dtype.size])

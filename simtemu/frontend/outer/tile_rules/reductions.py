@@ -34,7 +34,7 @@ def reduce(call: TileCall, out: Term, src: Term, tmp: Term, *, dim: Term = 0, ki
             f"it takes {hints.listed(DTYPES[kind][axis])}",
         )
     call.tile(source, "src", [source.dtype])
-    call.any_tile(tmp, "tmp")
+    call.tmp(tmp)
     gives_index = kind.startswith("arg")
     target = call.any_tile(out, "out", WORDS if gives_index else [source.dtype])
     rows, columns = extent = valid_extent(b, source)

@@ -26,7 +26,7 @@ def sort_runs(call: TileCall, dst: Term, src: Term, idx: Term, tmp: Term = None)
     if tmp is None:
         columns = _rounded_down(call, columns, RUN)
     else:
-        call.any_tile(tmp, "tmp")
+        call.tmp(tmp)
     serves_all_rows = b.compute(ops.EQUAL, valid_extent(b, indices)[0], 1)
     own = call.reads(indices, (b.select(serves_all_rows, b.index(1), b.index(rows)), columns))
     own.strides = b.select(serves_all_rows, b.index(0), own.strides[0]), own.strides[1]
@@ -73,7 +73,7 @@ def merge_lists(
             f"pl.{call.name}() merges 2 to {MERGED_LISTS} lists, not {2 + len(more)}", "merge in two steps"
         )
     sources = [call.row(each, f"src{k}", [target.dtype]) for k, each in enumerate((src0, src1, *more))]
-    call.any_tile(tmp, "tmp")
+    call.tmp(tmp)
     unit, total, lists = _record_columns(target), b.index(0), []
     for source in sources:
         columns = _rounded_down(call, valid_extent(b, source)[1], unit)
