@@ -50,7 +50,7 @@ def gauges(kernel: KernelMeasurement, found: Sequence[ProfileFinding]) -> Iterat
         yield Gauge("Atomics", f"{waiting:,}", "waited for another", None, "fair")
     if "imbalance" in kinds:
         excess = max(finding.cost for finding in found if finding.kind == "imbalance")
-        yield Gauge("Imbalance", f"{excess:,}", "extra statements in the busiest", None, "fair")
+        yield Gauge("Imbalance", f"{excess:,}", "extra statements", None, "fair")
 
 
 def _sums(kernel: KernelMeasurement) -> Counter[str]:

@@ -89,7 +89,7 @@ def _launch(kernel: KernelMeasurement, needs_name: bool) -> dict[str, object]:
         "kernel": kernel,
         "name": printable(kernel.plan.name),
         "narrowing": f" --kernel {shlex.quote(printable(kernel.plan.name))}" if needs_name else "",
-        "gauges": list(gauges(kernel, found)),
+        "gauges": [] if kernel.fault else list(gauges(kernel, found)),
         "groups": {kind: list(group) for kind, group in itertools.groupby(found, lambda each: each.kind)},
         "flagged": {(each.filename, each.line): each for each in reversed(found)},
         "shade": KINDS[found[0].kind].column if found else "",
