@@ -7,14 +7,19 @@ const theme = (name) => getComputedStyle(document.documentElement).getPropertyVa
 
 async function unpack(text) {
   const deflated = new Blob([Uint8Array.from(atob(text.slice(1)), (char) => char.charCodeAt(0))]);
-  const buffer = await new Response(deflated.stream().pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
+  const buffer = await new Response(
+    deflated.stream().pipeThrough(new DecompressionStream("deflate")),
+  ).arrayBuffer();
   return new { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array, 8: Float64Array }[text[0]](buffer);
 }
 
 // The counts of one counter.
 class Grid {
   static async of(shape, counter) {
-    const entries = Object.entries(counter.packed ?? {}).map(async ([name, text]) => [name, await unpack(text)]);
+    const entries = Object.entries(counter.packed ?? {}).map(async ([name, text]) => [
+      name,
+      await unpack(text),
+    ]);
     const band = counter.band ?? 1;
     const rows = Math.ceil(shape.blocks / band);
     const [same, zeros] = [new Float64Array(rows).fill(counter.most), new Uint8Array(rows)];
@@ -86,13 +91,18 @@ class Axis {
   ticks(room, pixels) {
     const stride = 2 ** Math.max(0, Math.ceil(Math.log2((room * this.size) / pixels)));
     const first = Math.ceil(this.start / stride) * stride;
-    return Array.from({ length: Math.ceil((this.start + this.size - first) / stride) }, (_, step) => first + step * stride);
+    return Array.from(
+      { length: Math.ceil((this.start + this.size - first) / stride) },
+      (_, step) => first + step * stride,
+    );
   }
 }
 
 // Gives the colour of a count, as red, green and blue.
 function colourScale({ least, mean, most }) {
-  const stops = theme("--ramp").split(/\s+/).map((hex) => hex.match(/\w\w/g).map((byte) => parseInt(byte, 16)));
+  const stops = theme("--ramp")
+    .split(/\s+/)
+    .map((hex) => hex.match(/\w\w/g).map((byte) => parseInt(byte, 16)));
   // A few busy threads would leave all others one pale colour, so bend the scale to lift the mean.
   const middle = (mean - least) / (most - least);
   const bend = middle < 0.25 ? Math.max(Math.log(0.25) / Math.log(middle), 0.35) : 1;
@@ -142,7 +152,10 @@ class HeatMap {
       const reach = pixels / axis.size < 4 ? 4 : 0;
       return axis.between((at - reach) / pixels, (at + reach) / pixels);
     };
-    const [[top, bottom], [left, right]] = [near(this.down, y, this.height), near(this.across, x, this.width)];
+    const [[top, bottom], [left, right]] = [
+      near(this.down, y, this.height),
+      near(this.across, x, this.width),
+    ];
     let best = [(top + bottom - 1) >> 1, (left + right - 1) >> 1];
     for (let row = top; row < bottom; row++) {
       for (let thread = left; thread < right; thread++) {
@@ -163,7 +176,8 @@ class HeatMap {
     this.drawCells(pen);
     this.drawNumbers(pen);
     this.drawAxes(pen);
-    if (counter.least < counter.most) this.mark(pen, { block: counter.block, thread: counter.thread ?? 0 }, "--bad");
+    if (counter.least < counter.most)
+      this.mark(pen, { block: counter.block, thread: counter.thread ?? 0 }, "--bad");
     if (pin) this.mark(pen, pin, "--accent");
   }
 
@@ -174,7 +188,9 @@ class HeatMap {
     const hatched = new Path2D();
     this.hasHatching = false;
     for (let y = 0; y < image.height; y++) {
-      const [top, bottom] = [y, y + 1].map((edge) => down.start + Math.floor((edge * down.size) / image.height));
+      const [top, bottom] = [y, y + 1].map(
+        (edge) => down.start + Math.floor((edge * down.size) / image.height),
+      );
       let [last, bytes] = [];
       grid.pooled(top, bottom, across.start, across.size, image.width).forEach((count, x) => {
         if (count !== last) [last, bytes] = [count, [...colour(count), 255]];
@@ -215,7 +231,12 @@ class HeatMap {
         const count = grid.count(row, thread);
         const [red, green] = colour(count);
         pen.fillStyle = red + 2 * green > 400 ? "#1b2230" : "#fff";
-        pen.fillText(count, across.share(thread + 0.5) * this.width, down.share(row + 0.5) * this.height, width - 2);
+        pen.fillText(
+          count,
+          across.share(thread + 0.5) * this.width,
+          down.share(row + 0.5) * this.height,
+          width - 2,
+        );
       }
     }
   }
@@ -223,7 +244,9 @@ class HeatMap {
   drawAxes(pen) {
     const { grid, down, across, width, height } = this;
     pen.fillStyle = theme("--card");
-    if (height / down.size > 10) for (const row of down.ticks(0, height)) pen.fillRect(0, Math.round(down.share(row) * height), width, 1);
+    if (height / down.size > 10)
+      for (const row of down.ticks(0, height))
+        pen.fillRect(0, Math.round(down.share(row) * height), width, 1);
     for (const thread of width / across.size > 2 ? across.ticks(0, width) : []) {
       if (thread % WARP === 0) pen.fillRect(Math.round(across.share(thread) * width) - 1, 0, 2, height);
     }
@@ -235,7 +258,12 @@ class HeatMap {
     });
     pen.textAlign = "right";
     down.ticks(20, height).forEach((row, index) => {
-      pen.fillText(`${index ? "" : "block "}${grid.block(row)}`, -4, down.share(row + 0.5) * height, MARGIN.left - 4);
+      pen.fillText(
+        `${index ? "" : "block "}${grid.block(row)}`,
+        -4,
+        down.share(row + 0.5) * height,
+        MARGIN.left - 4,
+      );
     });
   }
 
@@ -243,8 +271,13 @@ class HeatMap {
   mark(pen, place, colour) {
     const [x, y] = [this.across.share(place.thread + 0.5), this.down.share(this.rowOf(place) + 0.5)];
     if (x < 0 || x > 1 || y < 0 || y > 1) return;
-    const [width, height] = [this.width / this.across.size, this.height / this.down.size].map((side) => Math.max(side + 2, 11));
-    for (const [style, lineWidth] of [["--card", 4], [colour, 2]]) {
+    const [width, height] = [this.width / this.across.size, this.height / this.down.size].map((side) =>
+      Math.max(side + 2, 11),
+    );
+    for (const [style, lineWidth] of [
+      ["--card", 4],
+      [colour, 2],
+    ]) {
       Object.assign(pen, { strokeStyle: theme(style), lineWidth });
       pen.strokeRect(x * this.width - width / 2, y * this.height - height / 2, width, height);
     }

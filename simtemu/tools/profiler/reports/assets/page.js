@@ -33,7 +33,9 @@ let isKeyHeld = false;
 function viewsOf(main) {
   if (!views.has(main)) {
     const shapes = CHARTS[main.dataset.launch - 1];
-    const threads = all(main, ".threads").map((section, position) => new ThreadsView(section, shapes[position], position));
+    const threads = all(main, ".threads").map(
+      (section, position) => new ThreadsView(section, shapes[position], position),
+    );
     views.set(main, { source: shapes && new SourceView(main), threads });
   }
   return views.get(main);
@@ -54,7 +56,9 @@ async function show(wanted) {
   const { source, threads } = viewsOf(main);
   source?.choose(state.line);
   const chosen = threads[state.function];
-  await Promise.all(threads.map((view) => (view === chosen ? view.show(state.counter, state.thread) : view.show())));
+  await Promise.all(
+    threads.map((view) => (view === chosen ? view.show(state.counter, state.thread) : view.show())),
+  );
 }
 
 // Only another launch is a step for Back.

@@ -6,7 +6,9 @@ const TOKENS = new RegExp(
     /(?<literal>".*?"|'.*?'|\b(?:\d[\w.]*|True|False|None)\b)/,
     /(?<keyword>\b(?:def|if|elif|else|for|while|in|and|or|not|return|break|continue|pass|with|assert)\b)/,
     /\w+|[^]/,
-  ].map((pattern) => pattern.source).join("|"),
+  ]
+    .map((pattern) => pattern.source)
+    .join("|"),
   "g",
 );
 
@@ -32,7 +34,8 @@ class SourceView {
     this.buttons = all(main, "[data-column]");
     for (const body of this.table.tBodies) highlight(all(body, ".code"));
     for (const button of this.buttons) button.onclick = () => this.shade(button);
-    const first = this.buttons.find((button) => button.dataset.column === main.dataset.shade) ?? this.buttons[0];
+    const first =
+      this.buttons.find((button) => button.dataset.column === main.dataset.shade) ?? this.buttons[0];
     if (first) this.shade(first);
     // The table is one stop for Tab, and the arrow keys move within it.
     this.rows.forEach((row, index) => {
@@ -51,9 +54,13 @@ class SourceView {
     const count = (row, index) => Number(row.cells[2 + index].textContent.replaceAll(",", ""));
     // Warps are the first column. Idle lanes matter as often as the line runs.
     const idle = (row) => count(row, column) && count(row, 0) * (WARP - count(row, column));
-    const heats = this.rows.map((row) => (button.dataset.column === "lanes" ? idle(row) : count(row, column)));
+    const heats = this.rows.map((row) =>
+      button.dataset.column === "lanes" ? idle(row) : count(row, column),
+    );
     const most = heats.reduce((a, b) => Math.max(a, b), 1);
-    this.rows.forEach((row, index) => row.style.setProperty("--share", heats[index] && 0.08 + (0.92 * heats[index]) / most));
+    this.rows.forEach((row, index) =>
+      row.style.setProperty("--share", heats[index] && 0.08 + (0.92 * heats[index]) / most),
+    );
     for (const row of this.table.rows) {
       all(row, ".count").forEach((cell, index) => cell.classList.toggle("picked", index === column));
     }

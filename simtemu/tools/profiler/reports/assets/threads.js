@@ -25,7 +25,9 @@ function drawSpread(figure, histogram, noun) {
     const bar = element("div");
     const low = least + index * step;
     const counts = grouped(low) + (step > 1 ? ` to ${grouped(low + step - 1)}` : "");
-    bar.append(Object.assign(element("i"), { style: `height: ${members && Math.max((100 * members) / tallest, 3)}%` }));
+    bar.append(
+      Object.assign(element("i"), { style: `height: ${members && Math.max((100 * members) / tallest, 3)}%` }),
+    );
     showOnHover(bar, () => `${grouped(members)} ${noun}${members === 1 ? "" : "s"}\nwith ${counts}`);
     return bar;
   });
@@ -38,7 +40,8 @@ class ThreadsView {
     this.buttons = all(section, "[data-counter]");
     this.canvas = this.find("canvas");
     for (const button of this.buttons) button.onclick = () => this.remember(this.pin, button.dataset.counter);
-    for (const button of all(section, "[data-zoom]")) button.onclick = () => this.zoom(Number(button.dataset.zoom));
+    for (const button of all(section, "[data-zoom]"))
+      button.onclick = () => this.zoom(Number(button.dataset.zoom));
     for (const button of all(section, ".pin button")) {
       button.onclick = () => {
         button.previousElementSibling.select();
@@ -50,13 +53,23 @@ class ThreadsView {
     this.canvas.onclick = (event) => event.detail < 2 && this.remember(this.map.placeAt(event));
     this.canvas.ondblclick = () => this.zoom(0.25);
     showOnHover(this.canvas, (event) => this.describe(this.map?.placeAt(event))?.join("\n"));
-    const move = (rows, threads) => (event) => this.move(rows * (event.shiftKey ? 8 : 1), threads * (event.shiftKey ? WARP : 1));
+    const move = (rows, threads) => (event) =>
+      this.move(rows * (event.shiftKey ? 8 : 1), threads * (event.shiftKey ? WARP : 1));
     const page = (way) => () => this.move(way * Math.ceil(this.map.down.size / 2), 0);
     onKeys(this.canvas, {
-      ArrowUp: move(-1, 0), ArrowDown: move(1, 0), ArrowLeft: move(0, -1), ArrowRight: move(0, 1),
-      PageUp: page(-1), PageDown: page(1),
-      "+": () => this.zoom(0.25), "=": () => this.zoom(0.25), "-": () => this.zoom(4), 0: () => this.zoom(Infinity),
-      b: () => this.goToBusiest(), B: () => this.goToBusiest(), Escape: () => this.remember(null),
+      ArrowUp: move(-1, 0),
+      ArrowDown: move(1, 0),
+      ArrowLeft: move(0, -1),
+      ArrowRight: move(0, 1),
+      PageUp: page(-1),
+      PageDown: page(1),
+      "+": () => this.zoom(0.25),
+      "=": () => this.zoom(0.25),
+      "-": () => this.zoom(4),
+      0: () => this.zoom(Infinity),
+      b: () => this.goToBusiest(),
+      B: () => this.goToBusiest(),
+      Escape: () => this.remember(null),
     });
   }
 
@@ -79,11 +92,17 @@ class ThreadsView {
   move(rows, threads) {
     if (!this.pin) return this.remember(this.busiest);
     const row = clamp(this.map.rowOf(this.pin) + rows, 0, this.map.grid.rows - 1);
-    this.remember({ block: this.map.grid.block(row), thread: clamp(this.pin.thread + threads, 0, this.shape.threads - 1) });
+    this.remember({
+      block: this.map.grid.block(row),
+      thread: clamp(this.pin.thread + threads, 0, this.shape.threads - 1),
+    });
   }
 
   zoom(factor) {
-    this.map.zoom(factor, this.pin ?? (this.map.down.size === this.map.grid.rows ? this.busiest : null) ?? undefined);
+    this.map.zoom(
+      factor,
+      this.pin ?? (this.map.down.size === this.map.grid.rows ? this.busiest : null) ?? undefined,
+    );
     this.draw();
   }
 
@@ -118,12 +137,19 @@ class ThreadsView {
     if (this.map && name !== this.name) return;
     const before = this.map;
     this.map = new HeatMap(this.canvas, grid, counter);
-    if (before?.grid.rows === grid.rows) Object.assign(this.map, { down: before.down, across: before.across });
-    press(this.buttons, this.buttons.find((button) => button.dataset.counter === name));
+    if (before?.grid.rows === grid.rows)
+      Object.assign(this.map, { down: before.down, across: before.across });
+    press(
+      this.buttons,
+      this.buttons.find((button) => button.dataset.counter === name),
+    );
     const { least, mean, most } = counter;
     const range = `Least ${grouped(least)}, mean ${grouped(mean)}, most ${grouped(most)}.`;
     this.find(".range").textContent = least < most ? range : `${grouped(most)} in every ${this.noun}.`;
-    Object.assign(this.find(".busiest"), { hidden: least === most, textContent: `Busiest: ${this.nameOf(this.busiest)}` });
+    Object.assign(this.find(".busiest"), {
+      hidden: least === most,
+      textContent: `Busiest: ${this.nameOf(this.busiest)}`,
+    });
     const [ofThreads, ofWarps] = all(this.section, ".spread");
     drawSpread(ofThreads, counter.ofThreads, this.noun);
     drawSpread(ofWarps, this.shape.threads > WARP && counter.ofWarps, "warp");
@@ -140,8 +166,11 @@ class ThreadsView {
     const row = this.map.rowOf(place);
     let count = grouped(grid.count(row, place.thread));
     if (grid.block(row) !== place.block) count = `at most ${grouped(grid.most[row])}`;
-    else if (grid.isPartial(row) && place.thread !== grid.thread[row]) count += ` to ${grouped(grid.most[row])}`;
-    const lane = this.shape.isSimt ? ` (warp ${Math.floor(place.thread / WARP)}, lane ${place.thread % WARP})` : "";
+    else if (grid.isPartial(row) && place.thread !== grid.thread[row])
+      count += ` to ${grouped(grid.most[row])}`;
+    const lane = this.shape.isSimt
+      ? ` (warp ${Math.floor(place.thread / WARP)}, lane ${place.thread % WARP})`
+      : "";
     return [`${this.name}: ${count}`, this.nameOf(place) + lane];
   }
 
@@ -158,9 +187,14 @@ class ThreadsView {
       map.grid.band > 1 ? `Each row is the busiest of ${grouped(map.grid.band)} blocks.` : "",
     ].join(" ");
     const colour = colourScale(map.counter);
-    const stops = Array.from({ length: 25 }, (_, step) => `rgb(${colour(least + ((most - least) * step) / 24).join(" ")})`);
+    const stops = Array.from(
+      { length: 25 },
+      (_, step) => `rgb(${colour(least + ((most - least) * step) / 24).join(" ")})`,
+    );
     const bar = Object.assign(element("i"), { style: `background: linear-gradient(to right, ${stops})` });
-    this.find(".legend").replaceChildren(...(least < most ? [`${grouped(least)} `, bar, ` ${grouped(most)}`] : []));
+    this.find(".legend").replaceChildren(
+      ...(least < most ? [`${grouped(least)} `, bar, ` ${grouped(most)}`] : []),
+    );
 
     this.find(".pin").hidden = !pin;
     if (!pin) return;
