@@ -3,6 +3,7 @@
     simtemu run script.py       runs a script written for the device
     pytest --simtemu            runs a test suite written for the device
     pytest --simtemu-sanitize   also fails tests whose kernels race or use undefined values
+    simtemu compare A B         compares two profiles that were saved as .json
     simtemu stubs               lets editors resolve `pypto_pro` and `torch_npu`
 
 In a notebook, call `simtemu.install()` first. The kernel language is `simtemu.language`.
