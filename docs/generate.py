@@ -147,7 +147,9 @@ the last wins†. The extent of `gathermask` is the source's.
 (`cmp_mode=4`) or equal to `k.flat[r]`. It lists them in row r of `out` as `offset + r * P + c`, where P is
 the valid width rounded up to 64, or to 128 for bytes. `count.flat[r]` gets four times their number. `src`
 holds {dtype_list(SEARCHED)}. Integers compare as unsigned,
-FP32 is rounded to one first, and UINT16 is only tested for equality.""",
+FP32 is rounded to one first, and UINT16 is only tested for equality.
+
+`insert(dst_tile, src_tile, offset)` copies the valid shape of `src_tile` into `dst_tile`, at `offset`.""",
     "Sorting": """\
 The order is descending. A *record* is 8 bytes, a value and then a UINT32 index, so it takes 2 columns of FP32
 or 4 of FP16; `gathermask` separates the fields. On a tie `sort32` puts the lower index first, and a merge the

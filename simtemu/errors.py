@@ -185,7 +185,8 @@ class KernelFault(RuntimeError):
     """A running kernel did something that has no result on the device.
 
     `kind` is "out-of-bounds", "barrier-divergence", "deadlock", "assertion", "trap", "timeout" or
-    "invalid-operand". `block` and `thread` are linear indices; `thread` is None in outer code.
+    "invalid-operand". `block` and `thread` are linear indices; `thread` is None in outer code. In a block of
+    three cores, `core` is "cube", "vector0" or "vector1", and otherwise None.
     """
 
     def __init__(
@@ -196,8 +197,10 @@ class KernelFault(RuntimeError):
         block: int,
         thread: int | None,
         hint: str | None = None,
+        core: str | None = None,
     ) -> None:
-        super().__init__(kind, message, location, block, thread, hint)
+        super().__init__(kind, message, location, block, thread, hint, core)
+        self.core = core
         self.kind = kind
         self.message = message
         self.location = location

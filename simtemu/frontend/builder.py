@@ -48,6 +48,10 @@ class Environment:
     """Tiling keys and `datatype` names."""
     grid_rank: int | None
     """The number of grid axes if the kernel's body is SIMT code, or None for an outer kernel."""
+    counts_fp4_bytes: bool = False
+    """Whether the last axis of an FP4 tensor counts bytes, as in older releases of PyPTO Pro."""
+    is_pipelined: bool = False
+    """Whether the compiler adds the flags between the stages of `pl.pipeline`."""
     calls: tuple[Source, ...] = ()
     """The functions that are being inlined, outermost first."""
     launch: n.Launch | None = None
@@ -59,11 +63,19 @@ class Environment:
 
 
 class Builder(Emitter):
-    def __init__(self, at: Location, environment: Environment) -> None:
-        super().__init__(at)
+    def __init__(
+        self,
+        at: Location,
+        environment: Environment,
+        kind: n.CoreKind = "vector",
+        is_mixed: bool = False,
+        sibling: Builder | None = None,
+    ) -> None:
+        """It builds the program of one kind of core. `sibling` built that of the other kind."""
+        super().__init__(at, kind, sibling)
         self.environment = environment
-        self.core = CoreState(self)
-        self.diagnostics = Diagnostics()
+        self.diagnostics: Diagnostics = sibling.diagnostics if sibling else Diagnostics()
+        self.core = CoreState(self, self.diagnostics, kind, is_mixed)
         self.sources: dict[object, Source] = {}
         """The parsed source of each undecorated function that the kernel calls."""
         self.struct_types: dict[str, tuple[StructType, Location]] = {}

@@ -1,17 +1,19 @@
-"""The state of the core that runs outer code: its special registers, and the memory that its tiles take."""
+"""The core that runs outer code: its kind, its special registers, and the memory that its tiles take."""
 
 from __future__ import annotations
 
 from functools import cached_property
 from typing import NamedTuple
 
-from simtemu.errors import InvalidVal, Location, OutOfRange
+from simtemu.errors import InvalidOperation, InvalidTile, InvalidVal, Location, OutOfRange
+from simtemu.frontend.diagnostics import Diagnostics
 from simtemu.frontend.emitter import Emitter
 from simtemu.ir import control
 from simtemu.ir import nodes as n
+from simtemu.ir.enums import PipeType
 from simtemu.ir.nodes import MUTEXES
-from simtemu.ir.spaces import Space
-from simtemu.ir.types import INT64, UINT8, UINT64
+from simtemu.ir.spaces import UB, Space
+from simtemu.ir.types import INT64, UINT8, UINT32, UINT64
 
 
 class Squeezed(NamedTuple):
@@ -32,13 +34,54 @@ class _Slot(NamedTuple):
     line: int
 
 
+class HasBothKinds(Exception):
+    """A program that was being built for one kind of core alone has code for the other kind too."""
+
+
 class CoreState:
-    def __init__(self, emitter: Emitter) -> None:
-        self._emitter = emitter
+    def __init__(self, emitter: Emitter, diagnostics: Diagnostics, kind: n.CoreKind, is_mixed: bool) -> None:
+        self._emitter, self._diagnostics = emitter, diagnostics
+        self.kind, self.is_mixed = kind, is_mixed
+        self.is_in_section = False
         self.launches_simt = False
+        self.sets_shapes = False
+        """Whether any valid shape has been set to a run-time value so far."""
         self._highest_tiles: dict[Space, tuple[int, Location]] = {}
         self._slots: dict[_Slot, None] = {}
         self._workspaces: dict[int, n.Buffer] = {}
+
+    def has_kind(self, kind: n.CoreKind) -> bool:
+        if kind != self.kind and not self.is_mixed:
+            raise HasBothKinds
+        return kind == self.kind
+
+    def runs(self, kind: n.CoreKind) -> bool:
+        """Whether this core runs an operation that only one kind of core can."""
+        hint = f"move it under `with pl.section_{kind}():`"
+        if kind != self.kind and self.is_in_section:
+            raise InvalidOperation(
+                f"only a {kind} core can do this, but it is in a {self.kind} section", hint
+            )
+        if not self.has_kind(kind):
+            self._diagnostics.warn(
+                self._emitter.at, f"this is outside every section, but only a {kind} core can do it", hint
+            )
+        return kind == self.kind
+
+    def meet(self, cores: int, event: int) -> None:
+        """In a block of three cores, wait for those in a bit mask. This is one of them."""
+        for action in ("set", "wait") if self.is_mixed else ():
+            self._emitter.emit(
+                n.CoreSignal(action, PipeType.ALL, n.Constant(INT64, event), n.Constant(UINT32, cores))
+            )
+
+    def give_way(self) -> None:
+        if self.is_mixed and self.kind == "vector":
+            self._emitter.emit(n.GiveWay())
+
+    def reach_anywhere(self, space: Space) -> None:
+        """Make the whole of a space exist, for an access that may pass the end of the highest tile."""
+        self._emitter.sizes[space] = max(self._emitter.sizes.get(space, 0), space.size)
 
     @cached_property
     def ctrl(self) -> n.Variable:
@@ -75,7 +118,7 @@ class CoreState:
         for space, (end, at) in self._highest_tiles.items():
             cache = space.simt_cache * self.launches_simt
             if end > (limit := space.size - space.reserved - cache):
-                raise OutOfRange(
+                raise (OutOfRange if space is UB else InvalidTile)(
                     f"this tile ends at byte {end}, but tiles get {limit} bytes of {space.description}",
                     f"a SIMT launch needs {cache >> 10} KiB more as its data cache"
                     if cache

@@ -23,19 +23,22 @@ _NEUTRAL = {ops.ADD: 0, ops.MULTIPLY: 1}
 
 
 class Emitter:
-    def __init__(self, at: Location) -> None:
+    def __init__(self, at: Location, kind: n.CoreKind = "vector", sibling: Emitter | None = None) -> None:
         self.at = at
         """The source location of new nodes and of errors."""
         self.body: n.Body = []
         """The insertion point: new nodes are appended to this list."""
-        self.sizes = {spaces.PRIVATE: 0}
-        self._core = n.Core("vector", at=at)
-        self._constants: dict[bytes, int] = {}
+        self.sizes: dict[spaces.Space, int] = sibling.sizes if sibling else {spaces.PRIVATE: 0}
+        self._core, self._sibling = n.Core(kind, at=at), sibling
+        self._constants: dict[bytes, int] = sibling._constants if sibling else {}
         self._count = self._depth = 0
 
     def program(self, name: str, auto_mutex: bool = False) -> Program:
-        self._core.body += self.body
-        return Program(name, self._core.at, [self._core], self.sizes, b"".join(self._constants), auto_mutex)
+        cores = []
+        for each in (self._sibling, self) if self._sibling else (self,):
+            each._core.body += each.body
+            cores.append(each._core)
+        return Program(name, self._core.at, [*cores], self.sizes, b"".join(self._constants), auto_mutex)
 
     # Statements.
 

@@ -56,6 +56,8 @@ def did_you_mean(name: str, known: Iterable[str]) -> str | None:
 
 def missing_attribute(owner: object, spelled: str, name: str) -> str:
     """The hint when the Python object `owner`, written as `spelled`, has no attribute `name`."""
+    if name == "bar_v":
+        return "work on V is always in order; to wait for other pipes, use `bar_all`"
     usable = (
         each
         for each in dir(owner)

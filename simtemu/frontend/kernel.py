@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from simtemu.errors import InvalidType, PyptoProError
 from simtemu.frontend.builder import Builder, Environment
+from simtemu.frontend.core import HasBothKinds
 from simtemu.frontend.python import parameters as declared
 from simtemu.frontend.python.captures import Capture
 from simtemu.frontend.python.source import Source
@@ -61,9 +63,8 @@ def listed_tensors(parameters: Sequence[KernelParameter]) -> dict[int, dict[int,
 def check(
     source: Source,
     parameters: Sequence[KernelParameter],
-    constants: Mapping[str, int | DType],
+    environment: Environment,
     block: tuple[int, int, int] | None = None,
-    grid_rank: int | None = None,
     auto_mutex: bool = False,
 ) -> tuple[Program, list[int], list[Capture]]:
     """Type-check a kernel and build its IR. `block` is the block shape if the kernel's body is SIMT code.
@@ -72,13 +73,15 @@ def check(
     in.
     """
     at = source.location(source.definition)
-    b = Builder(at, Environment(constants, grid_rank))
     first_words = [0, *itertools.accumulate(each.words for each in parameters)]
-    for position, tensors in listed_tensors(parameters).items():
-        b.tensor_lists[position] = [
-            (n.Argument(INT64, word, hidden), n.Argument(INT64, word + 1)) for hidden, word in tensors.items()
-        ]
-    try:
+
+    def build(kind: n.CoreKind, is_mixed: bool = False, sibling: Builder | None = None) -> Builder:
+        b = Builder(at, environment, kind, is_mixed, sibling)
+        for position, tensors in listed_tensors(parameters).items():
+            b.tensor_lists[position] = [
+                (n.Argument(INT64, word, hidden), n.Argument(INT64, word + 1))
+                for hidden, word in tensors.items()
+            ]
         arguments = {
             each.name: _term(b, position, each, itertools.count(first_words[position]))
             for position, each in enumerate(parameters)
@@ -91,6 +94,17 @@ def check(
         else:
             inline(b, source, arguments, boundary.nothing)
         b.core.check_capacity()
+        return b
+
+    def build_cores() -> Builder:
+        """Which cores a block has shows only as the body is translated."""
+        for kind in ("vector", "cube"):
+            with suppress(HasBothKinds):
+                return build(kind)
+        return build("vector", True, build("cube", True))
+
+    try:
+        b = build_cores()
         for each in parameters:
             if isinstance(each.annotation, DType) and each.annotation not in HOST_SCALARS:
                 message = f"the scalar `{each.name}` cannot be {each.annotation}"
@@ -122,7 +136,7 @@ def _term(b: Builder, position: int, parameter: KernelParameter, words: Iterator
     shape = tuple(n.Argument(INT64, next(words)) if length is None else length for length in parameter.shape)
     strides, size = row_major(b, shape)
     tensor = TensorTerm.at(b, start, 0 if parameter.is_null else size, shape, strides)
-    return replace(tensor, is_contiguous=parameter.is_contiguous)
+    return replace(tensor, is_contiguous=parameter.is_contiguous, layout=annotation.layout)
 
 
 def _word_type(dtype: DType) -> DType:

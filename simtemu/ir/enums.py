@@ -47,7 +47,7 @@ class NpuArch(Option):
 
 
 class TensorLayout(Option):
-    """How elements lie in memory. ND is row-major, and DN column-major. The cube's layouts are refused."""
+    """How elements lie in memory. ND is row-major, and DN column-major. NZ, ZN, NN and ZZ are the cube's."""
 
     ND = auto()
     DN = auto()
@@ -57,6 +57,18 @@ class TensorLayout(Option):
     ZZ = auto()
     NCHW = auto()
     NCDHW = auto()
+    NC1HWC0 = auto()
+    NDC1HWC0 = auto()
+    FRACTAL_Z = auto()
+    FRACTAL_Z_3D = auto()
+
+
+CONVOLUTION_LAYOUTS = (
+    TensorLayout.NC1HWC0,
+    TensorLayout.NDC1HWC0,
+    TensorLayout.FRACTAL_Z,
+    TensorLayout.FRACTAL_Z_3D,
+)
 
 
 class Direction(Option):
@@ -171,7 +183,48 @@ class QuantMode(Option):
     ASYM = auto()
 
 
+class AccPhase(Option):
+    """Whether a product is the last into its `Acc` tile, for the hardware's own flag. It changes no value."""
+
+    Unspecified = auto()
+    Partial = auto()
+    Final = auto()
+
+
+class STPhase(Option):
+    """Whether a transfer is the last out of its `Acc` tile, for the same flag."""
+
+    Unspecified = auto()
+    Partial = auto()
+    Final = auto()
+
+
+class AccToVecMode(Option):
+    """Which vector core gets an `Acc` tile, or along which axis the two split it."""
+
+    SingleModeVec0 = auto()
+    SingleModeVec1 = auto()
+    DualModeSplitM = auto()
+    DualModeSplitN = auto()
+
+
+class ReluPreMode(Option):
+    """The activation that the fixpipe applies."""
+
+    NormalRelu = auto()
+
+
+class CrossCoreSyncMode(Option):
+    """Which cores a flag goes between."""
+
+    INTER_BLOCK = auto()
+    INTER_SUBBLOCK = auto()
+    INTRA_BLOCK = auto()
+    UNICAST_BLOCK = auto()
+
+
 PUBLIC = (
+    AccPhase, AccToVecMode, CrossCoreSyncMode, ReluPreMode, STPhase,
     AtomicType, CacheLine, DcciDst, FillPadMode, MemorySpace, PipeType, QuantMode, RoundMode,
     SaturationFlagMode, SyncAllMode, SyncCoreType, TensorLayout, TilePad, VFRoundMode,
 )  # fmt: skip

@@ -26,6 +26,8 @@ from simtemu.ir.vector_enums import MemBarMode
 NOWHERE = Location("", 0)
 EVENTS, MUTEXES = 16, 32
 """How many event ids each pair of pipes has, and how many mutex ids a core has."""
+CoreKind = Literal["cube", "vector"]
+Among = Literal["cube", "vector", "all"]
 
 
 @dataclass(eq=False, repr=False)
@@ -84,12 +86,13 @@ class Argument(Value):
 class Position(Value):
     """A linear thread or block index, or an extent of the grid."""
 
-    name: Literal["thread", "block", "grid_x", "grid_y", "grid_z"]
+    name: Literal["thread", "block", "subblock", "grid_x", "grid_y", "grid_z"]
     count: int = MAX_BLOCKS
     """The bound for range analysis: the threads of a block, or the most blocks that a grid can have."""
 
 
 BLOCK = Position(UINT32, "block")
+SUBBLOCK = Position(UINT32, "subblock", 2)
 GRID = Position(UINT32, "grid_x"), Position(UINT32, "grid_y"), Position(UINT32, "grid_z")
 
 
@@ -159,6 +162,8 @@ class Buffer:
     """INT64 extents, for reports. A register function sees a tile as an address, with no shape."""
     mutexes: Value | None = None
     """For a tile, a UINT64 mask of the mutexes that `auto_mutex` locks around each use."""
+    core: int | None = None
+    """For the UB of another core of the block, its number."""
 
 
 class Effect(Enum):
@@ -261,6 +266,8 @@ class TileOperation(Node):
     """A private INT64 that gets the routine's result, if it can fail on the data: 0, or else why it did."""
     scratch: tuple[Buffer, ...] = ()
     """The `tmp` tiles, which the device overwrites and the routine does not."""
+    has_phase: bool = False
+    """Whether the hardware orders it against the other uses of its `Acc` tile that have a phase."""
 
     @property
     def regions(self) -> list[Region]:
@@ -285,9 +292,50 @@ class Barrier(Node):
     scope: Literal["group", "block", "grid"]
     members: Value | None = None
     """For a group, the UINT32 mask of its lanes."""
+    among: Among = "vector"
+    """For the grid, the cores that take part."""
 
     def operands(self) -> Iterable[Value]:
         return (self.members,) if self.members else ()
+
+
+MOST_CORES, USER_FLAGS = 3, 16
+STAGE_FLAG = USER_FLAGS
+"""The barrier before a stage of `pl.pipeline`. The three kinds of `sync_all` have the flags after it."""
+CORE_FLAGS = STAGE_FLAG + 4
+
+
+@dataclass(eq=False, repr=False)
+class Signal(Node):
+    """A flag between cores. A set never blocks, and a wait blocks the whole core, whatever its pipe."""
+
+    action: Literal["set", "wait"]
+    pipe: PipeType
+    event: Value
+
+    def operands(self) -> Iterable[Value]:
+        return (self.event,)
+
+
+@dataclass(eq=False, repr=False)
+class CoreSignal(Signal):
+    """Within a block. A set goes to each of the peers, and a wait needs one from each."""
+
+    peers: Value
+    """A UINT32 with a bit for each core, as `Program.cores` numbers them."""
+
+    def operands(self) -> Iterable[Value]:
+        return self.event, self.peers
+
+
+class GridSignal(Signal):
+    """Among all the cores of one kind in the launch."""
+
+
+class GiveWay(Node):
+    """Lets the block's other vector core catch up. On the device the two run in step, so where both update
+    the same elements of GM, both load before either stores.
+    """
 
 
 # Control.
@@ -379,7 +427,7 @@ class Loop(Construct):
 class Core(Construct):
     """The code of one core of a block. It is one thread, and may set its variables anywhere."""
 
-    kind: Literal["vector"]
+    kind: CoreKind
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

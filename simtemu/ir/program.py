@@ -42,6 +42,16 @@ class Program:
         """The program with its nodes renumbered, and all cached analyses dropped except `preserved`."""
         return replace(self, analyses={key: self.analyses[key] for key in preserved if key in self.analyses})
 
+    @property
+    def cores(self) -> tuple[str, ...]:
+        """The names of a block's cores, by number."""
+        kinds = tuple(node.kind for node in self.body if isinstance(node, n.Core))
+        return kinds if len(kinds) == 1 else ("cube", "vector0", "vector1")
+
+    def count_cores(self, among: str) -> int:
+        """How many of a block's cores are of a kind, which may be "all"."""
+        return sum(among == "all" or name.startswith(among) for name in self.cores)
+
     def all_of(self, kind: type[_T]) -> list[_T]:
         return [node for node in self.nodes if isinstance(node, kind)]
 

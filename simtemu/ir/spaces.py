@@ -15,6 +15,8 @@ class Owner(Enum):
 
     DEVICE = auto()
     LAUNCH = auto()
+    BLOCK = auto()
+    """In a block of three cores, the cube holds it."""
     CORE = auto()
 
 
@@ -44,9 +46,20 @@ class Space:
 
 GM = Space("GM", "global memory", Owner.DEVICE, True)
 UB = Space("UB", "the unified buffer", Owner.CORE, True, 256 * _KIB, 32, 8 * _KIB, 32 * _KIB)
+MAT = Space("Mat", "L1", Owner.BLOCK, True, 512 * _KIB, 32)
+LEFT = Space("Left", "L0A", Owner.BLOCK, True, 64 * _KIB, 512)
+RIGHT = Space("Right", "L0B", Owner.BLOCK, True, 64 * _KIB, 512)
+ACC = Space("Acc", "L0C", Owner.BLOCK, True, 256 * _KIB, 64)
+BIAS = Space("Bias", "the bias table", Owner.BLOCK, True, 4 * _KIB)
+SCALING = Space("Scaling", "the fixpipe's buffer", Owner.BLOCK, True, 4 * _KIB)
+SCALE_LEFT = Space("ScaleLeft", "L0A_MX", Owner.BLOCK, True, 4 * _KIB, 32)
+SCALE_RIGHT = Space("ScaleRight", "L0B_MX", Owner.BLOCK, True, 4 * _KIB, 32)
 PRIVATE = Space("PRIVATE", "the compiler's own bytes", Owner.CORE)
 ARGUMENTS = Space("ARGUMENTS", "the words that the host passes", Owner.LAUNCH)
 CONSTANTS = Space("CONSTANTS", "the program's lookup tables", Owner.LAUNCH)
 
-TILE_SPACES = {MemorySpace.Vec: UB}
+TILE_SPACES = {MemorySpace.Vec: UB} | {
+    MemorySpace[space.name]: space
+    for space in (MAT, LEFT, RIGHT, ACC, BIAS, SCALING, SCALE_LEFT, SCALE_RIGHT)
+}
 """Where a tile with each `target_memory` lives."""

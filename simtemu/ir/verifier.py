@@ -88,7 +88,10 @@ class _Verifier:
                     each.dtype is not INT64 for each in (node.buffer.address, node.buffer.size, node.offset)
                 ):
                     return "its address is not computed in INT64"
-                if node.buffer.space.owner is Owner.CORE and node.buffer.space not in self.program.sizes:
+                if (
+                    node.buffer.space.owner in (Owner.CORE, Owner.BLOCK)
+                    and node.buffer.space not in self.program.sizes
+                ):
                     return f"the program has no {node.buffer.space}"
         return None
 

@@ -37,6 +37,7 @@ _members = {
     **{name: getattr(_vector_enums, name) for name in _vector_enums.__all__},
     **_namespace(_FUNCTIONS, "pl"),
     **_refusals.OBJECTS,
+    "Layout": _enums.TensorLayout,
     "system": _module("system", "Synchronisation of pipes and cores."),
     "mutex": _module("mutex", "Another spelling of the mutex calls of `pl.system`."),
 }

@@ -4,14 +4,14 @@
 from typing import Any, TypeAlias, overload
 
 _any: Any
-AccPhase: Any
-AccToVecMode: Any
+from simtemu.ir.enums import AccPhase as AccPhase
+from simtemu.ir.enums import AccToVecMode as AccToVecMode
 from simtemu.ir.enums import AtomicType as AtomicType
 from simtemu.ir.vector_enums import BinType as BinType
 from simtemu.ir.enums import CacheLine as CacheLine
 from simtemu.ir.vector_enums import CastLayout as CastLayout
 CompareMode: Any
-CrossCoreSyncMode: Any
+from simtemu.ir.enums import CrossCoreSyncMode as CrossCoreSyncMode
 DN: Any
 DT_BF16: TypeAlias = _any
 DT_BOOL: TypeAlias = _any
@@ -41,19 +41,26 @@ class DataType(Any):
     'An element type, such as `pl.DT_FP32`. A "storage" type has no arithmetic.'
 from simtemu.ir.enums import DcciDst as DcciDst
 from simtemu.ir.vector_enums import DuplicatePos as DuplicatePos
+FRACTAL_Z: Any
+FRACTAL_Z_3D: Any
 from simtemu.ir.enums import FillPadMode as FillPadMode
 from simtemu.ir.vector_enums import HistType as HistType
+def Img2ColConfig(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: it emulates no convolution.'
 from simtemu.ir.vector_enums import IndexOrder as IndexOrder
 Input: Any
+Layout: Any
 from simtemu.ir.vector_enums import LoadDist as LoadDist
 from simtemu.ir.vector_enums import MaskPattern as MaskPattern
 from simtemu.ir.vector_enums import MaskWidth as MaskWidth
 from simtemu.ir.vector_enums import MemBarMode as MemBarMode
 from simtemu.ir.enums import MemorySpace as MemorySpace
 from simtemu.ir.vector_enums import MergeMode as MergeMode
+NC1HWC0: Any
 NCDHW: Any
 NCHW: Any
 ND: Any
+NDC1HWC0: Any
 NN: Any
 NZ: Any
 Output: Any
@@ -66,10 +73,10 @@ class Ptr(Any):
     def __setitem__(self, index: Any, value: Any) -> None: ...
 from simtemu.ir.enums import QuantMode as QuantMode
 ReduceMode: Any
-ReluPreMode: Any
+from simtemu.ir.enums import ReluPreMode as ReluPreMode
 from simtemu.ir.enums import RoundMode as RoundMode
 STATIC: Any
-STPhase: Any
+from simtemu.ir.enums import STPhase as STPhase
 from simtemu.ir.vector_enums import SaturateMode as SaturateMode
 from simtemu.ir.enums import SaturationFlagMode as SaturationFlagMode
 class Scalar(Any):
@@ -479,14 +486,14 @@ def gathermask(out: Any, src: Any, *, pattern_mode: Any) -> Any:
     'Write some columns of `src` back to back. Modes 1 and 2 keep `0::2` and `1::2`, 3 to 6 keep `0::4` to `3::4`, and 7 keeps all.'
 def ge(out: Any, a: Any, b: Any) -> Any:
     '`out` = a >= b, as a UINT8 tile with one bit for each element.'
-def gemv(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: it emulates no cube.'
-def gemv_acc(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: it emulates no cube.'
-def gemv_bias(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: it emulates no cube.'
+def gemv(dst: Any, a: Any, b: Any, *, phase: Any = ...) -> Any:
+    'As `pl.matmul`, for an `a` that is one contiguous row.'
+def gemv_acc(dst: Any, acc: Any, a: Any, b: Any, *, phase: Any = ...) -> Any:
+    'As `pl.gemv`, but adds to `dst`.'
+def gemv_bias(dst: Any, a: Any, b: Any, bias: Any, *, phase: Any = ...) -> Any:
+    'As `pl.gemv`, plus the row `bias`.'
 def get_block_idx() -> Any:
-    "The number of this block's core."
+    'The number of this core among those of its kind.'
 def get_block_num() -> Any:
     'The number of blocks in the launch.'
 def get_ctrl_spr(start: Any, end: Any) -> Any:
@@ -498,20 +505,22 @@ def get_saturation_flag(*, mode: Any) -> Any:
 def get_spr() -> Any:
     'The number of bytes that `vf.squeeze` has kept since `vf.clear_spr`.'
 def get_subblock_idx() -> Any:
-    '0, in a kernel with no cube section.'
+    "Which of its block's two vector cores this is, or else 0."
 def get_subblock_num() -> Any:
-    '1, in a kernel with no cube section.'
+    '2 on a vector core of a kernel that has a cube section, or else 1.'
 def getval(container: Any, offset: Any) -> Any:
     'One element of a tile or a tensor, by its flat offset. Any integer but a UINT64 comes as an INT64.'
 def gt(out: Any, a: Any, b: Any) -> Any:
     '`out` = a > b, as a UINT8 tile with one bit for each element.'
 def histogram(dst: Any, src: Any, idx: Any, *, is_msb: Any) -> Any:
     '`dst[r, b]` = how many elements of row r have a top byte of at most b. Without `is_msb`: a low byte, among those whose higher bytes are in `idx`.'
+def img2col(*args: Any, **kwargs: Any) -> Any:
+    'Not emulated: it emulates no convolution.'
 def init_output(tensor: Any, *, offset: Any = ..., size: Any, value: Any = ...) -> Any:
     'Fill `size` elements of a tensor, from a flat offset.'
 from simtemu.language.decorators import inline as inline
-def insert(dst_tile: Any, src_tile: Any, offset: Any) -> Any:
-    'Copy the valid shape of `src_tile` into `dst_tile`, at `offset=[row, column]`.'
+def insert(dst_tile: Any, src_tile: Any, offset: Any, *, relu_pre_mode: Any = ..., scale: Any = ..., phase: Any = ...) -> Any:
+    'Copy the valid shape of a tile into a larger one, at `offset`.'
 from simtemu.language.decorators import jit as jit
 def le(out: Any, a: Any, b: Any) -> Any:
     '`out` = a <= b, as a UINT8 tile with one bit for each element.'
@@ -528,21 +537,21 @@ def make_ptr(source: Any, dtype: Any = ...) -> Any:
 def make_tensor(ptr: Any, shape: Any, stride: Any = ..., dtype: Any = ...) -> Any:
     'A view of a pointer or a tensor. Strides count elements, and are row-major by default.'
 def make_tile(tile_type: Any, *, addr: Any, size: Any = ...) -> Any:
-    'A tile at byte `addr` of the unified buffer, a multiple of 32.'
+    'A tile at byte `addr` of its memory space.'
 def make_tile_group(*, type: Any, addrs: Any, mutex_ids: Any = ..., depth: Any = ..., fwd_ids: Any = ..., bwd_ids: Any = ...) -> Any:
     "Tiles that are used in turn, through `next()`, `current()`, `previous()` or `[slot]`. `addrs` is the first slot's address, or a list with one for each."
 def make_tuple(**fields: Any) -> Any:
     'An immutable tuple with named fields, which may hold anything.'
-def matmul(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: it emulates no cube.'
-def matmul_acc(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: it emulates no cube.'
-def matmul_bias(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: it emulates no cube.'
-def matmul_mx(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: it emulates no cube.'
-def matmul_mx_acc(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: it emulates no cube.'
+def matmul(dst: Any, a: Any, b: Any, bias: Any = ..., /, *, phase: Any = ...) -> Any:
+    '`dst = a @ b`, plus the row `bias` if there is one.'
+def matmul_acc(dst: Any, acc: Any, a: Any, b: Any, *, phase: Any = ...) -> Any:
+    '`dst += a @ b`. `acc` is meant to be `dst`, and is never read.'
+def matmul_bias(dst: Any, a: Any, b: Any, bias: Any, *, phase: Any = ...) -> Any:
+    'The older spelling of `pl.matmul` with a bias.'
+def matmul_mx(dst: Any, a: Any, b: Any, scale_a: Any, scale_b: Any, *, phase: Any = ...) -> Any:
+    '`dst = a @ b`, where each group of 32 along K has a power of two as its scale.'
+def matmul_mx_acc(dst: Any, acc: Any, a: Any, b: Any, scale_a: Any, scale_b: Any, *, phase: Any = ...) -> Any:
+    'As `pl.matmul_mx`, but adds to `dst`.'
 def max(lhs: Any, rhs: Any) -> Any:
     'The larger of two scalars.'
 def maximum(out: Any, a: Any, b: Any, *, dim: Any = ...) -> Any:
@@ -555,8 +564,8 @@ def minimum(out: Any, a: Any, b: Any, *, dim: Any = ...) -> Any:
     '`out` = min(a, b).'
 def mins(out: Any, a: Any, b: Any, *, dim: Any = ...) -> Any:
     '`out` = min(a, b).'
-def move(dst: Any, src: Any, offset: Any = ..., **cube: Any) -> Any:
-    'Copy a tile. `offset` picks a window of the larger tile.'
+def move(dst: Any, src: Any, offset: Any = ..., *, acc_to_vec_mode: Any = ..., relu_pre_mode: Any = ..., scale: Any = ..., phase: Any = ...) -> Any:
+    'Copy a tile, within a space or to another. `offset` picks a window of the larger tile.'
 def mrgsort(dst: Any, src: Any, *, block_len: Any) -> Any:
     'Merge each four sorted blocks of `block_len` columns.'
 def mrgsort2(src0: Any, src1: Any, dst: Any, tmp: Any, *more: Any, exhausted: Any = ...) -> Any:
@@ -653,10 +662,10 @@ def rsqrt(out: Any, a: Any) -> Any:
     '`out` = 1 / sqrt(a).'
 def scatter(out: Any, src: Any, idx: Any) -> Any:
     'Zero all of `out`, and then `out.flat[idx[r, c]]` = `src[r, c]`, over the valid shape of `idx`.'
-def section_cube(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: it emulates no cube.'
+def section_cube() -> Any:
+    '`with pl.section_cube():` holds code of the cube core. Beside it, a block has two vector cores.'
 def section_vector() -> Any:
-    '`with pl.section_vector():` holds the code of the vector core.'
+    '`with pl.section_vector():` holds code of the vector cores.'
 def select(out: Any, mask: Any, a: Any, b: Any, tmp: Any = ...) -> Any:
     '`out` = a where the bit of `mask` is set, and else b.'
 def set_ctrl_spr(start: Any, end: Any, value: Any) -> Any:
@@ -688,13 +697,9 @@ def sort32(dst: Any, src: Any, idx: Any, tmp: Any = ...) -> Any:
     'Sort each run of 32 values into records. A shorter last run needs `tmp`.'
 def sqrt(out: Any, a: Any) -> Any:
     '`out` = sqrt(a).'
-def ssbuf_load(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: it emulates no cube.'
-def ssbuf_store(*args: Any, **kwargs: Any) -> Any:
-    'Not emulated: it emulates no cube.'
-def store(tensor: Any, tile: Any, offsets: Any, *, order: Any = ..., atomic: Any = ..., **cube: Any) -> Any:
-    "Write a tile's valid shape to a tensor, or with `AtomicAdd` add it."
-def store_tile(tensor: Any, tile: Any, tile_offsets: Any, *, order: Any = ..., atomic: Any = ..., **cube: Any) -> Any:
+def store(tensor: Any, tile: Any, offsets: Any, *, order: Any = ..., atomic: Any = ..., relu_pre_mode: Any = ..., scale: Any = ..., phase: Any = ...) -> Any:
+    "Write a tile's valid shape to a tensor, or with `AtomicAdd` add it. From `Acc`, it may convert."
+def store_tile(tensor: Any, tile: Any, tile_offsets: Any, *, order: Any = ..., atomic: Any = ..., relu_pre_mode: Any = ..., scale: Any = ..., phase: Any = ...) -> Any:
     'As `pl.store`, with the offsets of the two tile axes counted in whole tiles.'
 def struct(*name: Any, **fields: Any) -> Any:
     '`pl.struct("Name", field=value, ...)` is a mutable record. A field is a scalar or a list of them.'
@@ -715,14 +720,14 @@ class system:
     def bar_all() -> Any:
         'Finish all earlier work of this core before any later work starts.'
     @staticmethod
-    def bar_fix(*args: Any, **kwargs: Any) -> Any:
-        'Not emulated: it emulates no cube.'
+    def bar_fix() -> Any:
+        'Finish earlier transfers out of Acc before later ones start.'
     @staticmethod
-    def bar_m(*args: Any, **kwargs: Any) -> Any:
-        'Not emulated: it emulates no cube.'
+    def bar_m() -> Any:
+        'Finish earlier products before later ones start.'
     @staticmethod
-    def bar_mte1(*args: Any, **kwargs: Any) -> Any:
-        'Not emulated: it emulates no cube.'
+    def bar_mte1() -> Any:
+        'Finish earlier moves out of Mat before later ones start.'
     @staticmethod
     def bar_mte2() -> Any:
         'Finish earlier loads before later ones start.'
@@ -739,14 +744,14 @@ class system:
     def mutex_unlock(*, pipe: Any, mutex_id: Any, mode: Any = ..., max_mutex_id: Any = ..., mutex_ids: Any = ...) -> Any:
         "Release a mutex, once the pipe's earlier work is done."
     @staticmethod
-    def set_cross_core(*args: Any, **kwargs: Any) -> Any:
-        'Not emulated: it emulates no cube.'
+    def set_cross_core(*, pipe: Any, event_id: Any, sync_mode: Any = ...) -> Any:
+        'Signal other cores, once the earlier work of `pipe` is done. It never blocks.'
     @staticmethod
-    def set_mm_layout_transform(*args: Any, **kwargs: Any) -> Any:
-        'Not emulated: it emulates no cube.'
+    def set_mm_layout_transform(*, enabled: Any) -> Any:
+        'Choose the order in which the device drains `Acc`. It changes no value.'
     @staticmethod
     def sync_all(workspaces: Any = ..., *, core_type: Any = ..., mode: Any = ...) -> Any:
-        'Wait for every block of the launch.'
+        'Wait for every vector core of the launch, every cube core, or both.'
     @staticmethod
     def sync_dst(*, set_pipe: Any, wait_pipe: Any, event_id: Any) -> Any:
         'Make `wait_pipe` wait for the flag from `set_pipe`, and lower it.'
@@ -754,8 +759,8 @@ class system:
     def sync_src(*, set_pipe: Any, wait_pipe: Any, event_id: Any) -> Any:
         'Raise a flag for `wait_pipe`, once the earlier work of `set_pipe` is done.'
     @staticmethod
-    def wait_cross_core(*args: Any, **kwargs: Any) -> Any:
-        'Not emulated: it emulates no cube.'
+    def wait_cross_core(*, pipe: Any, event_id: Any, sync_mode: Any = ...) -> Any:
+        'Wait for a signal from each of the other cores that `sync_mode` names.'
 def tensor_view(tensor: Any, offset: Any, shape: Any) -> Any:
     'A window of a tensor, with its strides. `offset` has an entry for each axis, or is a flat one.'
 def transpose(out: Any, src: Any) -> Any:

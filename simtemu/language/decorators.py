@@ -156,6 +156,7 @@ def jit(
             key,
             None if datatype is None else DataTypes(datatype, parameters),
             auto_mutex=mode != "simt" and bool(others.get("auto_mutex", True)),
+            is_pipelined=others.get("pipeline") is not None,
             debugger=_debugger,
         )
 

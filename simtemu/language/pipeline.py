@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from simtemu.frontend.syntax.statements import STAGE_MARK
+
 __all__ = ["PipelineConfig", "stage"]
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
@@ -19,4 +21,5 @@ class PipelineConfig:
 
 def stage(function: _Function) -> _Function:
     """Mark a function as one stage of a pipelined loop. It is inlined like any other."""
+    setattr(function, STAGE_MARK, True)
     return function

@@ -31,6 +31,10 @@ class Place(Protocol):
         """The linear block index, INT64."""
 
     @property
+    def core(self) -> Lanes:
+        """The INT64 number of the running core in `Program.cores`. Each begins and ends as a block does."""
+
+    @property
     def worker(self) -> Lanes:
         """The INT64 number of the CPU thread that runs the block, from start to end."""
 
@@ -57,8 +61,8 @@ class Place(Protocol):
     def bounds(self, value: n.Value) -> tuple[int, int]:
         """The lowest and highest that an integer can be in an active lane."""
 
-    def space(self, space: spaces.Space) -> Pointer:
-        """The start of this block's copy of a space."""
+    def space(self, space: spaces.Space, core: Lanes | int | None = None) -> Pointer:
+        """The start of a space, as the running core has it, or another core of its block."""
 
     def start_of(self, buffer: n.Buffer) -> Pointer:
         """The address of a buffer's first element."""
@@ -72,8 +76,8 @@ class Place(Protocol):
     def tool_state(self, observer: Observer) -> Pointer:
         """The memory that the observer's tool passed to this launch. All blocks share it."""
 
-    def tool_scratch(self, observer: Observer) -> Pointer:
-        """`observer.scratch_size` bytes that are this block's alone, 64-byte aligned.
+    def tool_scratch(self, observer: Observer, core: Lanes | int | None = None) -> Pointer:
+        """`observer.scratch_size` bytes of the running core, or of another, 64-byte aligned.
 
         They are zero when a worker first uses them, and then pass from block to block unchanged.
         """
@@ -148,6 +152,9 @@ class Observer:
 
     def on_sync(self, place: Place, node: n.Sync) -> None:
         pass
+
+    def on_signal(self, place: Place, node: n.Signal) -> None:
+        """A flag between cores has been set, or a wait for one is over."""
 
     def on_fence(self, place: Place, node: n.Fence) -> None:
         pass

@@ -14,7 +14,7 @@ from simtemu.ir.program import Program
 from simtemu.ir.types import INT64, UINT32, WARP_SIZE, DType, warps_of
 from simtemu.lowering.events import Observer
 from simtemu.lowering.masks import Mask
-from simtemu.lowering.records import BlockContext, LaunchRecord, Outcome
+from simtemu.lowering.records import FIRST_CORE, BlockContext, LaunchRecord, Outcome, Team
 from simtemu.lowering.scheduling import signals
 from simtemu.lowering.scheduling.frames import Frames
 from simtemu.lowering.values import Values
@@ -115,6 +115,16 @@ class BlockFunction:
                 first()
             self.fault(node, self.mask, asked=True)
 
+    def wait_for_blocks(self, node: n.Node, is_hopeless: Lanes, has_faulted: Lanes) -> None:
+        """Let other blocks run, unless what this one waits for can no longer happen."""
+        with self.code.when(is_hopeless, likely=False):
+            self.fault(node, self.mask)
+        self.stop_if_asked(node)
+        with self.code.when(has_faulted, likely=False):
+            self.notify("end_block")
+            self.code.finish(self.code.lanes(Outcome.ABANDONED, INT64))
+        self.frames.suspend_block()
+
     def check_back_edge(self, loop: n.Loop, first: Callable[[], None] | None) -> None:
         """A safepoint and `stop_if_asked`, behind one branch."""
         limit = self.record[LaunchRecord.limit].load_shared(INT64) | signals.due(self.record)
@@ -123,6 +133,19 @@ class BlockFunction:
             self.stop_if_asked(loop, first)
 
     # Where we are.
+
+    @property
+    def core(self) -> Lanes:
+        return self.context.core if len(self.program.cores) > 1 else self.code.lanes(0, INT64)
+
+    @property
+    def team(self) -> Team:
+        return Team.of(self._context_of(0) + (BlockContext.SIZE - FIRST_CORE))
+
+    def _context_of(self, core: Lanes | int | None) -> Pointer:
+        if core is None or len(self.program.cores) == 1:
+            return self.context
+        return self.context + (self.code.lanes(core, INT64) - self.core) * self.context.stride
 
     @property
     def warp(self) -> Lanes:
@@ -156,6 +179,8 @@ class BlockFunction:
         if isinstance(value, n.Argument):
             return self.launch_word(LaunchRecord.WORDS + value.word, value.dtype)
         assert isinstance(value, n.Position), f"node {value.number} is used before it is computed"
+        if value.name == "subblock":
+            return (self.core - 1).to(UINT32)
         if value.name in _GRID:
             return self.launch_word(_GRID[value.name]).to(UINT32)
         return (self.block if value.name == "block" else self.warp * WARP_SIZE).to(UINT32)
@@ -190,7 +215,7 @@ class BlockFunction:
             return self.code.table(self.program.constants) + address
         if buffer.space is spaces.ARGUMENTS:
             return self.record + LaunchRecord.SIZE + address
-        return self.space(buffer.space) + address
+        return self.space(buffer.space, buffer.core) + address
 
     def is_shared(self, buffer: n.Buffer) -> bool:
         """Whether other CPU threads may touch a buffer. One CPU thread runs the whole of a block."""
@@ -201,12 +226,12 @@ class BlockFunction:
         rows, columns, down, across = map(self.lanes, (*region.extent, *region.strides))
         return View(start, region.dtype, rows, columns, down, across, self.is_shared(region.buffer))
 
-    def space(self, space: spaces.Space) -> Pointer:
-        return self.context + self._spaces[space]
+    def space(self, space: spaces.Space, core: Lanes | int | None = None) -> Pointer:
+        return self._context_of(0 if space.owner is spaces.Owner.BLOCK else core) + self._spaces[space]
 
     def tool_state(self, observer: Observer) -> Pointer:
         states = self.launch_word(LaunchRecord.tools)
         return Pointer.at(Pointer.at(states).element(self.observers.index(observer), INT64).load(INT64))
 
-    def tool_scratch(self, observer: Observer) -> Pointer:
-        return self.context + self._scratch[observer]
+    def tool_scratch(self, observer: Observer, core: Lanes | int | None = None) -> Pointer:
+        return self._context_of(core) + self._scratch[observer]

@@ -4,6 +4,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from simtemu.codegen.records import Record, Word
+from simtemu.ir.nodes import CORE_FLAGS, MOST_CORES, USER_FLAGS
 
 DETAIL_WORDS = 64
 """What a fault can tell the host besides its place: enough for one word from each warp."""
@@ -11,6 +12,9 @@ NO_LIMIT = (1 << 63) - 1
 STOP = -1
 RETIRE = -1
 """Asks the block function to hand in its private reductions, since the context is about to be freed."""
+GRID_FLAG_ROUNDS = 16
+"""On the device, a core cannot set a flag this often ahead of the others."""
+GRID_FLAG_WORDS = 2 * USER_FLAGS * GRID_FLAG_ROUNDS
 _CACHE_LINE_WORDS = 8
 
 
@@ -50,14 +54,16 @@ class LaunchRecord(Record):
     output_size = Word()
     tools = Word()
     """The address of a word for each tool."""
+    grid_flags = Word()
+    """The index in this record of the `GRID_FLAG_WORDS` counts of a `GridSignal`, after the arguments."""
 
     # Workers write what follows, so it starts on another cache line.
     next_block = Word(alignment=_CACHE_LINE_WORDS)
     finished = Word()
     first_finished = Word()
     """The complement of the lowest block that has finished, if blocks wait for one another."""
-    arrivals = Word()
-    """At grid barriers, since the launch began."""
+    arrivals = Word(3)
+    """At grid barriers since the launch began, for each value of `Among`."""
     output_used = Word()
     busy_workers = Word()
     exception = Word(3)
@@ -67,6 +73,7 @@ class LaunchRecord(Record):
     lock = Word()
     faulted = Word()
     fault_block = Word()
+    fault_core = Word()
     fault_node = Word()
     """The number of the node that faulted, or its complement if the block was told to stop there."""
     fault_thread = Word()
@@ -80,11 +87,29 @@ class BlockContext(Record):
     """The next suspended block of this worker."""
     allocation = Word()
     block = Word()
+    core = Word()
+    """The core's number. In the context of a block of several cores, that of the one that faulted."""
+    stride = Word()
+    """The bytes from one core's context to the next one's."""
     resume = Word()
     """The number of the point at which the block goes on, 0 to start it, or RETIRE."""
     fault_node = Word()
     fault_thread = Word()
     fault_details = Word(DETAIL_WORDS)
+
+
+class Team(Record):
+    """What the cores of a block share. It follows the block's own context, and the cores' follow it."""
+
+    signals_set = Word()
+    counters = Word(MOST_CORES * MOST_CORES * CORE_FLAGS)
+    """Of each `CoreSignal`, by receiver, sender and flag."""
+    grid_calls = Word(MOST_CORES * 2 * USER_FLAGS)
+    """How often each core has set, and waited for, each `GridSignal`."""
+
+
+FIRST_CORE = -(-(BlockContext.SIZE + Team.SIZE) // 64) * 64
+"""The offset of the first core's context in that of a block that has a `Team`."""
 
 
 class Outcome(IntEnum):
@@ -93,6 +118,13 @@ class Outcome(IntEnum):
     FAULTED = auto()
     ABANDONED = auto()
     """The block was waiting for one that has faulted."""
+
+    # Only the driver of a block's cores sees these.
+    BLOCKED = auto()
+    """The core waits for another of its block."""
+    GAVE_WAY = auto()
+    READY = auto()
+    """The core can go on at once."""
 
 
 class WarpState(IntEnum):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from llvmlite import ir
 
@@ -10,12 +11,14 @@ from simtemu.codegen.code import Cell, lowest_bit
 from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
+from simtemu.ir.spaces import Owner
 from simtemu.ir.types import ALL_LANES, BOOL, INT32, INT64, UINT32, WARP_SIZE
 from simtemu.lowering import messages
 from simtemu.lowering.events import Observer
 from simtemu.lowering.function import BlockFunction
 from simtemu.lowering.memory import accesses, atomics, regions
-from simtemu.lowering.records import Requirements, WarpState
+from simtemu.lowering.records import Outcome, Requirements, WarpState
+from simtemu.lowering.scheduling import cores, flags
 from simtemu.lowering.scheduling.warps import GridBarrier, Warps
 from simtemu.lowering.variables import Variables, cell_for
 from simtemu.numerics import operations as ops
@@ -27,13 +30,14 @@ _LONGEST_RUN = 100
 
 def lower(program: Program, name: str, observers: Sequence[Observer] = ()) -> tuple[ir.Module, Requirements]:
     """A module whose one public function, `name`, runs a block. The program has been through the passes."""
-    module = ir.Module(name)
-    function = BlockFunction(module, name, program, observers)
+    module, has_driver = ir.Module(name), len(program.cores) > 1 or bool(program.all_of(n.Signal))
+    function = BlockFunction(module, f"{name}.core" if has_driver else name, program, observers)
     StatementEmitter(function).body(program.body)
     function.close()
-    return module, Requirements(
-        function.frames.size, function.suspension.blocks_wait, sorted(program.no_alias)
-    )
+    size = function.frames.size
+    if has_driver:
+        size = cores.define_driver(module, name, function.code.builder.function, len(program.cores), size)
+    return module, Requirements(size, function.suspension.blocks_wait, sorted(program.no_alias))
 
 
 class StatementEmitter:
@@ -45,6 +49,7 @@ class StatementEmitter:
         """Roughly how much code there has been since the last branch that is sure to stay."""
         self.grid = GridBarrier(function)
         self.warps: Warps | None = None
+        self.kind: n.CoreKind = "vector"
 
     def body(self, body: n.Body) -> None:
         for node in body:
@@ -296,13 +301,30 @@ class StatementEmitter:
             polls.set(0)
 
     def emit_Core(self, node: n.Core) -> None:
-        for space, size in self.function.program.sizes.items():
-            # On-chip memory starts undefined. Cleared, it gives a faulty kernel one result for any workers.
-            if space.is_on_chip:
-                self.function.space(space).fill(0, size)
-        self.variables.declare(node.variables, self.suspension.blocks_wait)
-        self.function.notify("begin_block")
-        self.body(node.body)
+        function, is_mixed = self.function, len(self.function.program.cores) > 1
+        self.kind = node.kind
+        with self.code.when((function.core == 0) == (node.kind == "cube")) if is_mixed else nullcontext():
+            for space, size in function.program.sizes.items():
+                # On-chip memory starts undefined. Clearing it makes even a faulty kernel repeatable.
+                is_own = not is_mixed or (space.owner is Owner.BLOCK) == (node.kind == "cube")
+                if space.is_on_chip and is_own:
+                    function.space(space).fill(0, size)
+            self.variables.declare(node.variables, self.suspension.within(node))
+            function.notify("begin_block")
+            if is_mixed:  # All three must have begun before one touches another's memory.
+                function.frames.suspend_block(Outcome.READY)
+            self.body(node.body)
+
+    def emit_CoreSignal(self, node: n.CoreSignal) -> None:
+        flags.core_signal(self.function, node)
+        self.function.notify("on_signal", node)
+
+    def emit_GridSignal(self, node: n.GridSignal) -> None:
+        flags.grid_signal(self.function, node, self.kind)
+        self.function.notify("on_signal", node)
+
+    def emit_GiveWay(self, node: n.GiveWay) -> None:
+        self.function.frames.suspend_block(Outcome.GAVE_WAY)
 
     def emit_RegisterCall(self, node: n.RegisterCall) -> None:
         self.function.notify("begin_register_call", node)

@@ -46,6 +46,8 @@ def _may_change(program: Program, read: n.Access, loop: n.Loop) -> bool:
         return is_written or _is_stationary(program, read, loop)
     if tree.launch_of(loop):  # Other warps may write a tile.
         return space.is_on_chip
+    if space.owner is spaces.Owner.BLOCK:
+        return True
     # Outer code has the core's memory to itself, but anything in the loop may be filling it from GM.
     return space.owner is spaces.Owner.CORE and any(
         isinstance(node, n.Access) and node.buffer.space is spaces.GM and node.effect is not n.Effect.WRITE

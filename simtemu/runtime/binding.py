@@ -55,7 +55,11 @@ def binder_for(
                 "kernel, which keeps pl.DYNAMIC and hands its SIMT function tiles or views of a fixed shape",
             )
         dtype = datatype if isinstance(datatype, DType) else annotation.dtype
-        return TensorBinder(name, dataclasses.replace(annotation, dtype=dtype))
+        return TensorBinder(
+            name,
+            dataclasses.replace(annotation, dtype=dtype),
+            dtype.bits == 4 and not source.counts_fp4_bytes,
+        )
     if isinstance(annotation, DType):
         return (ScalarBinder if annotation in HOST_SCALARS else RefusedScalarBinder)(name, annotation)
     is_tiling = isinstance(annotation, type) and dataclasses.is_dataclass(annotation)
@@ -193,8 +197,9 @@ class MemoryBinder(Binder[_InMemory]):
 class TensorBinder(MemoryBinder[declared.Tensor]):
     """Also passes the length of each DYNAMIC axis."""
 
-    def __init__(self, name: str, annotation: declared.Tensor) -> None:
+    def __init__(self, name: str, annotation: declared.Tensor, counts_nibbles: bool) -> None:
         super().__init__(name, annotation)
+        self._counts_nibbles = counts_nibbles
         self._seen: dict[Hashable, tuple[KernelParameter, list[int]]] = {}
         self._parameters: dict[Hashable, KernelParameter] = {}
 
@@ -255,6 +260,6 @@ class TensorBinder(MemoryBinder[declared.Tensor]):
         if given not in STORAGE[dtype]:
             hint = _how_to_convert(self.name, dtype)
             raise InvalidType(f"`{self.name}` is declared as {dtype}, but the argument holds {given}", hint)
-        if dtype.bits == 4 and lengths:
+        if self._counts_nibbles and lengths:
             lengths[-1] *= 2
         return lengths

@@ -14,6 +14,9 @@ from simtemu.passes.analyses.structure import structure
 from simtemu.runtime.output import formatted
 
 _TIMEOUT_HINT = "if it is only slow, raise simtemu.options(timeout=...)"
+_FLAG_HINT = (
+    "each wait takes one set of its id from each sender: on the cube, by default from both vector cores"
+)
 _LOCK_HINT = "do the work and release the lock inside the loop, in an `if` that tests whether it was taken"
 _BARRIER_HINT = (
     "every thread must reach the same barrier equally often: move it out of the branch, or return after it"
@@ -36,7 +39,8 @@ def explain(program: Program, record: array[int], timeout: float | None) -> Exce
 
     node, block, thread = _fault_site(program, record)
     details = record[LaunchRecord.fault_details : LaunchRecord.fault_details + DETAIL_WORDS]
-    who, hint = _who(block, thread), None
+    core = _core(program, record)
+    who, hint = _who(block, thread, core), None
     if record[LaunchRecord.fault_node] < 0 and (word := record[LaunchRecord.starving]):
         node, block, thread = program.nodes[word >> 32], word >> 16 & 0xFFFF, word & 0xFFFF
         kind, hint = "timeout", _LOCK_HINT
@@ -49,7 +53,15 @@ def explain(program: Program, record: array[int], timeout: float | None) -> Exce
         kind, message = "timeout", f"{who} was still {_activity(node)} after {timeout} s"
         hint = _TIMEOUT_HINT
     elif isinstance(node, n.Launch):
-        return _barrier_divergence(program, node, block, details)
+        return _barrier_divergence(program, node, block, details, core)
+    elif isinstance(node, n.CoreSignal):
+        kind, message, hint = "deadlock", _deadlock(program, block, details), _FLAG_HINT
+    elif isinstance(node, n.GridSignal):
+        kind, message, hint = (
+            "deadlock",
+            f"{who} waits for a flag of all blocks, but every other block has finished",
+            _FLAG_HINT,
+        )
     elif isinstance(node, n.Access):
         kind, message = "out-of-bounds", f"{who} {_overrun(node, *details[:2])}"
         hint = _overrun_hint(node, details[1])
@@ -72,13 +84,13 @@ def explain(program: Program, record: array[int], timeout: float | None) -> Exce
             f"block {block} does not reach this barrier, where block {waiting} waits",
         )
         hint = "every block must reach a grid barrier equally often"
-    return KernelFault(kind, message, node.at, block, thread, hint)
+    return KernelFault(kind, message, node.at, block, thread, hint, core)
 
 
 def interruption(program: Program, record: array[int]) -> str:
     if record[LaunchRecord.faulted] and record[LaunchRecord.fault_node] < 0:
         node, block, thread = _fault_site(program, record)
-        return describe(f"{_who(block, thread)} was {_activity(node)}", node.at)
+        return describe(f"{_who(block, thread, _core(program, record))} was {_activity(node)}", node.at)
     return describe(f"`{program.name}` was running", program.at)
 
 
@@ -88,8 +100,30 @@ def _fault_site(program: Program, record: array[int]) -> tuple[n.Node, int, int 
     return node, record[LaunchRecord.fault_block], record[LaunchRecord.fault_thread] if in_simt else None
 
 
-def _who(block: int, thread: int | None) -> str:
-    return f"block {block}" if thread is None else f"thread {thread} of block {block}"
+def _core(program: Program, record: array[int]) -> str | None:
+    return program.cores[record[LaunchRecord.fault_core]] if len(program.cores) > 1 else None
+
+
+def _deadlock(program: Program, block: int, details: array[int]) -> str:
+    """`details` has two words for each core: the node at which it waits, or -1, and the flag."""
+    parts = []
+    for name, node, event in zip(program.cores, details[::2], details[1::2], strict=False):
+        what = (
+            f"for flag {event}"
+            if event < n.USER_FLAGS
+            else "before a stage"
+            if event == n.STAGE_FLAG
+            else "in sync_all"
+        )
+        parts.append(
+            f"{name} has finished" if node < 0 else f"{name} waits {what} at {program.nodes[node].at}"
+        )
+    return f"no core of block {block} can go on: {'; '.join(parts)}"
+
+
+def _who(block: int, thread: int | None, core: str | None = None) -> str:
+    place = f"core {core} of block {block}" if core else f"block {block}"
+    return place if thread is None else f"thread {thread} of {place}"
 
 
 def _activity(node: n.Node) -> str:
@@ -116,7 +150,9 @@ def _overrun_hint(node: n.Access, size: int) -> str:
     return "guard the access with an `if`; on the device it would touch other memory without a word"
 
 
-def _barrier_divergence(program: Program, launch: n.Launch, block: int, details: array[int]) -> KernelFault:
+def _barrier_divergence(
+    program: Program, launch: n.Launch, block: int, details: array[int], core: str | None
+) -> KernelFault:
     warps = [(word & 0xFFFFFFFF, word >> 32) for word in details[: warps_of(launch.threads)]]
     waiting = WarpState.AT_BARRIER | WarpState.AT_GRID_BARRIER
     first = next(state // WarpState.NODE for state, _ in warps if state & waiting)
@@ -135,7 +171,7 @@ def _barrier_divergence(program: Program, launch: n.Launch, block: int, details:
     if elsewhere:
         message += f"; some wait at another, at line {', '.join(map(str, sorted(elsewhere)))}"
     return KernelFault(
-        "barrier-divergence", message, program.nodes[first].at, block, missing[0], _BARRIER_HINT
+        "barrier-divergence", message, program.nodes[first].at, block, missing[0], _BARRIER_HINT, core
     )
 
 

@@ -22,6 +22,7 @@ from simtemu.errors import (
     PyptoProError,
     RuntimeFailure,
 )
+from simtemu.frontend.builder import Environment
 from simtemu.frontend.functions import Decorated
 from simtemu.frontend.kernel import Annotation, KernelParameter, check, listed_tensors
 from simtemu.frontend.outer.tensor_lists import UnreadTensorList
@@ -74,6 +75,7 @@ class Kernel(Decorated):
         tiling_key: TilingKey | None,
         datatype: DataTypes | None,
         auto_mutex: bool,
+        is_pipelined: bool,
         debugger: Callable[[], Tool],
     ) -> None:
         super().__init__(source)
@@ -81,7 +83,7 @@ class Kernel(Decorated):
         self._max_threads = max_threads
         """None for an outer kernel, and set if the kernel's own body is SIMT code."""
         self._arch = arch
-        self._auto_mutex = auto_mutex
+        self._auto_mutex, self._is_pipelined = auto_mutex, is_pipelined
         self._debugger = debugger
         """Makes the tool that serves `breakpoint()`."""
         self._selectors = [each for each in (tiling_key, datatype) if each]
@@ -200,14 +202,15 @@ class Kernel(Decorated):
                     f"`{binders[index].name}` is read-only, but the kernel writes to it",
                     "pass a copy that can be written",
                 )
-        if compiled.needs_a_core_per_block and math.prod(grid) > min(
-            options.current().vector_cores, MAX_BLOCKS
-        ):
-            raise RuntimeFailure(
-                f"`{self._source.name}` needs a vector core for each of its {math.prod(grid)} blocks, "
-                f"and the chip has {options.current().vector_cores}",
-                "launch fewer blocks and loop in each, or set simtemu.options(vector_cores=...)",
-            )
+        if compiled.needs_a_core_per_block:
+            has_cube = compiled.executable.has_cube
+            cores = min(options.current().vector_cores // (1 + has_cube), MAX_BLOCKS)
+            if math.prod(grid) > cores:
+                raise RuntimeFailure(
+                    f"`{self._source.name}` needs a {'cube' if has_cube else 'vector'} core for each of its "
+                    f"{math.prod(grid)} blocks, and the chip has {cores}",
+                    "launch fewer blocks and loop in each, or set simtemu.options(vector_cores=...)",
+                )
         return compiled, words, args
 
     def _in_order(self, args: tuple[object, ...], kwargs: dict[str, object]) -> tuple[object, ...]:
@@ -253,13 +256,14 @@ class Kernel(Decorated):
         rank: int,
     ) -> _Compiled:
         with jit.compiling():
-            program, first_words, captures = check(
-                self._source,
-                parameters,
+            environment = Environment(
                 dict(bracket.constants),
-                bracket.block,
                 rank if bracket.block else None,
-                self._auto_mutex,
+                self._source.counts_fp4_bytes,
+                self._is_pipelined,
+            )
+            program, first_words, captures = check(
+                self._source, parameters, environment, bracket.block, self._auto_mutex
             )
         addresses = {
             index: first_words[index]

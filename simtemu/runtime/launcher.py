@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from simtemu.errors import KernelFault
 from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
-from simtemu.lowering.records import LaunchRecord
+from simtemu.lowering.records import GRID_FLAG_WORDS, LaunchRecord
 from simtemu.passes.pipeline import CompileOptions
 from simtemu.passes.specialization import specializable_words
 from simtemu.runtime import faults, guesses, options, output
@@ -48,6 +48,8 @@ class Executable:
         self._parameters = parameters
         self._tools = tools
         """Tools that the program itself asks for."""
+        self._signals_grid = bool(program.all_of(n.GridSignal))
+        self.has_cube = "cube" in program.cores
         self._prints = bool(program.all_of(n.Print))
         self._loops = any(isinstance(node, n.Loop | n.TileOperation) for node in program.nodes)
         threads_per_block = sum(node.threads for node in program.all_of(n.Launch))
@@ -95,6 +97,9 @@ class Executable:
             workers = min(settings.workers or blocks, blocks, numba.config.NUMBA_NUM_THREADS)
         record = compiled.record[:]
         record.fromlist(words)
+        if self._signals_grid:
+            record[LaunchRecord.grid_flags] = len(record)
+            record.fromlist([0] * GRID_FLAG_WORDS)
         record[_GRID] = array("q", (blocks, *grid, blocks // (workers * _BATCHES_PER_WORKER) or 1))
         may_take_long, name = self._loops or blocks > 1, self.program.name
         if tools or self._prints or settings.schedule_seed is not None:

@@ -90,5 +90,5 @@ def test_each_gather_calls_the_one_general_path():
     x = np.zeros(32, np.int32)
     program = support.after_passes(support.simt_kernel("x[tid] = x[x[tid]]\n" * 100, x=x)[1, 32], {"x": x})
     module, _ = lower(program, "kernel")
-    calls = [line for line in str(module).splitlines() if " call " in line and "scattered" in line]
+    calls = [line for line in str(module).splitlines() if " call " in line and "gathers.gather" in line]
     assert len(calls) == 100

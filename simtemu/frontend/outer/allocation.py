@@ -11,12 +11,14 @@ from simtemu.errors import (
     InvalidArgument,
     InvalidFormat,
     InvalidShape,
+    InvalidTile,
     InvalidType,
     InvalidVal,
     NotSupported,
     OutOfRange,
 )
 from simtemu.frontend.builder import Builder
+from simtemu.frontend.cube.layouts import checked_layout
 from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.hints import Unit
 from simtemu.frontend.terms import (
@@ -36,7 +38,7 @@ from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
 from simtemu.ir.enums import MemorySpace, TensorLayout, TilePad
-from simtemu.ir.types import INT64, UINT32, UINT64, DType
+from simtemu.ir.types import INT32, INT64, UINT32, UINT64, DType
 from simtemu.numerics import operations as ops
 
 FUNCTIONS = FunctionTable()
@@ -63,6 +65,8 @@ class TileType(Description):
     compact: int | None = None
 
     def __post_init__(self) -> None:
+        if self.target_memory is MemorySpace.Scaling and not _are_ints(self.shape):
+            raise InvalidShape(f"a scale tile must be 2D, not {self.shape!r}", "write shape=[1, columns]")
         shape = _as_shape(self.shape)
         valid = (-1, -1) if self.valid_shape is None else self.valid_shape
         if not _are_ints(valid) or not all(
@@ -79,7 +83,7 @@ class TileType(Description):
             raise InvalidVal(
                 f"`pad` is a pl.TilePad, or 0 to 3, not {self.pad!r}", "for example pad=pl.TilePad.zero"
             )
-        layout = as_instance(self.layout or TensorLayout.ND, TensorLayout, "`layout`")
+        layout = self.layout and as_instance(self.layout, TensorLayout, "`layout`")
         vars(self).update(shape=shape, valid_shape=tuple(valid), layout=layout, pad=pad)
 
     def check_portability(self, b: Builder) -> None:
@@ -113,22 +117,17 @@ def _are_ints(pair: object) -> TypeGuard[Sequence[int]]:
 
 def _space(kind: TileType) -> spaces.Space:
     if kind.target_memory not in spaces.TILE_SPACES:
-        raise NotSupported(
-            f"tiles in {kind.target_memory.name} are not supported by simtemu", "it emulates no cube"
-        )
+        raise InvalidTile(f"a tile cannot be in {kind.target_memory.name}", "that is GM: use a tensor")
     return spaces.TILE_SPACES[kind.target_memory]
 
 
 def _view(b: Builder, kind: TileType, space: spaces.Space, address: n.Value, mutexes: n.Value) -> TileTerm:
-    if kind.layout not in (TensorLayout.ND, TensorLayout.DN):
-        raise NotSupported(
-            f"the tile layout {describe(kind.layout)} is not supported by simtemu", "use ND or DN"
-        )
+    layout = checked_layout(space, kind.layout, kind.dtype, tuple(kind.shape))
     kind.check_portability(b)
     rows, columns = kind.shape
-    strides = (columns, 1) if kind.layout is TensorLayout.ND else (1, rows)
+    strides = (1, rows) if layout is TensorLayout.DN else (columns, 1)
     valid_at = b.private("valid_shape", UINT32, 2).address
-    assert isinstance(kind.pad, TilePad) and kind.layout and kind.valid_shape
+    assert isinstance(kind.pad, TilePad) and kind.valid_shape
     tile = TileTerm(
         "tile",
         kind.dtype,
@@ -137,10 +136,14 @@ def _view(b: Builder, kind: TileType, space: spaces.Space, address: n.Value, mut
         rows * columns,
         (rows, columns),
         strides,
-        kind.layout,
+        layout,
         kind.pad,
         valid_at,
         mutexes,
+        compact=kind.compact
+        if kind.compact in (1, 2) and layout not in (TensorLayout.ND, TensorLayout.DN)
+        else 0,
+        has_fixed_tail=space is spaces.ACC and 0 < kind.valid_shape[0] < rows,
     )
     tile.set_valid_shape(
         b,
@@ -152,7 +155,7 @@ def _view(b: Builder, kind: TileType, space: spaces.Space, address: n.Value, mut
 def _tile_at(b: Builder, kind: TileType, start: int, ids: frozenset[int] | None, size: int = 0) -> TileTerm:
     space = _space(kind)
     if start % space.alignment:
-        raise InvalidVal(
+        raise (InvalidVal if space is spaces.UB else InvalidTile)(
             f"a tile's address must be a multiple of {space.alignment}, not {start}", "round it up"
         )
     mutexes = 0 if ids == frozenset() else b.core.mutexes_of(space, start, start + kind.span, ids)
@@ -163,7 +166,7 @@ def _tile_at(b: Builder, kind: TileType, start: int, ids: frozenset[int] | None,
 
 @FUNCTIONS.add("make_tile")
 def _make_tile(b: Builder, tile_type: Term, *, addr: Term, size: Term = None) -> TileTerm:
-    """A tile at byte `addr` of the unified buffer, a multiple of 32."""
+    """A tile at byte `addr` of its memory space."""
     kind = as_instance(tile_type, TileType, "the first argument of pl.make_tile()")
     return _tile_at(
         b,
@@ -275,7 +278,8 @@ def _make_tile_group(
     if isinstance(addrs, tuple):
         starts = [as_constant(each, "an address", 0) for each in as_tuple(addrs, "`addrs`", count)]
     else:
-        starts = [as_constant(addrs, "`addrs`", 0) + slot * kind.span for slot in range(count)]
+        distance = kind.span * (2 if kind.dtype.bits == 4 and b.environment.counts_fp4_bytes else 1)
+        starts = [as_constant(addrs, "`addrs`", 0) + slot * distance for slot in range(count)]
     slots = tuple(_tile_at(b, kind, start, ids) for start, ids in zip(starts, slot_ids, strict=True))
     last = n.Constant(INT64, count - 1)
     group = TileGroup("group", slots, b.state("cursor", last))
@@ -296,7 +300,7 @@ def _tiles(term: Term, role: str) -> tuple[str, tuple[TileTerm, ...]]:
 @FUNCTIONS.add("set_validshape")
 def _set_validshape(b: Builder, tile: Term, shape: Term) -> None:
     """Set the top-left part that transfers and operations use, for a tile or for every slot of a group."""
-    name, tiles = _tiles(tile, "the first argument of pl.set_validshape()")
+    _, tiles = _tiles(tile, "the first argument of pl.set_validshape()")
     lengths = []
     for axis, (term, limit) in enumerate(
         zip(as_tuple(shape, "a valid shape", 2), tiles[0].shape, strict=True)
@@ -304,15 +308,12 @@ def _set_validshape(b: Builder, tile: Term, shape: Term) -> None:
         number = as_integer(term, "a valid length")
         if isinstance(number, Const) and isinstance(limit, int):
             as_constant(number, f"the valid length of axis {axis}", 1, limit)
-        length = b.index(number)
-        outside = b.compute(ops.GREATER, b.convert(length, UINT64), b.convert(b.index(limit), UINT64))
-        text = (
-            f"sets the valid length of axis {axis} of `{name}` to ",
-            length,
-            f", but it is {tiles[0].describe()}",
+        b.core.sets_shapes |= not (isinstance(number, Const) and isinstance(limit, int))
+        # Cut to 32 bits, a length must not wrap into range, nor look unset.
+        length = b.compute(ops.MAXIMUM, b.compute(ops.MINIMUM, b.index(number), INT32.highest), INT32.lowest)
+        lengths.append(
+            b.select(b.compute(ops.EQUAL, length, -1), b.index(-2), length) if tiles[0].is_slice else length
         )
-        b.fault_if(outside, "out-of-bounds", *text)
-        lengths.append(length)
     for each in tiles:
         each.set_valid_shape(b, *lengths)
 
@@ -341,6 +342,7 @@ def _reinterpret(
         as_instance(dtype or old.dtype, DType, "a tile's dtype"),
         layout=as_instance(layout or old.layout, TensorLayout, "`layout`"),
         pad=old.pad,
+        compact=old.compact,
     )
     if kind.span > (span := TileType(_as_shape(old.shape), old.dtype).span):
         raise OutOfRange(

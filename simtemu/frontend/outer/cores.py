@@ -30,14 +30,25 @@ _FLAGS = {
 
 @FUNCTIONS.add("section_vector")
 def _section_vector(b: Builder) -> Section:
-    """`with pl.section_vector():` holds the code of the vector core."""
-    return Section()
+    """`with pl.section_vector():` holds code of the vector cores."""
+    return Section("vector")
+
+
+@FUNCTIONS.add("section_cube")
+def _section_cube(b: Builder) -> Section:
+    """`with pl.section_cube():` holds code of the cube core. Beside it, a block has two vector cores."""
+    return Section("cube")
+
+
+def _has_sibling(b: Builder) -> bool:
+    return b.core.is_mixed and b.core.kind == "vector"
 
 
 @FUNCTIONS.add("get_block_idx")
 def _get_block_idx(b: Builder) -> ScalarTerm:
-    """The number of this block's core."""
-    return scalar(b.index(n.BLOCK))
+    """The number of this core among those of its kind."""
+    block = b.index(n.BLOCK)
+    return scalar(b.add(b.multiply(block, 2), b.index(n.SUBBLOCK)) if _has_sibling(b) else block)
 
 
 @FUNCTIONS.add("get_block_num")
@@ -48,14 +59,14 @@ def _get_block_num(b: Builder) -> ScalarTerm:
 
 @FUNCTIONS.add("get_subblock_idx")
 def _get_subblock_idx(b: Builder) -> ScalarTerm:
-    """0, in a kernel with no cube section."""
-    return scalar(b.index(0))
+    """Which of its block's two vector cores this is, or else 0."""
+    return scalar(b.index(n.SUBBLOCK if _has_sibling(b) else 0))
 
 
 @FUNCTIONS.add("get_subblock_num")
 def _get_subblock_num(b: Builder) -> ScalarTerm:
-    """1, in a kernel with no cube section."""
-    return scalar(b.index(1))
+    """2 on a vector core of a kernel that has a cube section, or else 1."""
+    return scalar(b.index(1 + _has_sibling(b)))
 
 
 @FUNCTIONS.add("get_spr")

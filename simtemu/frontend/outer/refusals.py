@@ -5,11 +5,7 @@ from __future__ import annotations
 from simtemu.frontend.functions import Builtin, refused
 
 _REFUSED = {
-    "it emulates no cube": """
-        section_cube matmul matmul_acc matmul_bias matmul_mx matmul_mx_acc gemv gemv_acc gemv_bias
-        ssbuf_load ssbuf_store system.bar_m system.bar_mte1 system.bar_fix system.set_cross_core
-        system.wait_cross_core system.set_mm_layout_transform
-    """,
+    "it emulates no convolution": "img2col Img2ColConfig",
 }
 FUNCTIONS = [refused(f"pl.{name}", reason) for reason, names in _REFUSED.items() for name in names.split()]
 
@@ -28,9 +24,6 @@ class _Refused:
 
 OBJECTS = {
     name: _Refused(name, reason)
-    for reason, names in (
-        ("it emulates no cube", "AccPhase STPhase AccToVecMode ReluPreMode CrossCoreSyncMode"),
-        ("no function that it emulates takes one", "ReduceMode CompareMode SkCap"),
-    )
+    for reason, names in (("no function that it emulates takes one", "ReduceMode CompareMode SkCap"),)
     for name in names.split()
 }

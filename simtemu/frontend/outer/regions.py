@@ -10,9 +10,10 @@ from simtemu.frontend.emitter import Integer
 from simtemu.frontend.values.tensors import known
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
+from simtemu.ir import spaces
 from simtemu.ir.enums import PipeType
 from simtemu.ir.operations import Operation, Routine, operation_of
-from simtemu.ir.types import integer
+from simtemu.ir.types import INT32, integer
 from simtemu.numerics import operations as ops
 
 Pair = tuple[Integer, Integer]
@@ -24,11 +25,24 @@ _WINDOW_HINT = (
 
 
 def valid_extent(b: Builder, tile: TileTerm) -> Pair:
-    """A tile's valid shape. The clamp changes nothing, but lets range analysis drop bounds checks."""
-    rows, columns = (
-        b.compute(ops.MINIMUM, b.index(used), length)
-        for used, length in zip(tile.valid_shape(b), tile.shape, strict=True)
-    )
+    """A tile's valid shape. One that passes the declared shape is harmless until it is used, which is now."""
+    lengths = [b.index(used) for used in tile.valid_shape(b)]
+    for axis, (used, length) in (
+        enumerate(zip(lengths, tile.shape, strict=True)) if b.core.sets_shapes else ()
+    ):
+        text = (
+            f"uses `{tile.name}` with a valid length of ",
+            b.convert(used, INT32),
+            f" on axis {axis}, but it is {tile.describe()}",
+        )
+        b.fault_if(
+            b.compute(ops.GREATER, used, length),
+            "out-of-bounds",
+            *text,
+            hint="see the last pl.set_validshape of it",
+        )
+    # The clamp changes nothing, but lets range analysis drop bounds checks.
+    rows, columns = (b.compute(ops.MINIMUM, *pair) for pair in zip(lengths, tile.shape, strict=True))
     return rows, columns
 
 
@@ -54,9 +68,9 @@ def scratch_of(b: Builder, tile: TileTerm) -> n.Buffer:
     return replace(buffer, size=b.index(tile.shape[1])) if tile.is_slice else buffer
 
 
-def as_bits(operand: n.Region) -> n.Region:
+def as_bits(operand: n.Region, is_elementwise: bool = True) -> n.Region:
     """For a routine that only moves elements. Seen as unsigned integers, all dtypes of a width share it."""
-    operand.dtype, operand.is_elementwise = integer(8 * operand.dtype.size), True
+    operand.dtype, operand.is_elementwise = integer(8 * operand.dtype.size), is_elementwise
     return operand
 
 
@@ -76,7 +90,11 @@ def tile_operation(
 ) -> n.TileOperation:
     order = "".join("r" if isinstance(each, n.Region) else "s" for each in arguments)
     scalars = tuple(each for each in arguments if isinstance(each, n.Value))
-    node = b.emit(n.TileOperation(operation_of(routine), pipe, order, scalars, options))
+    node = n.TileOperation(operation_of(routine), pipe, order, scalars, options)
+    to_mat = any(isinstance(each, n.Region) and each.buffer.space is spaces.MAT for each in arguments)
+    on_cube = pipe in (PipeType.MTE1, PipeType.M, PipeType.FIX) or (pipe is PipeType.MTE2 and to_mat)
+    if b.core.runs("cube" if on_cube else "vector"):
+        b.emit(node)
     with b.into(node.body):
         for each in arguments:
             if isinstance(each, n.Region):

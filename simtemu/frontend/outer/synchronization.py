@@ -1,16 +1,16 @@
-"""`pl.system`: the calls that order a core's pipes and caches, and the barrier of all cores."""
+"""`pl.system`: the calls that order a core's pipes and caches."""
 
 from __future__ import annotations
 
 from typing import Literal
 
-from simtemu.errors import InvalidVal, NotSupported
+from simtemu.errors import InvalidVal
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.terms import Const, Term, as_constant, as_instance, as_integer
 from simtemu.frontend.values.tensors import PointerTerm, TensorTerm
 from simtemu.ir import nodes as n
-from simtemu.ir.enums import CacheLine, DcciDst, PipeType, SyncCoreType
+from simtemu.ir.enums import CacheLine, DcciDst, PipeType
 
 FUNCTIONS = FunctionTable()
 
@@ -66,20 +66,10 @@ _define_mutex("lock", "Make a pipe wait for a mutex, 0 to 31, and take it.")
 _define_mutex("unlock", "Release a mutex, once the pipe's earlier work is done.")
 _define_barrier(PipeType.MTE2, "Finish earlier loads before later ones start.")
 _define_barrier(PipeType.MTE3, "Finish earlier stores before later ones start.")
+_define_barrier(PipeType.MTE1, "Finish earlier moves out of Mat before later ones start.")
+_define_barrier(PipeType.M, "Finish earlier products before later ones start.")
+_define_barrier(PipeType.FIX, "Finish earlier transfers out of Acc before later ones start.")
 _define_barrier(PipeType.ALL, "Finish all earlier work of this core before any later work starts.")
-
-
-@FUNCTIONS.add("system.sync_all")
-def _sync_all(
-    b: Builder, workspaces: Term = None, *, core_type: Term = SyncCoreType.MIX, mode: Term = None
-) -> None:
-    """Wait for every block of the launch."""
-    if as_instance(core_type, SyncCoreType, "`core_type`") is SyncCoreType.AIC_ONLY:
-        raise NotSupported(
-            "a barrier of the cube cores (AIC_ONLY) is not supported by simtemu", "it emulates no cube"
-        )
-    b.emit(n.PipeBarrier(PipeType.ALL))
-    b.emit(n.Barrier("grid"))
 
 
 @FUNCTIONS.add("system.dcci")

@@ -56,13 +56,6 @@ _DIVISIBLE = tuple(dtype for dtype in INTEGERS if dtype.bits > 8) + _REALS
 _NIBBLES = (FP4E2M1, FP4E1M2)
 _COPIED = tuple(dtype for dtype in PUBLIC if dtype.bits != 4)
 _UP_TO_WORDS = tuple(dtype for dtype in _COPIED if dtype.size <= 4)
-_INSERTED = (
-    *_REALS,
-    BF16,
-    INT8,
-    INT32,
-    *(each for each in PUBLIC if each.kind == "storage" and "INT" not in each.name),
-)
 
 OUT, OLD = TileOperand("out", Effect.WRITE), TileOperand("out")
 A, B, C, S = (
@@ -278,8 +271,6 @@ SHAPED_GROUPS = {
                        "`out[0, c]` = start + c."),
         ShapedFunction("transpose", rearranging.transpose, _UP_TO_WORDS,
                        "`out[c, r]` = `src[r, c]`, over the valid shape of `src`."),
-        ShapedFunction("insert", rearranging.insert, _INSERTED,
-                       "Copy the valid shape of `src_tile` into `dst_tile`, at `offset=[row, column]`."),
         ShapedFunction("gather", rearranging.gather, _COPIED,
                        "`out[r, c]` = `src.flat[idx[r, c]]`. With `cmp_mode` it is a search."),
         ShapedFunction("scatter", rearranging.scatter, _NUMBERS,

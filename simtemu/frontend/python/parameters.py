@@ -62,9 +62,9 @@ class Tensor:
         return cls(shape, dtype, *[option for option in options if isinstance(option, TensorLayout)][:1])
 
     def check_layout(self) -> None:
-        if self.layout not in _ROW_MAJOR:
+        if self.layout not in (*_ROW_MAJOR, TensorLayout.NZ):
             raise NotSupported(
-                f"the tensor layout {self.layout.name} is not supported by simtemu", "use pl.ND"
+                f"the tensor layout {self.layout.name} is not supported by simtemu", "use pl.ND or pl.NZ"
             )
 
 

@@ -123,6 +123,20 @@ class Source:
             at,
         )
 
+    @cached_property
+    def counts_fp4_bytes(self) -> bool:
+        """Only older releases of PyPTO Pro have `set_stride`. In those, an FP4 tensor counts bytes."""
+        functions, seen = [self.function], {self.function}
+        for function in functions:
+            if "set_stride" in function.__code__.co_names:
+                return True
+            scope = ChainMap(dict(_Closure(function)), function.__globals__)
+            for name in (*function.__code__.co_names, *function.__code__.co_freevars):
+                if isinstance(callee := scope.get(name), FunctionType) and callee not in seen:
+                    seen.add(callee)
+                    functions.append(callee)
+        return False
+
     def location(self, node: ast.stmt | ast.expr | ast.arg) -> Location:
         text = self.lines[node.lineno - 1].rstrip("\r\n")
         start, end = node.col_offset, node.end_col_offset if node.end_lineno == node.lineno else None

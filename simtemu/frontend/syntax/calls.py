@@ -243,7 +243,10 @@ def _arguments(
 
 def _tiles_among(b: Builder, arguments: dict[str, Term]) -> tuple[n.Buffer, ...]:
     terms = (each.tile if isinstance(each, TileAddress) else each for each in arguments.values())
-    return tuple(each.buffer(b) for each in terms if isinstance(each, TileTerm))
+    tiles = [each for each in terms if isinstance(each, TileTerm)]
+    for tile in tiles:
+        tile.check_in_ub("passed to a vector function")
+    return tuple(tile.buffer(b) for tile in tiles)
 
 
 def call_device_function(
@@ -259,6 +262,8 @@ def call_device_function(
         arguments = _arguments(b, function, args, kwargs)
         if b.unit is Unit.SIMD:
             return inline(b, function.source, arguments)
+        if not b.core.runs("vector"):
+            return None
         call = b.emit(n.RegisterCall(name=name, tiles=_tiles_among(b, arguments)))
         with b.into(call.body), b.entering(replace(b.environment, registers=RegisterFrame(call))):
             return inline(b, function.source, arguments)
@@ -297,7 +302,8 @@ def launch(b: Builder, function: Term, threads: Term, args: list[Term], kwargs: 
             f"`{function.__name__}` takes 1 to {function.max_threads} threads, not {x} x {y} x {z}",
             "raise its max_threads, up to 2048",
         )
-    run_threads(b, function.source, (x, y, z), _arguments(b, function, args, kwargs))
+    if b.core.runs("vector"):
+        run_threads(b, function.source, (x, y, z), _arguments(b, function, args, kwargs))
 
 
 def run_threads(b: Builder, source: Source, shape: tuple[int, int, int], arguments: dict[str, Term]) -> None:

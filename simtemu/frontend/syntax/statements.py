@@ -4,10 +4,19 @@ from __future__ import annotations
 
 import ast
 import dataclasses
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from types import FunctionType
 
-from simtemu.errors import InvalidOperation, InvalidShape, InvalidType, InvalidVal, NotSupported
+from simtemu.errors import (
+    InvalidOperation,
+    InvalidShape,
+    InvalidType,
+    InvalidVal,
+    NotSupported,
+    PyptoProError,
+)
 from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder, Unassigned
 from simtemu.frontend.functions import Builtin
@@ -33,6 +42,10 @@ from simtemu.frontend.values.tensors import Array, Element
 from simtemu.ir import nodes as n
 from simtemu.ir.types import DType
 from simtemu.numerics import operations as ops
+
+STAGE_MARK = "_simtemu_stage"
+"""The attribute that `pl.pipeline.stage` gives a function."""
+_ALL_CORES = 0b111
 
 
 @dataclass
@@ -101,12 +114,35 @@ class Statements(Expressions):
             raise InvalidVal(f"the result of `{name}` must be assigned", hint)
 
     def run_With(self, node: ast.With) -> None:
+        """A section opens no scope. Those of the other kind of core are left out, unchecked."""
+        core, kinds = self.b.core, []
         for item in node.items:
-            if item.optional_vars or not isinstance(self.expression(item.context_expr), Section):
+            section = self.expression(item.context_expr)
+            if item.optional_vars or not isinstance(section, Section):
                 raise InvalidType(
-                    "`with` takes only `pl.section_vector()`", "do the rest on the host, outside the kernel"
+                    "`with` takes only `pl.section_vector()` and `pl.section_cube()`",
+                    "do the rest on the host, outside the kernel",
                 )
-        self.block(node.body)
+            kinds.append(core.has_kind(section.kind))
+        if self.b.environment.is_pipelined and not core.is_in_section and self.is_stage(node):
+            core.meet(_ALL_CORES, n.STAGE_FLAG)
+        if all(kinds):
+            outer, core.is_in_section = core.is_in_section, True
+            self.block(node.body)
+            core.is_in_section = outer
+
+    def is_stage(self, section: ast.With) -> bool:
+        """Whether a section calls a `pl.pipeline.stage` function, or stands in one."""
+        functions: list[Term] = [self.source.function]
+        for node in ast.walk(section):
+            if (
+                isinstance(node, ast.Call)
+                and isinstance(node.func, ast.Name | ast.Attribute)
+                and self.is_python(node.func)
+            ):
+                with suppress(PyptoProError):  # The name may be one that the section itself binds.
+                    functions.append(self.expression(node.func))
+        return any(isinstance(each, FunctionType) and STAGE_MARK in vars(each) for each in functions)
 
     def run_Assert(self, node: ast.Assert) -> None:
         b = self.b
@@ -334,8 +370,7 @@ class Statements(Expressions):
                 self.mark_conversions(self.names, before)
                 self.exits = outer_exits | {"break": after}
                 self.test(node, counter)
-                if self.reachable:
-                    self.iteration(node, carried)
+                last = self.iteration(node, carried) if self.reachable else {}
 
         self.exits = outer_exits
         for path in after.paths:
@@ -346,6 +381,9 @@ class Statements(Expressions):
         self.mark_conversions(self.names, *(path.names for path in after.paths))
         after.close(b)
         for name in assigned.keys() - usable:
+            if name in last and _is_fixed_tiles(last[name].term):
+                self.names[name] = last[name]
+                continue
             problem = f"`{name}` is first assigned in the loop at line {node.lineno}, but not before it"
             remedy = "assign it before the loop"
             self.names[name] = Binding(None, b.at, problem=problem, remedy=remedy, is_unassigned=True)
@@ -367,11 +405,13 @@ class Statements(Expressions):
         if isinstance(node, ast.For) and counter:
             self.bind(self.name_of(node.target), scalar(counter))
 
-    def iteration(self, node: ast.For | ast.While, carried: list[Carried]) -> None:
+    def iteration(self, node: ast.For | ast.While, carried: list[Carried]) -> Names:
+        """Gives the names as they are at the end of the body."""
         b, start = self.b, dict(self.names)
         end = self.exits["continue"] = Exit(b.emit(n.Scope("continue")))
         with b.inside(end.scope.body):
             self.nested_block(node.body)
+            last = self.names
             if self.reachable:
                 self.leave("continue")
         for path in end.paths:
@@ -384,9 +424,16 @@ class Statements(Expressions):
             end.close(b)
         for each in carried if end.paths else ():
             each.write(b, names[each.name])
+        return last
 
     def conform(self, path: Path, carried: list[Carried]) -> None:
         with self.b.into(path.body):
             conformed = {each.name: each.conform(self.b, path.names[each.name])[0] for each in carried}
             self.mark_conversions(conformed, path.names)
             path.names = path.names | conformed
+
+
+def _is_fixed_tiles(term: Term) -> bool:
+    """Whether a term is a tuple of tiles that is known at compile time. Such a one outlives its loop."""
+    is_tiles = isinstance(term, tuple) and any(isinstance(each, Named) for each in term)
+    return is_tiles and all(isinstance(each, n.Constant) for each in run_time_values(term))

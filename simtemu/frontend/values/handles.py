@@ -62,6 +62,8 @@ class Method(Handle):
 class Section(Handle):
     noun = "a section"
 
+    kind: n.CoreKind
+
 
 class Description(Described):
     """A Python object that describes something on the device, such as a `pl.TileType`."""

@@ -23,8 +23,10 @@ from simtemu.frontend.values.handles import Handle, Named
 from simtemu.frontend.values.scalars import stored
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
+from simtemu.ir.enums import TensorLayout
 from simtemu.ir.program import same_value
 from simtemu.ir.types import INT64, UINT8, DType
+from simtemu.numerics import operations as ops
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,7 @@ class TensorTerm(Array):
     """The row and column strides that `pl.set_stride` set for transfers, or -1 if it has not."""
     is_contiguous: bool = True
     """False for a host argument with gaps, of which a kernel can use only the address and the shape."""
+    layout: TensorLayout = TensorLayout.ND
 
     @staticmethod
     def at(
@@ -134,6 +137,9 @@ class TensorTerm(Array):
         shape: tuple[Integer, ...],
         strides: tuple[Integer, ...],
     ) -> TensorTerm:
+        if start.dtype.bits == 4 and b.environment.counts_fp4_bytes:
+            strides = tuple(known(b.multiply(step, 2)) for step in strides)
+            size = b.multiply(b.compute(ops.MINIMUM, size, b.subtract(start.owned[1], start.address)), 2)
         unset = b.index(-1)
         changed = tuple(b.state("stride", unset) for _ in range(2))
         for variable in changed:

@@ -5,13 +5,21 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 
-from simtemu.errors import InvalidOperation, InvalidShape, InvalidType, InvalidVal, NotSupported, OutOfRange
+from simtemu.errors import (
+    InvalidOperation,
+    InvalidShape,
+    InvalidTile,
+    InvalidType,
+    InvalidVal,
+    NotSupported,
+    OutOfRange,
+)
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.hints import Unit
 from simtemu.frontend.terms import Const, Term, as_integer, lift, scalar
 from simtemu.frontend.values.handles import Handle
-from simtemu.frontend.values.tensors import Array, known
+from simtemu.frontend.values.tensors import Array, Element, known
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
 from simtemu.ir.enums import TensorLayout, TilePad
@@ -34,6 +42,10 @@ class TileTerm(Array):
     """See `n.Buffer.mutexes`."""
     clipped: tuple[n.Value, ...] = ()
     """A slice's initial valid shape. It is not in memory, since the slices that a loop makes share theirs."""
+    compact: int = 0
+    """For the cube's layouts, 1 or 2 if the pitch of a transfer follows the valid shape."""
+    has_fixed_tail: bool = False
+    """For `Acc`, whether its type fixes fewer valid rows than it has. A move then uses the declared pitch."""
 
     @property
     def is_slice(self) -> bool:
@@ -43,6 +55,16 @@ class TileTerm(Array):
     def is_column(self) -> bool:
         """Whether the tile has one column, which makes it DN on the device whatever its declared layout."""
         return not self.is_slice and self.shape[1] == 1 and self.shape[0] != 1
+
+    def element(self, b: Builder, index: Term) -> Element:
+        self.check_in_ub("indexed")
+        return super().element(b, index)
+
+    def check_in_ub(self, use: str) -> None:
+        if self.space is not spaces.UB:
+            raise InvalidTile(
+                f"`{self.name}` is in {self.space}, so it cannot be {use}", "move it to a tile in Vec"
+            )
 
     def buffer(self, b: Builder) -> n.Buffer:
         return dataclasses.replace(super().buffer(b), mutexes=self.mutexes)
@@ -84,6 +106,10 @@ class TileTerm(Array):
             )
         if len(parts) != 2 or not all(isinstance(part, slice) for part in parts):
             raise InvalidShape("a slice of a tile has a range for each of its two axes", "tile[r0:r1, c0:c1]")
+        if self.layout not in (TensorLayout.ND, TensorLayout.DN):
+            raise NotSupported(
+                f"a {self.layout.name} tile cannot be sliced", "pl.move and pl.insert take an offset"
+            )
         return self._slice(b, parts)
 
     def _slice(self, b: Builder, parts: tuple[slice, slice]) -> TileTerm:

@@ -36,12 +36,12 @@ class Frames:
             return Cell(self.code, dtype, width, lambda: self.context + start)
         return Cell(self.code, dtype, width, lambda: self.context + start + warp() * size)
 
-    def suspend_block(self) -> None:
-        """Let the worker run other blocks, and then go on from here."""
+    def suspend_block(self, why: Outcome = Outcome.SUSPENDED) -> None:
+        """Let the worker run other blocks, or the driver other cores, and then go on from here."""
         code = self.code
         self.resumptions.append(code.label())
         self.context.resume = code.lanes(len(self.resumptions), INT64)
-        code.finish(code.lanes(Outcome.SUSPENDED, INT64))
+        code.finish(code.lanes(why, INT64))
         code.place(self.resumptions[-1])
 
     def dispatch(self, start: ir.Block, retire: ir.Block) -> None:

@@ -11,7 +11,7 @@ from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir import nodes as n
 from simtemu.ir.types import ALL_LANES, BOOL, INT64, UINT8, UINT32, UINT64, WARP_SIZE, warps_of
 from simtemu.lowering.function import BlockFunction
-from simtemu.lowering.records import LaunchRecord, Outcome, WarpState
+from simtemu.lowering.records import LaunchRecord, WarpState
 
 # Each stride is coprime to the warp count, which is at most 64, so it visits every warp once.
 _PRIMES = (67, 71, 73, 79, 83, 89, 97, 101, 103, 107, 109, 113, 127, 131, 137, 139)
@@ -169,33 +169,28 @@ class Warps:
 
 
 class GridBarrier:
-    """Blocks count their arrivals, and give way to one another until all are there."""
+    """Cores count their arrivals, and blocks give way to one another until all are there."""
 
     def __init__(self, function: BlockFunction) -> None:
         self.function = function
-        self.goal = function.frames.cell(INT64)
-        if function.suspension.blocks_wait:
-            self.goal.set(0)
+        kinds = {node.among: None for node in function.program.all_of(n.Barrier) if node.scope == "grid"}
+        self.goals = {among: function.frames.cell(INT64) for among in kinds}
+        for goal in self.goals.values():
+            goal.set(0)
 
     def wait(self, node: n.Node) -> None:
-        function, code = self.function, self.function.code
-        self.goal.set(self.goal.get() + function.launch_word(LaunchRecord.blocks))
-        function.record[LaunchRecord.arrivals].update_shared("add", code.lanes(1, INT64))
+        assert isinstance(node, n.Barrier)
+        function, code, goal = self.function, self.function.code, self.goals[node.among]
+        arrivals = LaunchRecord.arrivals + list(self.goals).index(node.among)
+        cores = function.program.count_cores(node.among)
+        goal.set(goal.get() + function.launch_word(LaunchRecord.blocks) * cores)
+        function.record[arrivals].update_shared("add", code.lanes(1, INT64))
         with code.forever() as passed:
             # In this order: a block that has ended had arrived first, if it ever did.
             finished, faulted = (
                 function.record[each].load_shared(INT64, "seq_cst")
                 for each in (LaunchRecord.finished, LaunchRecord.faulted)
             )
-            code.jump_if(
-                function.record[LaunchRecord.arrivals].load_shared(INT64, "seq_cst") >= self.goal.get(),
-                passed,
-            )
-            with code.when(finished != 0, likely=False):
-                function.fault(node, function.mask)
-            function.stop_if_asked(node)
-            with code.when(faulted != 0, likely=False):
-                function.notify("end_block")
-                code.finish(code.lanes(Outcome.ABANDONED, INT64))
-            function.frames.suspend_block()
+            code.jump_if(function.record[arrivals].load_shared(INT64, "seq_cst") >= goal.get(), passed)
+            function.wait_for_blocks(node, finished != 0, faulted != 0)
         function.notify("on_release", "grid")

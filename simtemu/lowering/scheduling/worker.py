@@ -183,7 +183,7 @@ def _record_fault(launch: Pointer, faulted: Pointer) -> None:
         code.jump_if(lock.update_shared("xchg", one) == 0, locked)
     first = record[LaunchRecord.faulted].update_shared("xchg", one) == 0
     with code.when(first | (block < record.fault_block)):
-        record.fault_block = block
+        record.fault_block, record.fault_core = block, context.core
         record.fault_node, record.fault_thread = context.fault_node, context.fault_thread
         details = code.lanes(DETAIL_WORDS * INT64.size, INT64)
         record[LaunchRecord.fault_details].copy_from(context[BlockContext.fault_details], details)

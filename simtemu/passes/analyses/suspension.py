@@ -14,10 +14,16 @@ def suspends(node: n.Node) -> bool:
     """Whether a warp may be suspended at a node, or for a loop at its back edge."""
     if isinstance(node, n.Loop):
         return node.polls or node.turn > 0
-    return isinstance(node, n.Barrier) and node.scope != "group"
+    return (isinstance(node, n.Barrier) and node.scope != "group") or _waits_for_cores(node)
 
 
-def _suspends_block(node: n.Node) -> bool:
+def _waits_for_cores(node: n.Node) -> bool:
+    return isinstance(node, n.GiveWay) or (isinstance(node, n.Signal) and node.action == "wait")
+
+
+def _waits_for_blocks(node: n.Node) -> bool:
+    if isinstance(node, n.GridSignal):
+        return node.action == "wait"
     return (isinstance(node, n.Loop) and node.polls) or (isinstance(node, n.Barrier) and node.scope == "grid")
 
 
@@ -28,8 +34,10 @@ class Suspension:
         self._nodes, self._tree = program.nodes, structure(program)
         points = [node for node in program.nodes if suspends(node)]
         self._of_warps = sorted(map(self._end, points))
-        self._of_blocks = sorted(self._end(node) for node in points if _suspends_block(node))
-        self.blocks_wait = bool(self._of_blocks)
+        self._of_blocks = sorted(
+            self._end(node) for node in points if _waits_for_blocks(node) or _waits_for_cores(node)
+        )
+        self.blocks_wait = any(map(_waits_for_blocks, points))
 
     def within(self, node: n.Node) -> bool:
         """Whether the code that runs a construct, a warp or else the block, may be suspended inside it."""
@@ -57,7 +65,7 @@ class Suspension:
                 if value.number < 0 or value in live:
                     continue
                 # A use within a loop, or within a launch, comes round again after all that is in there.
-                end: float = node.number
+                end: float = self._end(node) if isinstance(node, n.Signal) else node.number
                 for outer in self._tree.ancestors(node):
                     if outer.number < value.number:
                         break

@@ -173,7 +173,9 @@ def _given(value: n.Value) -> Facts:
             value.dtype, Range(0, (warps_of(value.count) - 1) * WARP_SIZE, WARP_SIZE), CONSECUTIVE
         )
     return Facts(
-        value.dtype, Range(0, value.count - 1) if value.name == "block" else Range(1, value.count), UNIFORM
+        value.dtype,
+        Range(0, value.count - 1) if value.name.endswith("block") else Range(1, value.count),
+        UNIFORM,
     )
 
 

@@ -233,12 +233,7 @@ def test_a_larger_operand_draws_a_warning():
         run("t, wide = tile_at(0, 4, 8), tile_at(256, 8, 8)\npl.add(t, t, wide)")
 
 
-NOT_EMULATED = """
-    matmul matmul_acc matmul_bias matmul_mx matmul_mx_acc gemv gemv_acc gemv_bias
-    ssbuf_load ssbuf_store
-    system.bar_m system.bar_mte1 system.bar_fix system.set_cross_core system.wait_cross_core
-    system.set_mm_layout_transform
-"""
+NOT_EMULATED = "img2col Img2ColConfig"
 
 
 def test_what_is_not_emulated_is_refused_by_name():
@@ -251,17 +246,15 @@ def test_what_is_not_emulated_is_refused_by_name():
 @pytest.mark.parametrize(
     ("snippet", "name"),
     [
-        ("with pl.section_cube():  # <-\n    pass", "section_cube"),
         (
-            "pl.make_tile(pl.TileType([4, 8], pl.DT_FP32, pl.MemorySpace.Mat), addr=0)",
-            "Mat",
+            "pl.make_tile(pl.TileType(shape=[4, 8], dtype=pl.DT_FP32, layout=pl.FRACTAL_Z), addr=0)",
+            "FRACTAL_Z",
         ),
-        ("pl.make_tile(pl.TileType(shape=[4, 8], dtype=pl.DT_FP32, layout=pl.NZ), addr=0)", "NZ"),
         ("pl.store(x, t, [0, 0], scale=2.0)", "scale"),
         ("pl.move(t, t, acc_to_vec_mode=1)", "acc_to_vec_mode"),
     ],
 )
-def test_so_are_the_cube_and_its_keywords(snippet, name):
+def test_so_are_convolution_layouts_and_the_fixpipes_keywords_off_their_routes(snippet, name):
     assert_refused(errors.NotSupported, snippet, match=f"^[^\\n]*{name}")
 
 

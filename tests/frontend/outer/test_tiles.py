@@ -220,7 +220,7 @@ def test_bad_tiles(snippet):
         "x[0, 0] = t[4 * n, 0]",
         "pl.setval(t, -n, 1)",
         "x[0, 0] = pl.getval(x, 96 * n)",
-        "pl.set_validshape(t, [n, 9 * n])",
+        "pl.set_validshape(t, [n, 9 * n])\npl.expands(t, 0)",
         "pl.expands(pl.make_tile_group(type=kind(1, 8), addrs=0, mutex_ids=[0, 1])[2 * n], 0)",
     ],
 )

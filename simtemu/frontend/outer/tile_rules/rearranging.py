@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from simtemu.errors import InvalidArgument, InvalidShape, InvalidVal
-from simtemu.frontend.outer.regions import check_window, in_bytes, region, tile_region, valid_extent
+from simtemu.frontend.outer.regions import Pair, check_window, in_bytes, region, tile_region, valid_extent
 from simtemu.frontend.outer.tile_rules import counting
 from simtemu.frontend.outer.tile_rules.operands import WORDS, TileCall, unsigned
-from simtemu.frontend.terms import Term, as_constant, as_integer, as_tuple
+from simtemu.frontend.terms import Term, as_constant, as_integer
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir.nodes import Effect
@@ -41,7 +41,7 @@ def transpose(call: TileCall, out: Term, src: Term) -> None:
     call.emit(rearranging.transpose, *map(unsigned, regions))
 
 
-def insert(call: TileCall, dst_tile: Term, src_tile: Term, offset: Term) -> None:
+def insert(call: TileCall, dst_tile: Term, src_tile: Term, corner: Pair) -> None:
     b, source = call.b, call.tile(src_tile, "src_tile")
     target = call.tile(dst_tile, "dst_tile", [source.dtype])
     if is_larger_on_an_axis(source, target):
@@ -49,9 +49,7 @@ def insert(call: TileCall, dst_tile: Term, src_tile: Term, offset: Term) -> None
             f"`{source.name}`, {source.describe()}, does not fit into `{target.name}`, {target.describe()}",
             "pl.move(dst, src, offset) takes a window of a larger source",
         )
-    row, column = corner = [
-        b.index(as_integer(each, "an offset")) for each in as_tuple(offset, "`offset`", 2)
-    ]
+    row, column = corner
     extent = valid_extent(b, source)
     for axis in range(2):
         check_window(b, target.name, axis, corner[axis], extent[axis], target.shape[axis], "writes")

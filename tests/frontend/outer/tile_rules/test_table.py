@@ -53,7 +53,7 @@ def test_the_manual_is_current_and_lists_every_operation():
     generator = runpy.run_path(str(ROOT / "docs" / "generate.py"))
     assert page == generator["render_tile_page"](), "run `python docs/generate.py`"
     scalar = {"reset_mask", "set_mask_count", "set_mask_norm", "set_vec_mask", "get_cycle"}
-    assert {name for name in CALLS if f"| `{name}(" not in page} == scalar
+    assert {name for name in CALLS if f"`{name}(" not in page} == scalar
 
 
 def test_the_cycle_counter_rises_and_repeats():
