@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from operator import methodcaller
@@ -36,6 +36,9 @@ _CASE = """
                 )[2]:
                     return "channel".receive()
 """
+# Python 3.10 takes -1 for no line. Some later compilers mishandle that, so there a line is erased afterwards.
+_HIDDEN = 1 << 24 if sys.version_info >= (3, 11) else -1
+_NO_LOCATION, _LINE_ONLY = 0x80 | 15 << 3, 0x80 | 13 << 3
 
 
 class Abandoned(BaseException):
@@ -76,14 +79,32 @@ def mirror_of(
     cases = "".join(_CASE.format(line=line) for line in lines)
     text = _MIRROR.format(parameters=", ".join(parameters), names=listed, cases=cases)
     module = ast.parse(text)
-    _set_line(module, -1)
+    _set_line(module, _HIDDEN)
     for case in (node for node in ast.walk(module) if isinstance(node, ast.match_case)):
         _set_line(case.body[0], cast(int, ast.literal_eval(cast(ast.MatchValue, case.pattern).value)))
     module.body[0].lineno = module.body[0].end_lineno = original.co_firstlineno
     constants = compile(module, original.co_filename, "exec").co_consts
     code = renamed(next(each for each in constants if isinstance(each, CodeType)), original)
     code = code.replace(co_consts=tuple(channel if each == "channel" else each for each in code.co_consts))
+    if sys.version_info >= (3, 11):
+        code = code.replace(co_linetable=bytes(_location_table(code)))
     return FunctionType(code, function.__globals__)
+
+
+def _location_table(code: CodeType) -> Iterator[int]:
+    """The code's lines, less the hidden one, in the format of CPython's `Objects/locations.md`."""
+    previous = code.co_firstlineno
+    for start, end, line in code.co_lines():
+        for _ in range(start, end, 2):  # An entry for each code unit.
+            if line is None or line == _HIDDEN:
+                yield _NO_LOCATION
+                continue
+            yield _LINE_ONLY
+            delta, previous = abs(line - previous) << 1 | (line < previous), line
+            while delta >= 64:
+                yield 64 | delta & 63
+                delta >>= 6
+            yield delta
 
 
 def renamed(code: CodeType, original: CodeType) -> CodeType:
@@ -93,7 +114,6 @@ def renamed(code: CodeType, original: CodeType) -> CodeType:
 
 
 def _set_line(tree: ast.AST, line: int) -> None:
-    """-1 means no line, and no column."""
     for node in ast.walk(tree):
         if hasattr(node, "lineno"):
             vars(node).update(lineno=line, end_lineno=line, col_offset=-1, end_col_offset=-1)
@@ -110,6 +130,8 @@ class MirrorFrame:
     ) -> None:
         """Call the mirror from the innermost running one, or from the launch."""
         self._channel, self._variables = channel, dict(variables)
+        self._shown = dict(variables)
+        self._assigned: list[str] = []
         code = mirror.__code__
         channel.send(partial(mirror, *(variables[name] for name in code.co_varnames[: code.co_argcount])))
         self._arrive(line)
@@ -144,19 +166,20 @@ class MirrorFrame:
         """Whether a debugger was still watching when it went on from this line."""
 
     def _show(self) -> None:
-        for name, value in self._variables.items():
-            self._cells[name].cell_contents = value
-
-    def undo_assignments(self) -> list[str]:
-        """Restore the variables that the user assigned at a prompt, and give their names."""
-        changed = []
         for name, cell in self._cells.items():
             with suppress(ValueError):  # The cell is empty.
-                if cell.cell_contents is not self._variables.get(name, Abandoned):
-                    changed.append(name)
+                if cell.cell_contents is not self._shown.get(name, Abandoned):
+                    self._assigned.append(name)
                     del cell.cell_contents
+            if name in self._variables:
+                cell.cell_contents = self._variables[name]
+        self._shown = dict(self._variables)
+
+    def undo_assignments(self) -> list[str]:
+        """Restore the variables that the user has assigned at a prompt, and give their names."""
         self._show()
-        return changed
+        names, self._assigned = self._assigned, []
+        return names
 
 
 def raising(error: BaseException) -> Callable[[], object]:

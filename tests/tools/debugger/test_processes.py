@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.support.processes import PYTEST, line_of, python, write
+from tests.support.processes import PYTEST, ROOT, line_of, python, write
 from tests.support.stepping import stopped_at
 
 KERNEL = """
@@ -217,3 +218,16 @@ def test_an_editor_through_debugpy(tmp_path):
             assert editor.wait(event="exited") == {"exitCode": 0}
         finally:
             adapter.stdin.close()  # The adapter then ends the program, and itself.
+
+
+@pytest.mark.long
+def test_the_manual_shows_what_its_commands_print(tmp_path):
+    page = (ROOT / "docs" / "debugging.md").read_text(encoding="utf-8")
+    path = write(tmp_path / "script.py", re.findall(r"```python\n(.*?)```", page, re.S)[0])
+    sessions = re.findall(r"```text\n\$ (.*?)\n(.*?)```", page, re.S)
+    assert len(sessions) == 3
+    for command, shown in sessions:
+        typed = "".join(re.findall(r"\(Pdb\) (.*\n)", shown)) + "continue\n"
+        done = python("-m", *shlex.split(command), cwd=tmp_path, typed=typed)
+        printed = (done.stderr + done.stdout).replace(str(path), path.name).replace("(Pdb) ", "")
+        assert printed == re.sub(r"\(Pdb\) .*\n", "", shown) + "12.5\n"
