@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import simtemu.language as pl
-from simtemu.frontend.outer.tile_rules.counting import SEARCHED
-from simtemu.frontend.outer.tile_table import SHAPED_GROUPS, TILE_FUNCTIONS
+from simtemu.frontend.outer.tile_operations.counting import SEARCHED
+from simtemu.frontend.outer.tile_operations.table import SHAPED_GROUPS, TILE_FUNCTIONS
 from simtemu.frontend.simt.catalogue import GROUPS
 from simtemu.ir.types import FLOATS, HALVES, INTEGERS, PUBLIC
 
@@ -97,7 +97,7 @@ def render():
 
 
 TILE_INTRODUCTION = """\
-<!-- Written by `python docs/generate.py`. Edit that file, or simtemu/frontend/outer/tile_table.py. -->
+<!-- Written by `python docs/generate.py`. Edit that file, or frontend/outer/tile_operations/table.py. -->
 
 # Tile operations
 

@@ -11,8 +11,8 @@ from coverage import Coverage
 import simtemu
 import simtemu.language as pl
 from simtemu import errors
-from simtemu.frontend.outer import tile_table
-from simtemu.frontend.outer.tile_calls import builtins_of
+from simtemu.frontend.outer.tile_operations import table as tile_table
+from simtemu.frontend.outer.tile_operations.calls import builtins_of
 from simtemu.ir import nodes as n
 from simtemu.ir.enums import PipeType
 from simtemu.numerics.tiles import elementwise

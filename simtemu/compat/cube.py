@@ -7,7 +7,7 @@ import math
 from typing import TYPE_CHECKING
 
 from simtemu.errors import InvalidShape, InvalidType, InvalidVal, NotSupported
-from simtemu.runtime import nz_tensors
+from simtemu.runtime.arguments import nz_tensors
 
 if TYPE_CHECKING:
     import torch

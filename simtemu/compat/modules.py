@@ -79,7 +79,7 @@ def _platform() -> dict[str, object]:
 
 
 def _tiling_key() -> dict[str, object]:
-    from simtemu.runtime.specialization import TilingKeyField
+    from simtemu.runtime.arguments.selectors import TilingKeyField
 
     return {"TilingKeyField": TilingKeyField}
 

@@ -13,9 +13,9 @@ from simtemu.frontend.outer import (
     refusals,
     synchronization,
     tensor_lists,
-    tile_calls,
     transfers,
 )
+from simtemu.frontend.outer.tile_operations import calls as tile_calls
 from simtemu.frontend.simt import atomics, context, conversions, groups, table, warps
 from simtemu.frontend.syntax import calls
 from simtemu.frontend.values import debugging, ranges

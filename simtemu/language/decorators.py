@@ -23,8 +23,8 @@ from simtemu.frontend.hints import Unit
 from simtemu.frontend.python.source import Source, caller_location
 from simtemu.ir.enums import NpuArch
 from simtemu.ir.types import MAX_THREADS
+from simtemu.runtime.arguments.selectors import DataTypes, TilingKey
 from simtemu.runtime.kernel import Kernel
-from simtemu.runtime.specialization import DataTypes, TilingKey
 from simtemu.runtime.tooling import Tool
 
 Function = Callable[..., object]

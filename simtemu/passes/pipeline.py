@@ -8,20 +8,20 @@ from functools import wraps
 from typing import TypeVar
 
 from simtemu.ir.program import Program
-from simtemu.passes.dead_code import drop_marks, eliminate_dead_code, remove_proven_checks
 from simtemu.passes.deadlocks import detect_deadlocks
-from simtemu.passes.exchanges import mark_exchanges
-from simtemu.passes.if_conversion import convert_ifs
 from simtemu.passes.interleaving import interleave_warps
 from simtemu.passes.interruption import mark_interruptible_loops
-from simtemu.passes.lane_loops import run_loops_by_lane
 from simtemu.passes.mutexes import insert_mutexes
+from simtemu.passes.optimizations.dead_code import drop_marks, eliminate_dead_code, remove_proven_checks
+from simtemu.passes.optimizations.exchanges import mark_exchanges
+from simtemu.passes.optimizations.if_conversion import convert_ifs
+from simtemu.passes.optimizations.lane_loops import run_loops_by_lane
+from simtemu.passes.optimizations.privatization import privatize_reductions
+from simtemu.passes.optimizations.specialization import specialize
+from simtemu.passes.optimizations.store_merging import merge_stores
+from simtemu.passes.optimizations.value_numbering import number_values
 from simtemu.passes.polling import mark_polling_loops
-from simtemu.passes.privatization import privatize_reductions
-from simtemu.passes.specialization import specialize
 from simtemu.passes.staging import stage_overlapping_inputs
-from simtemu.passes.store_merging import merge_stores
-from simtemu.passes.value_numbering import number_values
 
 _T = TypeVar("_T")
 Pass = Callable[[Program], Program]

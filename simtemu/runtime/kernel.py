@@ -32,12 +32,13 @@ from simtemu.ir import nodes as n
 from simtemu.ir.enums import NpuArch
 from simtemu.ir.types import MAX_BLOCKS, DType
 from simtemu.passes.analyses.addresses import written_parameters
-from simtemu.runtime import nz_tensors, options
-from simtemu.runtime.binding import Binder, MemoryBinder, TilingBinder, binder_for
+from simtemu.runtime import options
+from simtemu.runtime.arguments import nz_tensors
+from simtemu.runtime.arguments.binding import Binder, MemoryBinder, TilingBinder, binder_for
+from simtemu.runtime.arguments.selectors import DataTypes, TilingKey
+from simtemu.runtime.arguments.tensor_lists import ListBinder
 from simtemu.runtime.launcher import Executable
 from simtemu.runtime.native import jit
-from simtemu.runtime.specialization import DataTypes, TilingKey
-from simtemu.runtime.tensor_lists import ListBinder
 from simtemu.runtime.tooling import Tool
 
 Dim3 = tuple[int, int, int]

@@ -16,8 +16,8 @@ from simtemu.errors import KernelFault
 from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
 from simtemu.lowering.records import GRID_FLAG_WORDS, LaunchRecord
+from simtemu.passes.optimizations.specialization import specializable_words
 from simtemu.passes.pipeline import CompileOptions
-from simtemu.passes.specialization import specializable_words
 from simtemu.runtime import faults, guesses, options, output
 from simtemu.runtime.compilation import Compilation
 from simtemu.runtime.guesses import KnownWords

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from simtemu import errors
-from simtemu.runtime import nz_tensors
+from simtemu.runtime.arguments import nz_tensors
 from tests.oracles import cube
 from tests.support import define
 

@@ -5,7 +5,7 @@ import pytest
 
 import simtemu.language as pl
 from simtemu import KernelFault, PortabilityWarning, errors
-from simtemu.runtime.specialization import TilingKeyField
+from simtemu.runtime.arguments.selectors import TilingKeyField
 from tests.support import check_only, define, indented, run, run_outer
 
 IMPORTS = "import math\nimport numpy as np\n"

@@ -7,8 +7,8 @@ import pytest
 import simtemu.language as pl
 from simtemu.lowering import masks
 from simtemu.lowering.memory import accesses
-from simtemu.passes import lane_loops
 from simtemu.passes.analyses import facts
+from simtemu.passes.optimizations import lane_loops
 from simtemu.runtime.native import jit
 from tests.fuzz.case import disagreement
 from tests.fuzz.generator.kernels import generate

@@ -17,9 +17,9 @@ from simtemu.frontend.outer.regions import (
     tile_region,
     valid_extent,
 )
-from simtemu.frontend.outer.tile_rules import rearranging
-from simtemu.frontend.outer.tile_rules.operands import TileCall
-from simtemu.frontend.outer.tile_rules.rearranging import is_larger_on_an_axis
+from simtemu.frontend.outer.tile_operations import rearranging
+from simtemu.frontend.outer.tile_operations.operands import TileCall
+from simtemu.frontend.outer.tile_operations.rearranging import is_larger_on_an_axis
 from simtemu.frontend.outer.windows import check_widths
 from simtemu.frontend.terms import Term, as_instance, as_integer, lift
 from simtemu.frontend.values.scalars import stored

@@ -9,7 +9,7 @@ import pytest
 
 import simtemu.language as pl
 from simtemu import errors
-from simtemu.runtime.specialization import TilingKeyField  # Users get it from the pypto_pro stand-in.
+from simtemu.runtime.arguments.selectors import TilingKeyField  # Users get it from the pypto_pro stand-in.
 from tests.support import define
 from tests.support.outer import assert_faults, assert_refused, counting, run
 

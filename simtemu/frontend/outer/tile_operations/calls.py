@@ -18,9 +18,15 @@ from simtemu.frontend.outer.regions import (
     tile_region,
     valid_extent,
 )
-from simtemu.frontend.outer.tile_rows import REQUIRED, ShapedFunction, TileFunction, TileOperand, same_extent
-from simtemu.frontend.outer.tile_rules.operands import TileCall
-from simtemu.frontend.outer.tile_table import KEYWORD_SPELLINGS, SHAPED_FUNCTIONS, TILE_FUNCTIONS
+from simtemu.frontend.outer.tile_operations.operands import TileCall
+from simtemu.frontend.outer.tile_operations.rows import (
+    REQUIRED,
+    ShapedFunction,
+    TileFunction,
+    TileOperand,
+    same_extent,
+)
+from simtemu.frontend.outer.tile_operations.table import KEYWORD_SPELLINGS, SHAPED_FUNCTIONS, TILE_FUNCTIONS
 from simtemu.frontend.terms import Number, Term, as_computable, as_instance, as_number
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n

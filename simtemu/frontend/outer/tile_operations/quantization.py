@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from simtemu.errors import InvalidArgument, InvalidShape
 from simtemu.frontend.outer.regions import in_bytes, valid_extent
-from simtemu.frontend.outer.tile_rules.operands import TileCall
+from simtemu.frontend.outer.tile_operations.operands import TileCall
 from simtemu.frontend.terms import Term, as_instance
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir.conversions import SMALL_FLOAT_CASTS, mode_name

@@ -5,7 +5,7 @@ from __future__ import annotations
 from simtemu.errors import InvalidType, NotSupported
 from simtemu.frontend import hints
 from simtemu.frontend.outer.regions import valid_extent
-from simtemu.frontend.outer.tile_rules.operands import WORDS, TileCall, is_row_major
+from simtemu.frontend.outer.tile_operations.operands import WORDS, TileCall, is_row_major
 from simtemu.frontend.terms import Term, as_constant
 from simtemu.ir.types import BF16, FP16, FP32, INT8, INT16, INT32, INT64, INTEGERS, UINT8, UINT64
 from simtemu.numerics import operations as ops

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.outer.regions import Pair, valid_extent
-from simtemu.frontend.outer.tile_rules.operands import TileCall, elementwise, is_row_major, unsigned
+from simtemu.frontend.outer.tile_operations.operands import TileCall, elementwise, is_row_major, unsigned
 from simtemu.frontend.terms import Term, as_constant
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n

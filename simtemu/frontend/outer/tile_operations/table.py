@@ -7,21 +7,21 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from simtemu.errors import InvalidType, NotSupported
-from simtemu.frontend.outer.tile_rows import (
-    REQUIRED,
-    ShapedFunction,
-    TileFunction,
-    TileOperand,
-    Variant,
-    one_bit_each,
-)
-from simtemu.frontend.outer.tile_rules import (
+from simtemu.frontend.outer.tile_operations import (
     broadcasts,
     counting,
     quantization,
     rearranging,
     reductions,
     sorting,
+)
+from simtemu.frontend.outer.tile_operations.rows import (
+    REQUIRED,
+    ShapedFunction,
+    TileFunction,
+    TileOperand,
+    Variant,
+    one_bit_each,
 )
 from simtemu.frontend.terms import Term, as_instance, describe
 from simtemu.frontend.values.tiles import TileTerm

@@ -5,7 +5,7 @@ from __future__ import annotations
 from simtemu.errors import InvalidArgument, InvalidVal
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.outer.regions import region, valid_extent
-from simtemu.frontend.outer.tile_rules.operands import TileCall, unsigned
+from simtemu.frontend.outer.tile_operations.operands import TileCall, unsigned
 from simtemu.frontend.terms import Term, as_constant
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from simtemu.frontend.outer.regions import valid_extent
-from simtemu.frontend.outer.tile_rules.operands import WORDS, TileCall, unsigned
+from simtemu.frontend.outer.tile_operations.operands import WORDS, TileCall, unsigned
 from simtemu.frontend.terms import Term, as_constant, lift
 from simtemu.ir.nodes import Effect
 from simtemu.ir.types import FP16, FP32, INT8, INT16, UINT8, UINT16, UINT32

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from simtemu.errors import InvalidVal
 from simtemu.frontend.kernel import Annotation, KernelParameter
 from simtemu.ir.types import INT64
-from simtemu.runtime.binding import Binder
+from simtemu.runtime.arguments.binding import Binder
 
 if TYPE_CHECKING:
     from torch import UntypedStorage

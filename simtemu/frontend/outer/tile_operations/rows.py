@@ -1,4 +1,4 @@
-"""The records that describe a tile operation. `tile_table` has the rows, and `tile_calls` checks a call."""
+"""The records that describe a tile operation. `table` has the rows, and `calls` checks a call."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class TileOperand:
 
 @dataclass(frozen=True)
 class ShapedFunction:
-    """An operation whose operands differ in shape, so that a rule of `tile_rules` works out its regions."""
+    """An operation whose operands differ in shape, so that a rule of its own works out its regions."""
 
     names: str
     """Its spellings, separated by spaces."""

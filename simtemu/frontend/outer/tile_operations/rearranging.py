@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from simtemu.errors import InvalidArgument, InvalidShape, InvalidVal
 from simtemu.frontend.outer.regions import Pair, check_window, in_bytes, region, tile_region, valid_extent
-from simtemu.frontend.outer.tile_rules import counting
-from simtemu.frontend.outer.tile_rules.operands import WORDS, TileCall, unsigned
+from simtemu.frontend.outer.tile_operations import counting
+from simtemu.frontend.outer.tile_operations.operands import WORDS, TileCall, unsigned
 from simtemu.frontend.terms import Term, as_constant, as_integer
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n

@@ -1,0 +1,1 @@
+"""The optional passes. None changes a result, and `options(optimize=False)` leaves them all out."""

@@ -1,0 +1,1 @@
+"""What the host passes to a launch: checks it against the kernel's parameters, and packs it into words."""
