@@ -4,6 +4,8 @@ An epoch is one word that identifies an access: who made it, when, and at which 
 it holds a zero, the block, that block's time, the thread, the site and the kind of access. A block's time
 advances at each statement, fence and barrier, so the epochs of one block compare as their times do. Outer
 code counts as thread 0. Both ends of a SIMT function are barriers, so the two cannot be confused.
+
+Each core of a block of three counts as a block here, with the number `3 * block + core`.
 """
 
 from __future__ import annotations
@@ -11,6 +13,7 @@ from __future__ import annotations
 from enum import IntEnum
 
 from simtemu.codegen.records import WORD, Record, Word
+from simtemu.ir.nodes import CORE_FLAGS, MOST_CORES, USER_FLAGS
 
 EPOCH_BITS, THREAD_BITS, KIND_BITS = 63, 11, 2
 READ, WRITE, ATOMIC = 1, 2, 3
@@ -23,6 +26,12 @@ THREAD_SIZE = (UNFENCED + 1) * WORD
 """For each level, a thread has a clock, and then the time before which its own accesses count too.
 The last word of a warp's first thread has the lanes that have made an access since their last grid fence."""
 
+GRID_FLAGS = USER_FLAGS + 1
+"""The last stands for a barrier among the cores of one kind."""
+
+# The audience of a `Release` is a block's number, or one of these.
+EVERY_BLOCK, FLAG_RECEIVERS, NOBODY = -1, -2, -3
+
 
 class Problem(IntEnum):
     RACE = 0
@@ -33,6 +42,8 @@ class Problem(IntEnum):
     EAGER_READ = 5
     ARITHMETIC = 6
     SATURATION = 7
+    SIBLING_RACE = 8
+    """Between the vector cores of one block. It is harmless if they do the same work."""
 
 
 class SanitizerState(Record):
@@ -46,6 +57,11 @@ class SanitizerState(Record):
     """The bits of the block and the thread."""
     has_clocks = Word()
     """Whether the program has fences or group barriers, and so needs vector clocks and chains."""
+    cores = Word()
+    """How many a block has."""
+    work = Word()
+    """The address of a word for each site: a hash of the addresses that the first vector core of each block
+    touched there, less that of the second."""
     gave_up = Word()
     """Set when time or clock space runs out. No race is reported after that."""
     latest_arrivals = Word(2)
@@ -114,6 +130,16 @@ class BlockClock(Record):
     thread_count = Word()
     clocks_differ = Word()
     """Whether any thread's clocks have changed since the last block barrier."""
+    is_at_kind_barrier = Word()
+    """Whether the core has arrived at a grid barrier for only the cores of its kind."""
+
+
+class FlagCounts(Record):
+    """How often a core has set each flag, and then how often it has waited for each."""
+
+    in_block = Word(2 * MOST_CORES * CORE_FLAGS)
+    """By the other core, and then by the flag."""
+    in_grid = Word(2 * GRID_FLAGS)
 
 
 class WarpAccess(Record):
@@ -158,7 +184,7 @@ class ChainLink(Record):
 
 
 class Release(Record):
-    """The clock that atomics have released at one element, for one block or for all."""
+    """The clock that atomics have released at one element, for one block or all, or that a flag carries."""
 
     location = Word()
     audience = Word()

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from simtemu.ir import control
 from simtemu.ir import nodes as n
@@ -15,6 +14,7 @@ from simtemu.ir.operations import Undefined
 from simtemu.tools.sanitizer.layout import ATOMIC, READ, WRITE, Problem
 from simtemu.tools.sanitizer.plan import SanitizerPlan, kind_of
 from simtemu.tools.sanitizer.report import Finding, Party
+from simtemu.tools.sanitizer.workspace import Workspace
 
 NoteFields = dict[str, int]
 Explanation = tuple[str, str]
@@ -23,14 +23,15 @@ Explanation = tuple[str, str]
 _VERBS = {READ: "reads", WRITE: "writes", ATOMIC: "atomically updates"}
 
 
-def findings(plan: SanitizerPlan, records: NDArray[np.void]) -> Iterator[Finding]:
+def findings(plan: SanitizerPlan, workspace: Workspace) -> Iterator[Finding]:
+    records = workspace.notes
     notes = [dict(zip(records.dtype.names or (), record, strict=True)) for record in records.tolist()]
     racing = {
         note[end] for note in notes if note["problem"] == Problem.RACE for end in ("site", "other_site")
     }
     for note in notes:
-        if note["problem"] in (Problem.RACE, Problem.LOCK_STEP):
-            yield _race(plan, note)
+        if note["problem"] in (Problem.RACE, Problem.LOCK_STEP, Problem.SIBLING_RACE):
+            yield _race(plan, note, is_same_work=not workspace.work[[note["site"], note["other_site"]]].any())
         # Whether a racing read comes before the write depends on the schedule. The race is the bug.
         elif not (note["problem"] == Problem.UNWRITTEN and note["site"] in racing):
             kind, severity, explain = _PROBLEMS[Problem(note["problem"])]
@@ -40,8 +41,10 @@ def findings(plan: SanitizerPlan, records: NDArray[np.void]) -> Iterator[Finding
             yield _finding(party, kind, severity, (f"{_who(party)} {message}", hint), note)
 
 
-def _party(plan: SanitizerPlan, node: n.Node, block: int, thread: int) -> Party:
-    return Party(node.at.filename, node.at.line, block, thread if node in plan.in_simt else None, node.at)
+def _party(plan: SanitizerPlan, node: n.Node, core_number: int, thread: int) -> Party:
+    block, core = divmod(core_number, len(plan.cores))
+    place = node.at.filename, node.at.line, block, thread if node in plan.in_simt else None, node.at
+    return Party(*place, core=plan.cores[core] if plan.has_siblings else None)
 
 
 def _finding(
@@ -54,11 +57,13 @@ def _finding(
 ) -> Finding:
     message, hint = words
     place = party.filename, party.line, party.block, party.thread, party._at
-    return Finding(*place, kind, severity, message, note["count"], other, hint)
+    return Finding(*place, kind, severity, message, note["count"], other, hint, core=party.core)
 
 
 def _who(party: Party) -> str:
-    return f"{'the outer code' if party.thread is None else f'thread {party.thread}'} of block {party.block}"
+    core = f"core {party.core} of " if party.core else ""
+    code = f"thread {party.thread} of " if party.thread is not None else "" if core else "the outer code of "
+    return f"{code}{core}block {party.block}"
 
 
 def _element(buffer: n.Buffer, offset: int) -> str:
@@ -73,7 +78,7 @@ def _element(buffer: n.Buffer, offset: int) -> str:
     return f"element {offset} of `{buffer.name}`"
 
 
-def _race(plan: SanitizerPlan, note: NoteFields) -> Finding:
+def _race(plan: SanitizerPlan, note: NoteFields, is_same_work: bool) -> Finding:
     found, met = (plan.sites[note[end]] for end in ("site", "other_site"))
     assert isinstance(found, n.Access) and isinstance(met, n.Access)
     sides = [
@@ -96,10 +101,23 @@ def _race(plan: SanitizerPlan, note: NoteFields) -> Finding:
     if note["problem"] == Problem.LOCK_STEP:
         hint = "this relies on the warp's lock-step: put a group's sync() or a barrier between the two"
         return _finding(party, "race", "warning", (message, hint), note, other)
+    if note["problem"] == Problem.SIBLING_RACE and is_same_work:
+        hint = (
+            "both vector cores do this work, which is right only while they run in step: "
+            "divide it by pl.get_subblock_idx()"
+        )
+        return _finding(party, "race", "warning", (message, hint), note, other)
     return _finding(party, "race", "error", (message, _remedy(node, party, other_node, other)), note, other)
 
 
 def _remedy(node: n.Access, party: Party, other_node: n.Access, other: Party) -> str:
+    if party.block == other.block and party.core != other.core:
+        is_pair = "cube" not in (party.core, other.core)
+        return (
+            f"{'give each vector core a part of its own, by pl.get_subblock_idx(), or ' * is_pair}"
+            "call pl.system.set_cross_core after the first access, and wait_cross_core before the second"
+            f"{', with sync_mode=pl.CrossCoreSyncMode.INTER_SUBBLOCK' * is_pair}"
+        )
     if party.thread is None and other.thread is None:
         return (
             "give each block a part of its own, put pl.system.sync_all() between the two, "

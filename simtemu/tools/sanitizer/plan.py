@@ -65,7 +65,16 @@ class SanitizerPlan:
 
         self.has_fences = any(isinstance(node, n.Fence) for node in nodes)
         has_groups = any(isinstance(node, n.Barrier) and node.scope == "group" for node in nodes)
-        self.has_clocks = self.has_fences or has_groups
+        self.cores = program.cores
+        self.has_siblings = len(self.cores) > 1
+        self.kind_barriers = {
+            node
+            for node in program.all_of(n.Barrier)
+            if node.scope == "grid" and program.count_cores(node.among) < len(self.cores)
+        }
+        """The grid barriers that only the cube cores, or only the vector cores, take part in."""
+        self.has_flags = self.has_siblings or bool(program.all_of(n.GridSignal))
+        self.has_clocks = self.has_fences or has_groups or self.has_flags
 
         self.parameters = {access: sorted(parameters_behind(program, access.buffer)) for access in in_gm}
         """For an access to GM, the parameters whose memory it may touch."""

@@ -12,13 +12,14 @@ from simtemu.errors import Location, describe, how_to_trace, printable
 
 @dataclass(frozen=True)
 class Party:
-    """A line of a kernel, and who ran it. `thread` is None in outer code."""
+    """A line of a kernel, and who ran it. `thread` is None in outer code, and `core` in a block of one."""
 
     filename: str
     line: int
     block: int
     thread: int | None
     _at: Location = field(repr=False, compare=False)
+    core: str | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

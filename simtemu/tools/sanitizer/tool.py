@@ -45,7 +45,7 @@ class _Sanitizer(Tool):
         plan, at = plan_of(run.program), run.program.at
         workspace = Workspace(plan, run)
         yield workspace.address
-        self.report._add(messages.findings(plan, workspace.notes))
+        self.report._add(messages.findings(plan, workspace))
         if workspace.gave_up:
             message = f"`{run.program.name}` outgrew the sanitizer, which stopped looking for races partway"
             warnings.warn_explicit(message, RuntimeWarning, at.filename, at.line)

@@ -35,22 +35,26 @@ class Workspace:
         self._state = header[: SanitizerState.SIZE].view(SanitizerState.numpy_dtype())
         self._shadows = header[SanitizerState.SIZE :].view(Shadow.numpy_dtype())
 
-        block_shift = layout.EPOCH_BITS - (run.blocks - 1).bit_length()
+        cores = run.blocks * len(plan.cores)
+        block_shift = layout.EPOCH_BITS - (cores - 1).bit_length()
         time_mask = (1 << block_shift) - (1 << plan.time_shift)
         self._set(
             thread_shift=plan.thread_shift,
             block_shift=block_shift,
             time_mask=time_mask,
             identity_mask=(1 << layout.EPOCH_BITS) - (1 << plan.thread_shift) - time_mask,
-            blocks=self._reserve(run.blocks * WORD),
-            block_count=run.blocks,
+            blocks=self._reserve(cores * WORD),
+            block_count=cores,
+            cores=len(plan.cores),
             note_heads=self._reserve(len(plan.sites) * WORD),
         )
+        self.work = np.zeros(len(plan.sites), np.int64)
+        self._set(work=self.work.ctypes.data)
         notes = self._reserve((MAX_NOTES + 1) * Note.SIZE)
         self._notes = self._arrays[-1].view(Note.numpy_dtype())
         self._set(next_note=notes, notes_end=notes + MAX_NOTES * Note.SIZE)
         if plan.has_clocks:
-            self._prepare_clocks(run.blocks)
+            self._prepare_clocks(cores)
         for group in _overlapping(run.memories):
             self._shadow(plan, group)
 

@@ -8,7 +8,7 @@ from simtemu.codegen.lanes import Lanes
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
 from simtemu.lowering.events import Observer, Place
-from simtemu.tools.sanitizer.instrumentation import races, uninitialized, values
+from simtemu.tools.sanitizer.instrumentation import flags, races, uninitialized, values
 from simtemu.tools.sanitizer.instrumentation.probe import Probe, ScratchLayout, lane_bits
 from simtemu.tools.sanitizer.layout import Problem
 from simtemu.tools.sanitizer.plan import SanitizerPlan
@@ -80,6 +80,9 @@ class SanitizerObserver(Observer):
             elif region.buffer.space.is_on_chip and region.effect is not n.Effect.READ:
                 uninitialized.write_region(at, region)
 
+    def on_signal(self, place: Place, node: n.Signal) -> None:
+        flags.signal(self._probe(place), node)
+
     def on_fence(self, place: Place, node: n.Fence) -> None:
         races.fence(self._probe(place), node)
 
@@ -87,8 +90,8 @@ class SanitizerObserver(Observer):
         if node.members:
             races.group_barrier(self._probe(place), node.members)
         elif node.scope == "grid":
-            races.arrive_at_grid_barrier(self._probe(place))
+            flags.arrive_at_barrier(self._probe(place), node)
 
     def on_release(self, place: Place, scope: str) -> None:
-        leave = races.leave_grid_barrier if scope == "grid" else races.block_barrier
+        leave = flags.leave_grid_barrier if scope == "grid" else flags.leave_block_barrier
         leave(self._probe(place))

@@ -35,6 +35,7 @@ class ScratchLayout:
         self.access = self._take(layout.WarpAccess.SIZE)
         self.offsets, self.values = (self._take(WARP_SIZE * WORD) for _ in range(2))
         self.threads = self._take(plan.threads * layout.THREAD_SIZE * plan.has_clocks)
+        self.flag_counts = self._take(layout.FlagCounts.SIZE * plan.has_flags)
         self.register_loads = self._take(len(plan.groups) * WORD)
         self.written = {space: self._take(use.size, self._MARGIN) for space, use in plan.on_chip.items()}
         self.shadow_arrays = {
@@ -69,6 +70,11 @@ class Probe:
     def first_thread(self) -> Lanes:
         return self.place.warp * WARP_SIZE
 
+    @property
+    def core_number(self) -> Lanes:
+        """Among all the cores of the launch. Epochs and notes have it in place of the block."""
+        return self.place.block * len(self.plan.cores) + self.place.core
+
     def spill(self, part: int, lanes: Lanes) -> Pointer:
         """Put an element for each lane in a part of the scratch bytes."""
         (self.scratch + part).store(lanes.broadcast(WARP_SIZE))
@@ -99,7 +105,7 @@ class Probe:
     def add_note(self, problem: layout.Problem, site: Operand, *numbers: Operand) -> None:
         """The numbers are the thread, the count and the details."""
         padded = [*numbers, 0, 0, 0][:5]
-        self.call("notes.add", self.state, int(problem), site, self.place.block, *padded)
+        self.call("notes.add", self.state, int(problem), site, self.core_number, *padded)
 
     def span(self, value: n.Value) -> tuple[Lanes, int, int] | None:
         """If an integer has a affine: lane 0's value, and the lowest and highest distance from it."""

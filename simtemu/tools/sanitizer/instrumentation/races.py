@@ -21,10 +21,11 @@ from simtemu.tools.sanitizer.layout import SanitizerState, Shadow, WarpAccess
 from simtemu.tools.sanitizer.plan import kind_of
 
 _LEVELS = {"block": layout.BLOCK_FENCED, "grid": layout.GRID_FENCED}
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 
 def begin_block(at: Probe) -> None:
-    plan, parts, block, number = at.plan, at.parts, at.block, at.place.block
+    plan, parts, block, number = at.plan, at.parts, at.block, at.core_number
     start, one_tick = number << at.state.block_shift, 1 << plan.time_shift
     block.number, block.start, block.end = number, start, start + at.state.time_mask
     block.now, block.barrier = start + one_tick, start
@@ -43,7 +44,7 @@ def end_block(at: Probe) -> None:
 
 
 def _running(at: Probe) -> Pointer:
-    return Pointer.at(at.state.blocks).element(at.place.block, INT64)
+    return Pointer.at(at.state.blocks).element(at.core_number, INT64)
 
 
 def tick(at: Probe) -> Lanes:
@@ -164,6 +165,8 @@ def _if_watched(at: Probe, node: n.Access, threads: Lanes) -> Iterator[Visit | N
         shadow, base = _shadow_on_chip(at, space), base + at.place.space(space).address
     else:
         shadow = _shadow_in_gm(at, node, base)
+        if at.plan.has_siblings:
+            _add_to_work(at, node, threads, base)
 
     def visit(lanes: Lanes, locate: Callable[[WarpAccess], None]) -> None:
         locate(record := _described(at, node, lanes, shadow, base))
@@ -175,6 +178,15 @@ def _if_watched(at: Probe, node: n.Access, threads: Lanes) -> Iterator[Visit | N
 
     with at.code.when(at.code.lanes(True, BOOL) if synchronizes else shadow.latest != 0):
         yield visit
+
+
+def _add_to_work(at: Probe, node: n.Access, threads: Lanes, base: Lanes) -> None:
+    """Hash where this access lies into `SanitizerState.work`."""
+    offsets = where(threads.view(BOOL), at.place.lanes(node.offset), 0).reduce("add")
+    mixed = (base + offsets * node.buffer.dtype.size + (at.place.block << 48)) * _GOLDEN_RATIO
+    hashed = (mixed ^ mixed >> 32) * _GOLDEN_RATIO
+    total = Pointer.at(at.state.work).element(at.plan.site_of[node], INT64)
+    total.store(total.load(INT64) + where(at.place.core == 1, hashed, -hashed))
 
 
 def _shadow_on_chip(at: Probe, space: spaces.Space) -> Shadow:

@@ -8,15 +8,16 @@ words, so a leaf holds the times of one warp.
 from __future__ import annotations
 
 from simtemu.codegen.records import WORD
+from simtemu.ir.nodes import MOST_CORES
 from simtemu.ir.types import MAX_BLOCKS
-from simtemu.tools.sanitizer.layout import LEVELS, THREAD_BITS, THREAD_SIZE, Release
+from simtemu.tools.sanitizer.layout import LEVELS, NOBODY, THREAD_BITS, THREAD_SIZE, Release
 from simtemu.tools.sanitizer.native.jit import Fields, block_at, native, recursive, release_at, words
 
 FANOUT_BITS = 5
 FANOUT = 1 << FANOUT_BITS
 NODE_SIZE = FANOUT * WORD
 RELEASE_SIZE = Release.SIZE
-_BLOCK_KEYS = MAX_BLOCKS + 1
+_BLOCK_KEYS = 1 << (MAX_BLOCKS * MOST_CORES).bit_length()
 """A whole block's key is its number. Those of threads come after."""
 _LEAST_GARBAGE = 1 << 20
 
@@ -141,16 +142,20 @@ def make_room(state: Fields) -> None:
 @native
 def _move_releases(state: Fields) -> None:
     old, old_slots = state.releases, state.release_slots
-    slots = max(old_slots, 64)
-    if 4 * state.release_count > slots:
+    slots, wanted = 64, 0
+    for index in range(old_slots):
+        release = release_at(old + index * RELEASE_SIZE)
+        wanted += release.clock != 0 and release.audience != NOBODY
+    while 3 * wanted > slots:
         slots *= 2
     table = _allocate(state, slots * RELEASE_SIZE)
     if table == 0:
         return
-    state.releases, state.release_slots = table, slots
+    state.releases, state.release_slots, state.release_count = table, slots, 0
     for index in range(old_slots):
         release = release_at(old + index * RELEASE_SIZE)
-        if release.clock:
+        if release.clock and release.audience != NOBODY:
+            state.release_count += 1
             slot = release_for(state, release.location, release.audience)
             slot.location, slot.audience = release.location, release.audience
             slot.clock = _moved(state, release.clock, state.clock_height)

@@ -42,7 +42,7 @@ CONTENDED = -1 << 63
 """Set in `latest` unless all else that the granule holds is one epoch, ordered before it."""
 KIND = (1 << KIND_BITS) - 1
 LINK_SIZE = ChainLink.SIZE
-RACE, LOCK_STEP = int(Problem.RACE), int(Problem.LOCK_STEP)
+RACE, LOCK_STEP, SIBLING_RACE = map(int, (Problem.RACE, Problem.LOCK_STEP, Problem.SIBLING_RACE))
 WHOLE_CHAIN, RECENT_LINKS = 1 << 62, 64
 
 
@@ -211,6 +211,11 @@ def _note_race(state: Fields, epoch: int, earlier: int, offset: int) -> None:
     one_warp = block == other_block and thread // WARP_SIZE == other_thread // WARP_SIZE
     problem = LOCK_STEP if one_warp and (epoch ^ earlier) & state.time_mask else RACE
     sites = (1 << state.thread_shift) - 1
+    are_siblings = block // state.cores == other_block // state.cores and block != other_block
+    # Cores that do the same work keep the same time, and would store the same values at it.
+    in_step = (epoch ^ earlier) & (state.time_mask | sites) == 0
+    if are_siblings and block % state.cores and other_block % state.cores and not in_step:
+        problem = SIBLING_RACE
     note = note_for(state, problem, (epoch & sites) >> KIND_BITS, (earlier & sites) >> KIND_BITS)
     if note.count == 0:
         note.block, note.thread = block, thread

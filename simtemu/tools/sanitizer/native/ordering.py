@@ -1,4 +1,4 @@
-"""What fences, atomics and barriers tell each thread about the accesses of others.
+"""What fences, atomics, flags and barriers tell each thread about the accesses of others.
 
 A thread has a clock at each level. A fence raises all that the thread has seen to the level of its scope. An
 atomic synchronizes the fenced levels with its element, and a barrier pools each level among its members.
@@ -7,7 +7,16 @@ atomic synchronizes the fenced levels with its element, and a barrier pools each
 from __future__ import annotations
 
 from simtemu.ir.types import ALL_LANES, WARP_SIZE
-from simtemu.tools.sanitizer.layout import BLOCK_FENCED, GRID_FENCED, LEVELS, SEEN, UNFENCED
+from simtemu.tools.sanitizer.layout import (
+    BLOCK_FENCED,
+    EVERY_BLOCK,
+    FLAG_RECEIVERS,
+    GRID_FENCED,
+    LEVELS,
+    NOBODY,
+    SEEN,
+    UNFENCED,
+)
 from simtemu.tools.sanitizer.native.clocks import (
     FANOUT,
     holding,
@@ -29,8 +38,6 @@ from simtemu.tools.sanitizer.native.jit import (
     state_at,
     words,
 )
-
-EVERY_BLOCK = -1
 
 
 def fence(state_address: int, block_address: int, first: int, lanes: int, scope: int) -> None:
@@ -96,6 +103,27 @@ def block_barrier(state_address: int, block_address: int) -> None:
         for first in range(0, block.thread_count, WARP_SIZE):
             _set_clocks(block, level, first, ALL_LANES, clock)
     block.clocks_differ = 0
+
+
+def send(state_address: int, block_address: int, flag: int) -> None:
+    """A core sets a flag, just after a block barrier. The flag carries all that the core did and knows."""
+    state, block = state_at(state_address), block_at(block_address)
+    differed = block.clocks_differ
+    if _ready(state, block):
+        known = merged(state, thread_at(block, 0)[SEEN], _last_barrier(state, block))
+        carried = release_for(state, flag, FLAG_RECEIVERS).clock
+        _release(state, flag, FLAG_RECEIVERS, merged(state, carried, known))
+    block.clocks_differ = differed
+
+
+def receive(state_address: int, block_address: int, flag: int, is_only_receiver: int) -> None:
+    """A core's wait is over. Its other threads learn what the flag carries at the next block barrier."""
+    state, block = state_at(state_address), block_at(block_address)
+    if _ready(state, block):
+        release, thread = release_for(state, flag, FLAG_RECEIVERS), thread_at(block, 0)
+        thread[SEEN] = merged(state, thread[SEEN], release.clock)
+        if is_only_receiver:
+            release.audience = NOBODY
 
 
 @native
