@@ -66,6 +66,8 @@ class BlockFunction:
         """Room for an element and an offset from each lane, on their way to or from a general path."""
         self.inline_paths = 0
         """The accesses with varying offsets that have been given a path of their own."""
+        self.streams = 0
+        """The accesses to consecutive elements of GM so far."""
         self.interleaved: dict[int, Lanes] = {}
         """By slot, the values of the group of interleaved stores that is being emitted."""
         self._fault_node, self._fault_lanes = Cell(code, INT64), Cell(code, UINT32)
@@ -154,6 +156,11 @@ class BlockFunction:
     @property
     def mask(self) -> Lanes:
         return self.active.bits
+
+    def is_converged(self, node: n.Node) -> bool:
+        """Whether all 32 lanes are sure to be active at a node."""
+        is_whole = self.launch is not None and self.launch.threads % WARP_SIZE == 0 and not self.lane_loop
+        return is_whole and self.uniformity.divergent.isdisjoint(self.tree.ancestors(node))
 
     def thread_of(self, lane: Lanes) -> Lanes:
         if self.lane_loop and self.lane_loop[0].group == 1:  # Every lane works for the one whose turn it is.

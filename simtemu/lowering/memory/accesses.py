@@ -116,7 +116,7 @@ class AccessEmitter:
 
     def prefetch(self, offsets: Offsets) -> None:
         run = general_paths.run_length(offsets)
-        if run >= WARP_SIZE // 2:
+        if run >= WARP_SIZE // 2 and prefetching.is_wanted(self.function, self.node):
             prefetching.runs(self.function, self.node, self.first(), offsets, run)
 
     def typed(self, bits: Lanes) -> Lanes:
@@ -144,6 +144,11 @@ def load(function: BlockFunction, node: n.Load) -> tuple[Lanes, Lanes]:
     if permutes and (found := permutations.from_small_table(function, node, access.element)) is not None:
         return access.typed(found), function.mask
 
+    is_close = access.may_be_close()
+    if not (offsets or node.exchange or node.needed or is_close):
+        access.fault_if_any(access.general(function.staging, False))
+        return access.typed(function.staging.load(access.element, WARP_SIZE)), function.mask
+
     result, done = Cell(code, access.element, 1 if uniform else WARP_SIZE), code.cell(function.mask)
     end = code.label()
 
@@ -159,7 +164,7 @@ def load(function: BlockFunction, node: n.Load) -> tuple[Lanes, Lanes]:
             finish(_load_pattern(access, offsets))
     elif node.exchange and permutes:
         permutations.if_exchange(function, node, access.element, from_partners)
-    elif access.may_be_close():
+    elif is_close:
         if permutes and not follows_lanes(function.program, node.offset):
             permutations.if_in_windows(function, node, access.element, finish)
         else:
@@ -221,6 +226,10 @@ def store(function: BlockFunction, node: n.Store) -> None:
         return
 
     value = value.broadcast(WARP_SIZE)
+    is_plain = offsets and not node.interleaving and function.is_converged(node)
+    if offsets and is_plain and access.in_range(min(offsets), max(offsets)).known:
+        _store_pattern(access, offsets, general_paths.run_length(offsets), value)
+        return
     general, end = code.label(), code.label()
 
     def to_partners(groups: list[Pointer], order: Lanes) -> None:
@@ -237,7 +246,7 @@ def store(function: BlockFunction, node: n.Store) -> None:
         with code.when(function.mask == ALL_LANES, likely=True):
             _store_pattern(access, offsets, run, value)
             code.jump(end)
-        if run == WARP_SIZE:
+        if run == WARP_SIZE and not is_plain:
             _store_active(access, access.first(), value)
             code.jump(end)
     code.place(general)

@@ -12,6 +12,7 @@ from simtemu.passes.analyses.induction import induction
 
 _CACHE_LINE = 64
 _ITERATIONS_AHEAD = 12
+_MOST_STREAMS = 64
 _BYTES_AHEAD, _STREAM_AHEAD, _ROW_AHEAD = 384, 2048, 1024
 _LONGEST_STRIDE = 1 << 14
 """Longer strides fall into one set of the cache, where what is fetched early evicts itself."""
@@ -23,6 +24,12 @@ def along_row(function: BlockFunction, node: n.Access, element: Pointer) -> None
     variable = induction(function.program, loop) if function.lane_loop and loop else None
     if variable and function.is_shared(node.buffer) and (variable.stride(node.offset) or 0) > 0:
         (element + _ROW_AHEAD).prefetch()
+
+
+def is_wanted(function: BlockFunction, node: n.Access) -> bool:
+    """A kernel with very many streams gains nothing from hints for all of them, and compiles slowly."""
+    function.streams += function.is_shared(node.buffer)
+    return function.is_shared(node.buffer) and function.streams <= _MOST_STREAMS
 
 
 def runs(function: BlockFunction, node: n.Access, first: Pointer, offsets: Offsets, run: int) -> None:

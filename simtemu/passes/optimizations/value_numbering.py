@@ -13,7 +13,6 @@ Nothing is reused across a suspension, since saving a value in a frame costs mor
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Hashable
 
 from simtemu.ir import nodes as n
@@ -26,7 +25,7 @@ from simtemu.passes.analyses.uniformity import uniformity
 def number_values(program: Program) -> Program:
     """What a tool must see stays: the operations that the author wrote, and every load."""
     numbering = _Numbering(program)
-    numbering.walk(program.body, ChainMap())
+    numbering.walk(program.body)
     if not numbering.replacements:
         return program
     program.splice({node: [] for node in numbering.replacements})
@@ -39,13 +38,15 @@ class _Numbering:
         self.tree, self.facts = structure(program), uniformity(program)
         self.is_observed = bool(program.all_of(n.Mark))
         self.replacements: dict[n.Value, n.Value] = {}
+        self.available: dict[Hashable, n.Value] = {}
         self.suspensions = self.writes = 0
         """How many have been passed. A key includes them, so passing one forgets the earlier keys."""
 
-    def walk(self, body: n.Body, available: ChainMap[Hashable, n.Value]) -> None:
+    def walk(self, body: n.Body) -> None:
+        outside = len(self.available)
         for node in body:
             if isinstance(node, n.Value) and (key := self.key(node)):
-                earlier = self.constant(node) or available.setdefault(key, node)
+                earlier = self.constant(node) or self.available.setdefault(key, node)
                 if earlier is not node and not (isinstance(node, n.Apply) and node.written):
                     self.replacements[node] = earlier
             # The end of a loop's body comes before its start, and one warp's launch before the next one's.
@@ -53,8 +54,10 @@ class _Numbering:
                 self.suspensions += suspends(each)
                 self.writes += _may_write(each)
             for inner in node.bodies():
-                self.walk(inner, available.new_child())
+                self.walk(inner)
             self.suspensions += suspends(node)
+        while len(self.available) > outside:
+            self.available.popitem()
 
     def constant(self, node: n.Value) -> n.Value | None:
         value = self.facts.of(node).constant if node.is_pure and node.width == 1 else None
