@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import math
+import struct
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import wraps
@@ -131,7 +133,8 @@ def walk(body: Iterable[n.Node]) -> Iterator[n.Node]:
 def expression_key(value: n.Value, depth: int = 8) -> Hashable:
     """A structural key, as in value numbering: two values with equal keys are equal at run time."""
     if isinstance(value, n.Constant):
-        return value.dtype, value.width, repr(value.value)
+        number = value.value  # All NaNs have one `repr`, though their signs and payloads differ.
+        return value.dtype, value.width, struct.pack("d", number) if math.isnan(number) else repr(number)
     if isinstance(value, n.Apply) and depth:
         inputs = [expression_key(each, depth - 1) for each in value.inputs]
         return value.operation, value.dtype, repr(value.options), *inputs

@@ -17,6 +17,7 @@ from simtemu.lowering.memory import gathers, general_paths, permutations, prefet
 from simtemu.lowering.memory.permutations import GROUP
 from simtemu.numerics import warp
 from simtemu.passes.analyses.facts import CONSECUTIVE, Facts, Offsets
+from simtemu.passes.analyses.suspension import blocks_communicate
 from simtemu.passes.analyses.uniformity import follows_lanes, loaded_values
 
 _SHORTEST_RUN = 4
@@ -82,6 +83,8 @@ class AccessEmitter:
         base, table = function.values.stored(self.node.offset), struct.pack(f"={WARP_SIZE}q", *facts.offsets)
         options = {"dtype": self.element, "index": INT64, "storing": storing}
         is_run = facts.offsets == CONSECUTIVE and self.element.bits >= 32
+        if is_run:
+            options["may_repeat"] = storing and self.may_repeat_store()
         return code.call_shared(
             general_paths.part_of_run if is_run else general_paths.walk,
             (UINT32, 1),
@@ -92,6 +95,10 @@ class AccessEmitter:
             *rest,
             **options,
         )
+
+    def may_repeat_store(self) -> bool:
+        """Not if another block can react to it: a second `lock[i] = 0` would undo the next acquisition."""
+        return not (self.function.is_shared(self.node.buffer) and blocks_communicate(self.function.program))
 
     def may_be_close(self) -> bool:
         """Whether to spend code on inline paths. Offsets that are computed, not loaded, tend to be close."""
@@ -310,7 +317,9 @@ def _store_active(access: AccessEmitter, first: Pointer, value: Lanes) -> None:
         return
     function.staging.store(value)
     arguments = first, function.staging, function.mask
-    access.code.call_shared(general_paths.store_active, None, *arguments, dtype=value.dtype)
+    access.code.call_shared(
+        general_paths.store_active, None, *arguments, dtype=value.dtype, may_repeat=access.may_repeat_store()
+    )
 
 
 def _store_some(access: AccessEmitter, first: Pointer, value: Lanes, enabled: Lanes) -> None:

@@ -67,6 +67,7 @@ def part_of_run(
     dtype: DType,
     index: DType,
     storing: bool,
+    may_repeat: bool,
 ) -> Lanes:
     """As `walk`, for consecutive offsets. Usually only inactive lanes are out of range."""
     code, first = start.code, start.element(base, dtype)
@@ -79,17 +80,20 @@ def part_of_run(
             code.call_shared(walk, (UINT32, 1), *arguments, dtype=dtype, index=index, storing=storing)
         )
     if storing:
-        code.call_shared(store_active, None, first, data, mask, dtype=dtype)
+        code.call_shared(store_active, None, first, data, mask, dtype=dtype, may_repeat=may_repeat)
     else:
         data.store(first.load_enabled(dtype, lanes_of(mask, dtype)))
     return mask.like(0)
 
 
-def store_active(first: Pointer, data: Pointer, mask: Lanes, *, dtype: DType) -> None:
-    """Store the active lanes of a run that is in range, and touch no other element."""
+def store_active(first: Pointer, data: Pointer, mask: Lanes, *, dtype: DType, may_repeat: bool) -> None:
+    """Store the active lanes of a run that is in range, and touch no other element.
+
+    With `may_repeat`, an element may be stored more than once.
+    """
     code = first.code
     # AVX2's masked store is very slow on AMD's CPUs. Active lanes are mostly adjacent, which needs none.
-    if not target.has("avx512f"):
+    if may_repeat and not target.has("avx512f"):
         low, count = lowest_bit(mask), count_bits(mask)
         with code.when((mask >> low) + 1 & mask >> low == 0, likely=True):
             for piece, pieces in ((8, 4), (1, 7)):

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from simtemu.codegen.code import Pointer
+from simtemu.codegen.code import Pointer, lowest_bit
 from simtemu.codegen.lanes import Lanes, concatenate
 from simtemu.ir import nodes as n
 from simtemu.ir import ranges
@@ -57,7 +57,13 @@ def _split(function: BlockFunction, offset: n.Value) -> tuple[Lanes, Lanes] | No
     code = function.code
     if function.facts(offset).fits(INT32):
         return code.lanes(0, INT64), function.lanes(offset, INT32)
-    terms, constant = linear_form(function.program, offset, function.suspension.live_across)
+
+    def is_opaque(value: n.Value) -> bool:
+        """Its operands are not at hand: no frame keeps them, or they still hold all lanes in a lane loop."""
+        precedes_lane_loop = function.lane_loop is not None and value.number < function.lane_loop[0].number
+        return precedes_lane_loop or value in function.suspension.live_across
+
+    terms, constant = linear_form(function.program, offset, is_opaque)
     base, lanes, known = code.lanes(constant, INT64), code.lanes(0, INT32), ranges.exactly(0)
     for term, factor in terms.items():
         if function.facts(term).is_uniform:
@@ -76,7 +82,14 @@ def if_exchange(
     """For `t ^ k`, give where each group of eight lanes has its partners, and their order within a group."""
     assert node.exchange
     distance = function.lanes(node.exchange, INT32) & (WARP_SIZE - 1)
-    first = function.values.stored(node.offset)[0].to(INT64) - distance.to(INT64)
+    offsets = function.values.stored(node.offset)
+    start = function.code.cell(offsets[0].to(INT64) - distance.to(INT64))
+    with function.code.when(
+        function.mask & 1 == 0, likely=False
+    ):  # An inactive lane's offset may be wrapped.
+        lane = lowest_bit(function.mask)
+        start.set(offsets[lane].to(INT64) - (lane.to(INT32) ^ distance).to(INT64))
+    first = start.get()
     with function.code.when(
         (first >= 0) & (first <= function.lanes(node.buffer.size) - WARP_SIZE), likely=True
     ):

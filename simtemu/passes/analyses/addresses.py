@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Callable
 
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
@@ -56,17 +56,17 @@ def disjoint_if(program: Program, one: n.Access, other: n.Access) -> set[tuple[i
 
 
 def linear_form(
-    program: Program, value: n.Value, opaque: Container[n.Value] = (), depth: int = 8
+    program: Program, value: n.Value, is_opaque: Callable[[n.Value], bool] = lambda _: False, depth: int = 8
 ) -> tuple[dict[n.Value, int], int]:
     """An integer as a sum of multiples of other values, and a constant. It holds modulo 2^64.
 
-    An `opaque` value is never taken apart.
+    It holds in active lanes only. An opaque value is never taken apart.
     """
     facts = uniformity(program)
     if (constant := facts.of(value).constant) is not None:
         return {}, constant
     operation = (
-        integer_operation(value) if isinstance(value, n.Apply) and depth and value not in opaque else None
+        integer_operation(value) if isinstance(value, n.Apply) and depth and not is_opaque(value) else None
     )
     if isinstance(value, n.Apply) and operation and operation.range_rule:
         inputs = [facts.of(each) for each in value.inputs]
@@ -80,7 +80,7 @@ def linear_form(
             terms, total = dict[n.Value, int](), 0
             for each, factor in zip(value.inputs, factors, strict=False):
                 if factor:
-                    inner, constant = linear_form(program, each, opaque, depth - 1)
+                    inner, constant = linear_form(program, each, is_opaque, depth - 1)
                     terms |= {term: terms.get(term, 0) + factor * times for term, times in inner.items()}
                     total += factor * constant
             return terms, total

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from simtemu.ir import nodes as n
 from simtemu.ir.program import Program, analysis
+from simtemu.ir.spaces import Owner
 from simtemu.passes.analyses.structure import structure
 
 
@@ -93,3 +94,12 @@ def _any_between(positions: list[float], start: float, end: float) -> bool:
 def suspension(program: Program) -> Suspension:
     """Ask for it only after the passes that mark loops."""
     return Suspension(program)
+
+
+@analysis
+def blocks_communicate(program: Program) -> bool:
+    """Whether a block may act on another's store while both run: it polls, or uses an atomic's result."""
+    used = structure(program).used
+    return any(loop.polls for loop in program.all_of(n.Loop)) or any(
+        node.buffer.space.owner is Owner.DEVICE and node in used for node in program.all_of(n.Atomic)
+    )
