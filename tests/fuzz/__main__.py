@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from tests.fuzz.case import disagreement
+from tests.fuzz.case import MODES, disagreement
 from tests.fuzz.shrink import shrink
 from tests.fuzz.sweep import TRIALS, sweep
 
@@ -17,6 +17,7 @@ def main():
         command.add_argument("--first", type=int, default=0, help="the first seed")
         command.add_argument("--count", type=int, default=10_000)
         command.add_argument("--jobs", type=int, default=1, help="how many processes to run at once")
+        command.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES), help="default: all")
         command.add_argument("--save", type=Path, default=Path("fuzz-failures"), help="where failures go")
     commands.add_parser("shrink", help="print a smaller kernel that fails alike").add_argument(
         "file", type=Path
@@ -24,7 +25,7 @@ def main():
     options = parser.parse_args()
     if options.command in TRIALS:
         seeds = range(options.first, options.first + options.count)
-        tally = sweep(options.command, seeds, options.save, options.jobs)
+        tally = sweep(options.command, seeds, options.save, options.jobs, options.modes)
         return int(not set(tally) <= {"agreed", "ran", "refused", "faulted"})
     source = options.file.read_text()
     if not disagreement(source):

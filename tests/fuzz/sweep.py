@@ -16,6 +16,7 @@ from random import Random
 from simtemu.ir.verifier import verify
 from simtemu.runtime import compilation
 from tests.fuzz import mutate
+from tests.fuzz.case import MODES
 from tests.fuzz.generator.kernels import SUBJECTS, generate
 from tests.fuzz.shrink import kind_of
 
@@ -25,13 +26,13 @@ PATIENCE = 300
 """Seconds after which a case counts as a hang."""
 
 
-def kernel_trial(random, subject=None):
+def kernel_trial(random, modes, subject=None):
     """A source, and a function that tries it."""
     case, expected = generate(random, subject)
-    return case.source, lambda: case.disagreement(expected) or "agreed"
+    return case.source, lambda: case.disagreement(expected, modes) or "agreed"
 
 
-def mutant_trial(random):
+def mutant_trial(random, modes):
     subject = mutate.any_subject(random)
     mutant = mutate.mutate(subject.source, random)
     return mutant, lambda: mutate.outcome(subject, mutant)
@@ -41,7 +42,7 @@ TRIALS = {"kernels": kernel_trial, "mutants": mutant_trial}
 TRIALS |= {subject: partial(kernel_trial, subject=subject) for subject in SUBJECTS}
 
 
-def _work(command, seeds, pipe):
+def _work(command, seeds, modes, pipe):
     faulthandler.enable()
     compilation.after_each_pass.append(verify)
     gc.set_threshold(200_000)  # At the default, collecting takes a seventh of the time.
@@ -50,16 +51,16 @@ def _work(command, seeds, pipe):
         os.environ.setdefault("OMP_WAIT_POLICY", "passive")
         for seed in seeds:
             faulthandler.dump_traceback_later(PATIENCE, exit=True)
-            source, attempt = TRIALS[command](Random(seed))
+            source, attempt = TRIALS[command](Random(seed), modes)
             pipe.send(source)
             with contextlib.redirect_stdout(io.StringIO()):
                 pipe.send(attempt())
 
 
-def _batch(command, seeds):
+def _batch(command, seeds, modes):
     """Yields sources and outcomes from a child process, so that a crash is an outcome too, and the last."""
     receiver, sender = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("spawn").Process(target=_work, args=(command, seeds, sender))
+    child = multiprocessing.get_context("spawn").Process(target=_work, args=(command, seeds, modes, sender))
     child.start()
     sender.close()
     for _ in seeds:
@@ -73,7 +74,7 @@ def _batch(command, seeds):
     child.join()
 
 
-def sweep(command, seeds, folder, jobs=1):
+def sweep(command, seeds, folder, jobs=1, modes=tuple(MODES)):
     """Tries one case for each seed, and saves those that fail. Gives the number of each kind of outcome."""
     tally, lock = collections.Counter(), threading.Lock()
 
@@ -89,7 +90,7 @@ def sweep(command, seeds, folder, jobs=1):
 
     def work_through(remaining):
         while remaining:
-            for source, outcome in _batch(command, remaining):
+            for source, outcome in _batch(command, remaining, modes):
                 with lock:
                     record(remaining[0], source, outcome)
                 remaining = remaining[1:]

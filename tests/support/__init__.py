@@ -9,6 +9,7 @@
 | `registers` | run vector functions, and work out what their lanes must hold   |
 | `numerics`  | call `pl.simt` functions and casts on arrays of sample operands |
 | `schedules` | repeat a launch with blocks and warps in other orders           |
+| `optimizations` | see which optimisations a launch used, and compare faults   |
 | `twins`     | pair a faulty kernel with its correct twin, for the sanitizer   |
 | `profiling` | find a labelled line in a profile or a trace                    |
 | `stepping`  | drive pdb or a trace function through a kernel's frames         |

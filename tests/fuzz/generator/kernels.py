@@ -12,7 +12,15 @@ from tests.fuzz.generator.outer import kernels as outer
 from tests.fuzz.generator.plan import Choices, Plan
 from tests.fuzz.generator.statements import Function
 
-SUBJECTS = {"threads": 8, "overlaps": 2, "groups": 2, "transfers": 3, "operations": 2, "registers": 3}
+SUBJECTS = {
+    "threads": 8,
+    "overlaps": 2,
+    "groups": 2,
+    "idioms": 4,
+    "transfers": 3,
+    "operations": 2,
+    "registers": 3,
+}
 """What a kernel may be about, and each subject's share of a sweep."""
 
 

@@ -84,7 +84,7 @@ class Plan(Choices):
         super().__init__(random)
         self.subject = subject
         self.features = {feature for feature in FEATURES if self.chance(40)}
-        self.walks_rows = self.chance({"threads": 25, "overlaps": 70, "groups": 0}[subject])
+        self.walks_rows = self.chance({"threads": 25, "overlaps": 70, "groups": 0, "idioms": 0}[subject])
         """Whether to favour loops that can run one lane at a time: each thread streams through its row."""
         if self.walks_rows:
             self.features -= {"warp", "atomic", "index"}

@@ -11,18 +11,16 @@ import re
 from tests.fuzz.evaluator import functions
 from tests.fuzz.evaluator.scalars import BF16, BOOL, F16, F32, I32, I64, U32, merged_type
 from tests.fuzz.generator.expressions import RELATIONS
-from tests.fuzz.generator.groups import Groups
+from tests.fuzz.generator.idioms import SYNC, Idioms
 from tests.fuzz.generator.indices import Term, operation, whole
 from tests.fuzz.generator.loops import indented
-
-SYNC = "pl.simt.syncthreads()"
 
 
 def words(lines):
     return set(re.findall(r"\w+", "\n".join(lines)))
 
 
-class Function(Groups):
+class Function(Idioms):
     """Writes one function. Each maker of statements gives lines of source."""
 
     def __init__(self, plan, budget, level=0):
@@ -66,6 +64,8 @@ class Function(Groups):
         plan, lines = self.plan, []
         if plan.subject == "groups":
             lines += self.cooperate()
+        elif plan.subject == "idioms":
+            lines += self.idiom()
         elif plan.subject == "overlaps":
             lines += plan.pick(list, self.declare)()
             walks = {self.overlapping_rows: 7, self.overlapping_ranges: 2, self.overlapping_strides: 3}
@@ -127,6 +127,8 @@ class Function(Groups):
             makers[self.grid_exchange] = 6 * (is_direct and self.depth == self.level == 0)
         if self.plan.subject == "overlaps" and self.has_effects and self.depth < 2:
             makers[self.overlapping_rows] = 5
+        if self.plan.subject == "idioms" and self.has_effects:
+            makers[self.idiom] = 25
         if "jump" in features:
             makers[self.jump] = 6 if self.may_jump else 2 * self.may_return
         if "barrier" in features and self.is_converged:
