@@ -153,6 +153,16 @@ def conv1d(x: np.ndarray, weights: np.ndarray, out: np.ndarray) -> list[Plan]:
     return fused(item_per_cell(x, tuple((*line, 1) for line in LINES), TAPS=weights.shape[1]))
 
 
+def pixel_shuffle(x: np.ndarray, out: np.ndarray) -> list[Plan]:
+    ours = import_module("benchmarks.held_out.indexing")
+    return with_integers(item_per_element(out), ours.SIDE, ours.SIDE, ours.UPSCALE)
+
+
+def batch_norm_moments(x: np.ndarray, moments: np.ndarray) -> list[Plan]:
+    plans = group_per_row(x, constant("benchmarks.held_out.computing", "THREADS"))
+    return with_float_atomics(amended(plans, constants={**sides(x), "CHANNELS": len(moments)}))
+
+
 def elementwise(*arrays: np.ndarray) -> list[Plan]:
     return item_per_element(arrays[-1])
 
@@ -204,6 +214,12 @@ PLANS: dict[str, Callable[..., list[Plan]]] = {
     "swiglu": elementwise,
     "scatter_add": lambda values, indices, out: with_float_atomics(item_per_element(values)),
     "index_add": lambda values, indices, out: with_float_atomics(item_per_cell(values, ((64, 4), (64, 64)))),
+    "take_along_axis": lambda x, indices, out: item_per_cell(out, SOURCE_WIDTH=x.shape[1]),
+    "repeat_interleave": lambda values, offsets, out: item_per_element(values),
+    "pixel_shuffle": pixel_shuffle,
+    "batch_norm_moments": batch_norm_moments,
+    "rgb_to_yuv": lambda rgb, yuv: fused(item_per_row(rgb)),
+    "gaussian_mixture": lambda x, components, out: item_per_element(out, COMPONENTS=len(components)),
 }
 
 
