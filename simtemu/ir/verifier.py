@@ -97,7 +97,10 @@ class _Verifier:
 
 
 def _precedes_jump(node: n.Set, body: n.Body, parent: n.Node | None) -> bool:
-    following = next((each for each in body[body.index(node) :] if not isinstance(each, n.Set)), None)
+    """Other `Set`s may come between, and so may the conversions of their values."""
+    following = next(
+        (each for each in body[body.index(node) :] if not isinstance(each, n.Set | n.Apply)), None
+    )
     if following is None:
         return isinstance(parent, n.Construct) and node.variable in parent.variables
     return isinstance(following, n.Leave | n.Loop)

@@ -1,6 +1,7 @@
 """simtemu and the evaluator give the same bits, or the same fault, on random kernels."""
 
 import ast
+import itertools
 import os
 import re
 from random import Random
@@ -13,6 +14,7 @@ from tests.fuzz.evaluator.outer import registers, tiles
 from tests.fuzz.generator.kernels import SUBJECTS, draft, generate
 from tests.fuzz.shrink import shrink
 from tests.fuzz.sweep import sweep
+from tests.support.optimizations import AVAILABLE, optimizations_used
 
 
 def assert_agrees(case, expected, modes):
@@ -42,6 +44,15 @@ def test_a_kernel_agrees_in_every_mode(subject):
 @pytest.mark.parametrize(("seed", "mode"), list(enumerate(MODES, start=1)))
 def test_more_kernels_agree_in_one_mode_each(subject, seed, mode):
     assert_agrees(*generate(Random(seed), subject), [mode])
+
+
+def test_the_generator_reaches_each_optimization():
+    # These seeds last reached them all. If the generator changes, the search only takes longer.
+    seeds = itertools.chain([135, 162, 170, 179, 180, 187, 188], range(1_000, 1_500))
+    with optimizations_used() as used:
+        for seed in itertools.takewhile(lambda _: not used >= AVAILABLE, seeds):
+            assert_agrees(*generate(Random(seed), "idioms"), ["specialized" if seed % 2 else "plain"])
+    assert used == AVAILABLE
 
 
 def test_the_generator_reaches_the_whole_language():

@@ -8,6 +8,7 @@ import pytest
 import simtemu
 from simtemu import errors
 from tests.support import assert_fault, indented, run, simt_kernel, tiled_kernel
+from tests.support.optimizations import expecting
 from tests.support.schedules import SCHEDULES, under_each_schedule
 from tests.support.snippets import assert_accepted, assert_refused
 
@@ -286,3 +287,34 @@ def test_the_largest_grid():
     for grid in (65535, (3, 85, 257)):
         kernel[grid, 2](out)
     assert set(np.unique(out)) == {2}
+
+
+def test_variables_outside_frames_survive_the_turns_of_other_warps():
+    body = """
+        v = tid * 1
+        for step in pl.range(4):
+            if (step + k) % 2 == 0:
+                v = v * 3 + tid
+                pl.simt.syncthreads()
+                if step == 2:
+                    break
+            else:
+                pl.simt.syncthreads()
+                v = v * v % 1001
+            if tid % 3 == 0:
+                v += 7
+            pl.simt.syncthreads()
+        out[tid] = v
+        """
+    out, tid = np.zeros(70, np.int64), np.arange(70)
+    launch = simt_kernel(body, out=out, k=np.int64(0))[1, 70]
+    with expecting("unframed variables"):
+        for k in (0, 1):
+            v = tid
+            for step in range(4):
+                v = v * v % 1001 if (step + k) % 2 else v * 3 + tid
+                if (step, k) == (2, 0):
+                    break
+                v = v + 7 * (tid % 3 == 0)
+            launch(out, k)
+            assert (out == v).all()

@@ -7,6 +7,7 @@ import simtemu
 from simtemu.ir import nodes
 from simtemu.ir.printer import show
 from tests import support
+from tests.support.optimizations import MASKS, active, expecting, fault_of
 
 COPY = "for c in pl.range(70):\n    out[tid, c] = x[tid, c] + c  # <-"
 RAGGED_SUM = "total = 0\nfor c in pl.range(tid):\n    total += x[tid, c]  # <-\nout[tid, 0] = total"
@@ -110,3 +111,41 @@ def test_overlapping_rows_in_other_spellings(body):
     out = np.zeros(40 * 200, np.int64)
     support.run(body, out=out, starts=np.arange(32) * 8)
     assert (out == lock_step(8, 20)).all()
+
+
+BAGS = """
+    bag, total = tid // {width}, 0
+    if (mask >> (tid & 31)) & 1 == 1:
+        for entry in pl.range(offsets[bag], offsets[bag + 1]):
+            total = total * 3 + x[entry, tid % {width}] + bag + tid  # <-
+            {extra}
+    out[tid] = total
+    """
+
+
+@pytest.mark.parametrize(
+    ("width", "extra", "is_grouped"),
+    [
+        (16, "", True),
+        (8, "", True),
+        (4, "", False),
+        (12, "", False),
+        (8, "out[tid] = entry", False),
+        (8, "total += pl.simt.warp_any(total < 0)", False),
+    ],
+)
+def test_lanes_that_share_a_row_take_turns_as_a_group(width, extra, is_grouped):
+    offsets = np.cumsum([0, 3, 0, 5, 1, 2, 7, 0, 4, 1, 1, 2], dtype=np.int32)
+    x, out = np.arange(26 * width).reshape(26, width), np.zeros(44, np.int64)
+    body = BAGS.format(width=width, extra=extra)
+    launch = support.simt_kernel(body, x=x, offsets=offsets, out=out, mask=np.int64(0))[1, 44]
+    sums = [0] * 44
+    for tid in range(44):
+        for entry in range(offsets[tid // width], offsets[tid // width + 1]):
+            sums[tid] = sums[tid] * 3 + x[entry, tid % width] + tid // width + tid
+    with expecting("lane groups", is_grouped):
+        for mask in MASKS:
+            launch(x, offsets, out, mask)
+            assert (out == sums * active(mask, 44)).all(), hex(mask)
+    offsets[2:] = 27
+    assert fault_of(launch, x, offsets, out, 2**32 - 1 - 2**width).thread == width + 1

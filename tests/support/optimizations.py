@@ -1,9 +1,12 @@
 """Finds out which optimisations a compilation uses, and compares a kernel with and without them."""
 
 import contextlib
+import ctypes
 import functools
+import mmap
 from unittest import mock
 
+import numpy as np
 import pytest
 
 import simtemu
@@ -18,6 +21,9 @@ from tests.support import kernels
 
 PERMUTING = {"windows", "small table", "exchange load", "exchange store"}
 """These need AVX2."""
+MASKS = [2**32 - 1, 1, 2**31, 0x7F0, 0xFF00, 0x1FF8, 2**32 - 2, 2**31 - 1, 0xAAAAAAAA, 0x00FF00FF, 0x9E3779B8]
+"""A whole warp, single lanes, runs of 7, 8, 10 and 31, and lanes that are not adjacent."""
+IF_ACTIVE = "if (mask >> (tid & 31)) & 1 == 1:"
 
 
 def _always(*_):
@@ -110,3 +116,21 @@ def fault_of(launch, *arguments, **keywords):
     assert str(faults[0]) == str(faults[1])
     assert kernels.is_marked(caught.value.filename, caught.value.line), str(caught.value)
     return caught.value
+
+
+def active(mask, threads=32):
+    """Which threads pass `IF_ACTIVE`."""
+    return np.array([mask >> thread % 32 & 1 for thread in range(threads)], bool)
+
+
+def against_guard_page(array, at_end=True):
+    """A copy with an unreadable page right after it, or right before it, so that any stray read crashes."""
+    page = mmap.PAGESIZE
+    room = -(-array.nbytes // page) * page
+    memory = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
+    for start in (0, page + room):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + start), page, 0) == 0
+    start = page + (room - array.nbytes) * at_end
+    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
