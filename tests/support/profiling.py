@@ -1,7 +1,10 @@
 """Helpers of the profiler's and the tracer's tests. A comment such as `# @name` labels a line."""
 
+import dataclasses
 import linecache
 import re
+
+import numpy as np
 
 import simtemu
 
@@ -24,3 +27,27 @@ def profile_of(function, *arguments, **keywords):
 def launch_of(function, *arguments, **keywords):
     (launch,) = profile_of(function, *arguments, **keywords).launches
     return launch
+
+
+def kernel_of(function, *arguments, **keywords):
+    """Its counts and findings, which must be the same on one worker and on two."""
+    kernels = []
+    for workers in (1, 2):
+        copies = {
+            name: each.copy() if isinstance(each, np.ndarray) else each for name, each in keywords.items()
+        }
+        with simtemu.options(workers=workers):
+            kernels += profile_of(function, *arguments, **copies).kernels
+    first, second = (
+        (
+            [dataclasses.astuple(line)[1:] for line in each.lines],
+            [finding.message for finding in each.findings],
+        )
+        for each in kernels
+    )
+    assert first == second
+    return kernels[0]
+
+
+def counted(kernel, counter):
+    return {label(line): getattr(line, counter) for line in kernel.lines if getattr(line, counter)}

@@ -6,6 +6,9 @@ to 45 are a signed offset, and bit 46 says that the result is signed.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir.types import FP16, FP32, HF8, INT32, INT64, UINT32, DType
 from simtemu.numerics import atomics, casts
@@ -35,9 +38,7 @@ def drain(
     """`out` is strided, or with `is_blocked` NZ. The scale is one word, or a row with one for each column."""
     code, block = out.code, BLOCK_BYTES // out.dtype.size
     width = min(block, STRIP) if is_blocked else STRIP
-    with code.count(m) as row, code.count(n, width) as column:
-        x = accumulator.at(column / STRIP, row * STRIP + column % STRIP).load(accumulator.dtype, width)
-        words = scale.at(0, column).load(INT64, width) if isinstance(scale, View) else scale
+    with each_strip(accumulator, m, n, scale, width) as (row, column, x, words):
         result = converted(scaled(x, words, has_relu), words, out.dtype)
         target, position = (
             (panel(out, column / block, block, m, n), column % block) if is_blocked else (out, column)
@@ -49,6 +50,22 @@ def drain(
             with code.count((n - column).min(width)) as lane:
                 addend = spilled.element(lane, out.dtype).load(out.dtype)
                 atomics.update_shared(ops.ADD, target.at(row, position + lane), addend)
+
+
+@contextmanager
+def each_strip(
+    accumulator: View, m: Lanes, n: Lanes, scale: View | Lanes | None, width: int
+) -> Iterator[tuple[Lanes, Lanes, Lanes, Lanes | None]]:
+    """Yields a row, a column, the `width` sums from there on, and their scale words."""
+    with accumulator.code.count(m) as row, accumulator.code.count(n, width) as column:
+        x = accumulator.at(column / STRIP, row * STRIP + column % STRIP).load(accumulator.dtype, width)
+        yield row, column, x, scale.at(0, column).load(INT64, width) if isinstance(scale, View) else scale
+
+
+def offset_and_lowest(words: Lanes) -> tuple[Lanes, Lanes]:
+    """For an 8-bit integer result, as INT32."""
+    offset = (words << 64 - _OFFSET_BIT - _OFFSET_WIDTH >> 64 - _OFFSET_WIDTH).to(INT32)
+    return offset, (words >> SIGNED_BIT & 1).to(INT32) * -128
 
 
 def scaled(x: Lanes, words: Lanes | None, has_relu: bool) -> Lanes:
@@ -63,8 +80,7 @@ def converted(y: Lanes, words: Lanes | None, dtype: DType) -> Lanes:
     if dtype is y.dtype:
         return y
     if words is not None and dtype.is_integer:
-        offset = (words << 64 - _OFFSET_BIT - _OFFSET_WIDTH >> 64 - _OFFSET_WIDTH).to(INT32)
-        lowest = (words >> SIGNED_BIT & 1).to(INT32) * -128
+        offset, lowest = offset_and_lowest(words)
         return (
             (casts.convert(y, INT32, "RINT").clamp(-256, 255) + offset).clamp(lowest, lowest + 255).to(dtype)
         )

@@ -127,10 +127,12 @@ class Measurement:
     def highest(self, expression: Expression, slot: str) -> int:
         return max(self._totals[site.slots[slot]] for site in expression.sites)
 
-    def first_thread(self, expression: Expression, counter: str) -> tuple[int, int | None]:
-        """The lowest block and thread that had a damaged value of this kind. There must be one."""
-        block, thread = divmod(LATEST - self.highest(expression, f"first of {counter}"), MAX_THREADS)
-        return block, thread if self.function.is_simt else None
+    def first_thread(self, expression: Expression, counter: str) -> tuple[int, int | None, str | None]:
+        """The lowest block, thread and core that had a damaged value of this kind. There must be one."""
+        rest, thread = divmod(LATEST - self.highest(expression, f"first of {counter}"), MAX_THREADS)
+        block, core = divmod(rest, n.MOST_CORES)
+        cores = self.function.cores
+        return block, thread if self.function.is_simt else None, cores[core] if len(cores) > 1 else None
 
     def per_thread(self, counter: str) -> Counts:
         if counter not in self.function.thread_counters:

@@ -64,6 +64,8 @@ class ProfileFinding:
     block: int | None = None
     """With `thread`, where to look: the first with a damaged value, or the busiest."""
     thread: int | None = None
+    core: str | None = None
+    """In a block of three cores, the one that had the damaged value."""
 
     @property
     def filename(self) -> str:
@@ -97,8 +99,9 @@ def findings(kernel: KernelMeasurement) -> list[ProfileFinding]:
     return damage + [each for group in waste for each in sorted(group, key=lambda finding: -finding.cost)]
 
 
-def who(block: int, thread: int | None) -> str:
-    return f"block {block}" if thread is None else f"thread {thread} of block {block}"
+def who(block: int, thread: int | None, core: str | None = None) -> str:
+    place = f"block {block}" if core is None else f"core {core} of block {block}"
+    return place if thread is None else f"thread {thread} of {place}"
 
 
 def _worthwhile(measurement: Measurement) -> Iterator[ProfileFinding]:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
+from simtemu.ir.enums import PipeType
 from simtemu.ir.operations import operation_of
 from simtemu.ir.program import Program, analysis, walk
-from simtemu.ir.types import BOOL, UINT8, DType
+from simtemu.ir.types import BOOL, HF8, UINT8, DType
 from simtemu.numerics import operations as ops
 from simtemu.numerics import warp
 from simtemu.numerics.registers import converting
@@ -62,12 +63,13 @@ class Site:
 class FunctionPlan:
     """The counters of one SIMT function, which may be launched from several places.
 
-    Outer code, with its register functions, has such a plan too. It runs as one thread for each block.
+    Outer code, with its register functions, has such a plan too. It counts as one thread for each block.
     """
 
-    def __init__(self, name: str, number: int, is_simt: bool = True) -> None:
+    def __init__(self, name: str, number: int, cores: tuple[str, ...], is_simt: bool = True) -> None:
         self.name = name
         self.number = number
+        self.cores = cores
         self.is_simt = is_simt
         self.threads = 0
         self.sites: dict[n.Node, Site] = {}
@@ -119,7 +121,7 @@ class FunctionPlan:
                 self._extend_chain(node, expression)
             for inner in () if isinstance(node, n.Launch) else node.bodies():
                 self._add_body(inner, (*within, node))
-            if node.bodies() or isinstance(node, n.Barrier | n.Sync):
+            if node.bodies() or isinstance(node, n.Barrier | n.Sync | n.Signal | n.GiveWay):
                 basic_block = None
 
     def _extend_chain(self, node: n.Apply, expression: set[n.Node]) -> None:
@@ -151,8 +153,8 @@ class FunctionPlan:
 
 class ProfilerPlan:
     def __init__(self, program: Program) -> None:
-        self.name = program.name
-        outer = FunctionPlan(program.name, 0, is_simt=False)
+        self.name, self.cores = program.name, program.cores
+        outer = FunctionPlan(program.name, 0, self.cores, is_simt=False)
         outer.add(program.body, 1)
         self.functions = [outer] if outer.sites else []
         self.running: dict[n.Launch | None, FunctionPlan] = {None: outer}
@@ -162,7 +164,7 @@ class ProfilerPlan:
             # Two functions may share a name, but not a first statement too.
             start = next((str(node.at) for node in walk(launch.body) if isinstance(node, n.Statement)), None)
             if (launch.name, start) not in known:
-                known[launch.name, start] = FunctionPlan(launch.name, len(self.functions))
+                known[launch.name, start] = FunctionPlan(launch.name, len(self.functions), self.cores)
                 self.functions.append(known[launch.name, start])
             self.running[launch] = known[launch.name, start]
             self.running[launch].add(launch.body, launch.threads)
@@ -181,11 +183,23 @@ def inputs_of(node: n.TileOperation) -> list[n.Region]:
     return [region for region in node.regions if region.effect is not n.Effect.WRITE]
 
 
+def is_product(node: n.TileOperation) -> bool:
+    """If so, its scalars are m, k and n."""
+    return node.pipe is PipeType.M
+
+
+def is_fixpipe(node: n.TileOperation) -> bool:
+    return node.pipe is PipeType.FIX and any(region.buffer.space is spaces.ACC for region in node.regions)
+
+
 def _is_simt_cast(node: n.Node) -> bool:
     return isinstance(node, n.Apply) and node.written and node.operation is ops.CAST
 
 
 def _cast_types(node: n.Node) -> CastTypes | None:
+    if isinstance(node, n.TileOperation) and is_fixpipe(node):
+        target, source = (region.dtype for region in node.regions[:2])
+        return None if source is target else CastTypes(source, target, "ROUND" if target is HF8 else "RINT")
     if isinstance(node, n.TileOperation) and node.operation.converts:
         # A region of 4-bit elements holds bytes, and the routine's `dtype` says what is in them.
         packed = node.options.get("dtype")
@@ -240,8 +254,15 @@ def _tile_slot_names(node: n.TileOperation) -> tuple[str, ...]:
         names.append("transfer_bytes")
     if output_of(node).effect is n.Effect.ATOMIC:
         names += _CONTENTION
+    if is_product(node):
+        names.append("multiply_adds")
+    return (*names, *_NONFINITE) if _may_make_nonfinite(node) else tuple(names)
+
+
+def _may_make_nonfinite(node: n.TileOperation) -> bool:
+    out = output_of(node)
+    if is_fixpipe(node):
+        is_scaled = len(node.order) > len("rrss")
+        return not out.dtype.is_integer and (is_scaled or out.effect is n.Effect.ATOMIC)
     # Routines that only move elements see them as integers. A plain conversion's results are its losses.
-    inputs = inputs_of(node)
-    if output_of(node).dtype.is_float and len(inputs) > node.operation.converts:
-        names += _NONFINITE
-    return tuple(names)
+    return out.dtype.is_float and len(inputs_of(node)) > node.operation.converts

@@ -9,34 +9,10 @@ import pytest
 
 import simtemu
 from tests.support import outer, run
-from tests.support.profiling import label, labelled, profile_of
+from tests.support.profiling import counted, kernel_of, label, labelled, profile_of
 
 LOSSES = ("inexact", "overflows", "underflows", "nans")
 BLOCKS = 3
-
-
-def kernel_of(function, *arguments, **keywords):
-    """Its counts and findings, which must be the same on one worker and on two."""
-    kernels = []
-    for workers in (1, 2):
-        copies = {
-            name: each.copy() if isinstance(each, np.ndarray) else each for name, each in keywords.items()
-        }
-        with simtemu.options(workers=workers):
-            kernels += profile_of(function, *arguments, **copies).kernels
-    first, second = (
-        (
-            [dataclasses.astuple(line)[1:] for line in each.lines],
-            [finding.message for finding in each.findings],
-        )
-        for each in kernels
-    )
-    assert first == second
-    return kernels[0]
-
-
-def counted(kernel, counter):
-    return {label(line): getattr(line, counter) for line in kernel.lines if getattr(line, counter)}
 
 
 MIXED = """

@@ -127,7 +127,13 @@ def test_json_holds_every_count(tmp_path):
                 "lines": [dataclasses.asdict(line) for line in launch.lines],
                 "totals": profile.kernels[0].totals,
                 "findings": [
-                    {"kind": "idle-lanes", "filename": filename, "line": line, "message": finding.message}
+                    {
+                        "kind": "idle-lanes",
+                        "filename": filename,
+                        "line": line,
+                        "message": finding.message,
+                        "core": None,
+                    }
                     for line, finding in zip((4, 5), profile.findings, strict=True)
                 ],
                 "fault": None,

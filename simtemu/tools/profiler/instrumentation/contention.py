@@ -20,8 +20,8 @@ from simtemu.runtime.tooling import Run
 from simtemu.tools.profiler.instrumentation.slots import Layout, Slots
 from simtemu.tools.profiler.instrumentation.threads import Counts, increase, keep_highest
 
-# An entry, from its low bits up: the number of updates, the warp, and the block.
-_COUNT_BITS, _WARP_BITS = 39, 7
+# An entry, from its low bits up: the number of updates, the warp, and the block and core.
+_COUNT_BITS, _WARP_BITS = 37, 7
 _SEVERAL_WARPS = (1 << _WARP_BITS) - 1
 _MOST_ENTRIES = 1 << 26
 
@@ -39,7 +39,7 @@ def new_tables(run: Run, buffer: n.Buffer) -> Counts:
 
 def enter(place: Place, slots: Slots, buffer: n.Buffer, offset: Lanes) -> None:
     element = (place.lanes(buffer.address) >> (buffer.dtype.size.bit_length() - 1)) + offset
-    arguments = element, place.block << _WARP_BITS | place.warp, slots.start
+    arguments = element, place.block * n.MOST_CORES + place.core << _WARP_BITS | place.warp, slots.start
     place.code.call_outlined(
         _enter, None, *arguments, layout=slots.layout, is_on_chip=buffer.space.is_on_chip
     )
@@ -51,7 +51,7 @@ def _enter(element: Lanes, warp: Lanes, site: Pointer, *, layout: Layout, is_on_
 
     def decoded(word: Lanes) -> tuple[Lanes, Lanes]:
         owner, count = word >> _COUNT_BITS, word & (1 << _COUNT_BITS) - 1
-        if is_on_chip:  # An earlier block left its entries behind, and had a tile of its own.
+        if is_on_chip:  # Another block or core left its entries behind, and had a tile of its own.
             count = where(owner >> _WARP_BITS == warp >> _WARP_BITS, count, 0)
         return owner, count
 

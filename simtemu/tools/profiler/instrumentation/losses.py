@@ -33,7 +33,7 @@ def count_in_warp(
     layout: Layout,
     counters: Mapping[str, int],
 ) -> None:
-    for loss, lanes in _losses(operand, result, mode).items():
+    for loss, lanes in losses_of(operand, result, mode).items():
         lost = lanes.view(UINT32) & mask
         with Code.of(mask).when(lost != 0):
             Slots(site, layout).note(loss, count_bits(lost), first_thread + lowest_bit(lost).to(INT64))
@@ -60,7 +60,9 @@ def count_in_register(
     increase(slots["casts"], count_true(converting.sources(ones, mask, part, dtype).bits != 0))
     # The results lie where a conversion back would read them.
     result = converting.sources(converted, mask.like(1).broadcast(mask.width), part, x.dtype)
-    for loss, lanes in _losses(operand, result, mode, casts.integers_clamp(ctrl, saturate.to(BOOL))).items():
+    for loss, lanes in losses_of(
+        operand, result, mode, casts.integers_clamp(ctrl, saturate.to(BOOL))
+    ).items():
         slots.note(loss, count_true(lanes), thread)
 
 
@@ -102,13 +104,13 @@ class _Rehearsal(View):
     ) -> None:
         active = first_lanes(count, operand.width)
         increase(self.slots["casts"], count.min(operand.width))
-        for loss, lanes in _losses(operand, result, mode, clamps).items():
+        for loss, lanes in losses_of(operand, result, mode, clamps).items():
             self.slots.note(loss, count_true(lanes & active), self.thread)
         if "nonfinite" in self.slots.layout:
             increase(self.made, count_true(is_nonfinite(result) & ~is_nonfinite(operand) & active))
 
 
-def _losses(operand: Lanes, result: Lanes, mode: str, clamps: Flag = False) -> dict[str, Lanes]:
+def losses_of(operand: Lanes, result: Lanes, mode: str, clamps: Flag = False) -> dict[str, Lanes]:
     """A BOOL for each kind of loss that this conversion can have."""
     low, high = (-8, 7) if result.dtype is INT4 else (result.dtype.lowest, result.dtype.highest)
     operand, result = (x.view(INT8) << 4 >> 4 if x.dtype is INT4 else x for x in (operand, result))

@@ -14,9 +14,10 @@ from simtemu.codegen.code import Code, lowest_bit
 from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir import nodes as n
 from simtemu.ir.operations import operation_of
-from simtemu.ir.types import BOOL, FP32, INT16, INT64, UINT8, UINT32, UINT64, WARP_SIZE, integer
+from simtemu.ir.types import BOOL, FP32, HF8, INT16, INT64, UINT8, UINT32, UINT64, WARP_SIZE, integer
 from simtemu.lowering.events import Place
 from simtemu.numerics.formats import FORMATS
+from simtemu.numerics.odd_formats import from_hif8
 from simtemu.numerics.registers import lanewise
 from simtemu.numerics.tiles.views import WIDTH, View, first_lanes
 from simtemu.numerics.warp import blend, count_bits
@@ -27,6 +28,8 @@ _SUMMED_TO = 8
 
 
 def is_nonfinite(x: Lanes) -> Lanes:
+    if x.dtype is HF8:
+        return is_nonfinite(from_hif8(x))
     if x.dtype not in FORMATS:
         return x.code.lanes(False, BOOL)
     format = FORMATS[x.dtype]

@@ -6,27 +6,25 @@ from simtemu.codegen.code import Pointer, lowest_bit
 from simtemu.codegen.lanes import Lanes, where
 from simtemu.codegen.records import WORD, Record, Word
 from simtemu.ir import nodes as n
-from simtemu.ir import spaces
 from simtemu.ir.program import Program
-from simtemu.ir.types import BOOL, INT32, INT64, MAX_THREADS, UINT8, WARP_SIZE, warps_of
+from simtemu.ir.types import BOOL, INT32, INT64, MAX_THREADS, WARP_SIZE, warps_of
 from simtemu.lowering.events import Observer, Place
-from simtemu.numerics.formats import FORMATS
-from simtemu.numerics.tiles import views
-from simtemu.numerics.tiles.views import View
 from simtemu.numerics.warp import count_bits
-from simtemu.tools.profiler.instrumentation import accesses, contention, losses, nonfinite, threads
+from simtemu.tools.profiler.instrumentation import accesses, contention, losses, nonfinite, threads, tiles
 from simtemu.tools.profiler.instrumentation.memory import FunctionState, slots_per_worker
 from simtemu.tools.profiler.instrumentation.slots import Slots
 from simtemu.tools.profiler.instrumentation.threads import BlockSummary, WarpRecord, increase, keep_highest
-from simtemu.tools.profiler.plan import FIRST_USE, LATEST, FunctionPlan, Site, inputs_of, output_of, plan_of
+from simtemu.tools.profiler.plan import FIRST_USE, LATEST, FunctionPlan, Site, plan_of
 
 
 class _BlockScratch(Record):
-    """Begins a block's scratch bytes. A `_FunctionScratch` for each function follows, and then the taints."""
+    """Begins the scratch bytes. A `_FunctionScratch` for each function follows, and then those of `tiles`.
+
+    The cores of a block count together, in the records of its first core.
+    """
 
     launches_begun = Word()
-    overflowed = Word()
-    """The infs and NaNs that the current tile operation's conversions make, which are not `nonfinite`."""
+    running_cores = Word()
 
 
 class _FunctionScratch(Record):
@@ -46,16 +44,16 @@ class ProfilerObserver(Observer):
 
     def __init__(self, program: Program) -> None:
         self._plan = plan = plan_of(program)
-        self._taints = _BlockScratch.SIZE + len(plan.functions) * _FunctionScratch.SIZE
+        self._tiles = _BlockScratch.SIZE + len(plan.functions) * _FunctionScratch.SIZE
         sites = plan.running[None].sites
         has_taints = any(
             isinstance(node, n.TileOperation) and "nonfinite" in sites[node].slots for node in sites
         )
-        # A byte for each element of a result, which takes at least 2 bytes on chip.
-        self.scratch_size = self._taints + has_taints * (max(program.sizes.values()) // 2 + views.SLACK)
+        self.scratch_size = self._tiles + has_taints * tiles.scratch_size(program)
 
     def begin_block(self, place: Place) -> None:
-        _BlockScratch.of(place.tool_scratch(self)).launches_begun = 0
+        block = self._block(place)
+        block.launches_begun, block.running_cores = 0, len(self._plan.cores)
         for function in self._plan.functions:
             place.code.call_outlined(
                 _begin_function,
@@ -68,10 +66,14 @@ class ProfilerObserver(Observer):
                 warps=warps_of(function.threads),
             )
 
+    def on_fault(self, place: Place) -> None:
+        self._block(place).running_cores = 1
+
     def end_block(self, place: Place) -> None:
+        self._block(place).running_cores -= 1
         for function in self._plan.functions:
             scratch = self._scratch(place, function)
-            with place.code.when(scratch.summaries != 0):
+            with place.code.when((scratch.summaries != 0) & (self._block(place).running_cores == 0)):
                 place.code.call_shared(
                     threads.summarize,
                     None,
@@ -81,10 +83,7 @@ class ProfilerObserver(Observer):
                 )
 
     def begin_launch(self, place: Place, node: n.Launch) -> None:
-        block, slots = (
-            _BlockScratch.of(place.tool_scratch(self)),
-            self._scratch(place, self._plan.running[node]).slots,
-        )
+        block, slots = self._block(place), self._scratch(place, self._plan.running[node]).slots
         moment = (place.block << 44) + block.launches_begun
         keep_highest(Pointer.at(slots).element(FIRST_USE, INT64), LATEST - moment)
         block.launches_begun += 1
@@ -157,50 +156,16 @@ class ProfilerObserver(Observer):
                     nonfinite.count_in_warp(place, slots, _thread(place), place.lanes(node), tainted)
 
     def before_tile_operation(self, place: Place, node: n.TileOperation) -> None:
-        """The inputs are looked at now, since the operation may overwrite them."""
-        if not (slots := self._arrive(place, node)):
-            return
-        overflowed = place.code.lanes(0, INT64)
-        if "casts" in slots.layout:
-            regions, scalars = map(place.view, node.regions), map(place.lanes, node.scalars)
-            view, *operands = (next(regions) if kind == "r" else next(scalars) for kind in node.order)
-            overflowed = views.call(
-                losses.count_in_tile,
-                *(view, _thread(place), slots.start, *operands),
-                converter=node.operation,
-                options=node.options,
-                layout=slots.layout,
-            )
-        if "nonfinite" in slots.layout:
-            _BlockScratch.of(place.tool_scratch(self)).overflowed = overflowed
-            tainted, out = self._tainted(place, node), output_of(node)
-            tainted.start.fill(0, tainted.rows.max(0) * tainted.columns.max(0))
-            for region in inputs_of(node):
-                if region.dtype in FORMATS:
-                    is_elementwise = region.is_elementwise or out.effect is n.Effect.ATOMIC
-                    views.call(
-                        nonfinite.taint_tile, place.view(region), tainted, is_elementwise=is_elementwise
-                    )
+        if slots := self._arrive(place, node):
+            tiles.TileCounting(
+                place, node, slots, _thread(place), place.tool_scratch(self) + self._tiles
+            ).before()
 
     def on_tile_operation(self, place: Place, node: n.TileOperation) -> None:
-        if not (slots := self._arrive(place, node)):
-            return
-        out = output_of(node)
-        for region in node.regions:
-            if region.buffer.space is spaces.GM:
-                rows, columns = (place.lanes(length).max(0) for length in region.extent)
-                increase(slots["transfer_bytes"], rows * columns * region.dtype.size)
-        if "table" in slots.layout:
-            contention.enter(place, slots, out.buffer, place.lanes(out.offset))
-        if "nonfinite" in slots.layout:
-            with place.code.when(~nonfinite.any_nonfinite(place.code, [*map(place.lanes, node.scalars)])):
-                made = views.call(nonfinite.count_untainted, place.view(out), self._tainted(place, node))
-                overflowed = _BlockScratch.of(place.tool_scratch(self)).overflowed
-                slots.note("nonfinite", (made - overflowed).max(0), _thread(place))
-
-    def _tainted(self, place: Place, node: n.TileOperation) -> View:
-        rows, columns = map(place.lanes, output_of(node).extent)
-        return View(place.tool_scratch(self) + self._taints, UINT8, rows, columns, columns, rows.like(1))
+        if slots := self._arrive(place, node):
+            tiles.TileCounting(
+                place, node, slots, _thread(place), place.tool_scratch(self) + self._tiles
+            ).after()
 
     def _arrive(self, place: Place, node: n.Node) -> Slots | None:
         """Count the basic block that the node leads, if any. Returns the node's own slots, if it has any."""
@@ -227,12 +192,15 @@ class ProfilerObserver(Observer):
 
     def _scratch(self, place: Place, function: FunctionPlan) -> _FunctionScratch:
         offset = _BlockScratch.SIZE + function.number * _FunctionScratch.SIZE
-        return _FunctionScratch.of(place.tool_scratch(self) + offset)
+        return _FunctionScratch.of(self._block(place) + offset)
+
+    def _block(self, place: Place) -> _BlockScratch:
+        return _BlockScratch.of(place.tool_scratch(self, core=0))
 
 
 def _thread(place: Place) -> Lanes:
     """The warp's first thread, as a key that orders all the threads of the grid."""
-    return place.block * MAX_THREADS + place.warp * WARP_SIZE
+    return (place.block * n.MOST_CORES + place.core) * MAX_THREADS + place.warp * WARP_SIZE
 
 
 def _begin_function(

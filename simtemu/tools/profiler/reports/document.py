@@ -32,7 +32,9 @@ def render(kernels: Sequence[KernelMeasurement]) -> str:
 
 def _kernel(kernel: KernelMeasurement) -> dict[str, object]:
     def record(source: object, *more: str) -> dict[str, object]:
-        return {name: getattr(source, name) for name in ("kind", "filename", "line", "message", *more)}
+        return {
+            name: getattr(source, name) for name in ("kind", "filename", "line", "message", "core", *more)
+        }
 
     return {
         "name": kernel.plan.name,
