@@ -1,4 +1,8 @@
-"""Keeps a stack of mirrors in step with the native thread that is being followed."""
+"""Keeps a stack of mirrors in step with the native thread that is being followed.
+
+A chosen thread may exist on several cores of its block. While one core waits, the mirrors of the next are
+stacked on its own, so `next` over the wait lets the other cores catch up, and their breakpoints still fire.
+"""
 
 from __future__ import annotations
 
@@ -10,18 +14,19 @@ from types import FunctionType
 import numpy as np
 from numpy.typing import NDArray
 
-from simtemu.errors import Location, printable
+from simtemu.errors import KernelFault, Location, printable
 from simtemu.ir import nodes as n
 from simtemu.ir.types import WARP_SIZE
 from simtemu.runtime.tooling import Run
 from simtemu.tools.debugger.instrumentation.variables import InlinedCall
 from simtemu.tools.debugger.mirror import Channel, MirrorFrame, mirror_of
-from simtemu.tools.debugger.selection import who
+from simtemu.tools.debugger.selection import core_name, who
 from simtemu.tools.debugger.variables import BlockVariables, captured_by
 
 
 @dataclass
 class _Activation:
+    core: int
     call: InlinedCall
     mirror: MirrorFrame
     time: int
@@ -34,7 +39,8 @@ class Follower:
 
     def __init__(self, run: Run, channel: Channel, state: NDArray[np.void]) -> None:
         self._program, self._channel, self._state = run.program, channel, state
-        self._variables = BlockVariables(run)
+        self._of_cores = [BlockVariables(run) for _ in run.program.cores]
+        self._core = 0
         self._mirrors: dict[InlinedCall, FunctionType] = {}
         self._stack: list[_Activation] = []
         self._is_pinned = self._opens_hook = self._returns_to_outer_code = False
@@ -45,33 +51,55 @@ class Follower:
         self._is_pinned, self._opens_hook = True, opens_hook
         self._follow((block, thread))
 
-    def let_go(self) -> None:
-        while self._stack:
+    def is_at(self, fault: KernelFault) -> bool:
+        """Whether the innermost mirrors are those of the thread that faulted."""
+        core = core_name(self._program, self._stack[-1].core) if self._stack else None
+        return (self._place, core) == ((fault.block, fault.thread), fault.core)
+
+    def let_go(self, keep: int = 0) -> None:
+        while len(self._stack) > keep:
             self._stack.pop().mirror.vanish()
         self._returns_to_outer_code = False
         if not self._is_pinned:
             self._follow(None)
 
+    @property
+    def _variables(self) -> BlockVariables:
+        return self._of_cores[self._core]
+
+    @property
+    def _depth(self) -> int:
+        """The number of the running core's mirrors, which are the innermost."""
+        return sum(each.core == self._core for each in self._stack)
+
+    def _switch_to(self, core: int, scratch: int) -> None:
+        self._core = core
+        self._variables.look_at(scratch)
+        while self._depth and self._stack[-1].core != core:
+            self._stack.pop().mirror.finish(None, {})  # A debugger that is stepping here must see it return.
+
     def _follow(self, place: tuple[int, int | None] | None) -> None:
-        self.place = place
+        self._place = place
         block, self._thread = place or (-1, None)
         warp, lane = (-1, 0) if self._thread is None else divmod(self._thread, WARP_SIZE)
         self._state["block"], self._state["warp"], self._state["lanes"] = block, warp, 1 << lane
 
-    def on_stop(self, number: int, block: int, warp: int, mask: int, scratch: int) -> None:
+    def on_stop(self, number: int, block: int, core: int, warp: int, mask: int, scratch: int) -> None:
+        if self._stack and core != self._core and not self._is_pinned:
+            return
         node = self._program.nodes[number]
         if isinstance(node, n.Breakpoint):
             lanes = [lane for lane in range(WARP_SIZE) if mask >> lane & 1]
             for thread in [None] if warp < 0 else [warp * WARP_SIZE + lane for lane in lanes]:
                 # Other threads pass while a debugger is on one, so that its next step is its own.
-                if self.place in (None, (block, thread), (block, None)):
-                    self._returns_to_outer_code |= self.place == (block, None) and thread is not None
+                if self._place in (None, (block, thread), (block, None)):
+                    self._returns_to_outer_code |= self._place == (block, None) and thread is not None
                     self._follow((block, thread))
-                    self._variables.look_at(scratch)
+                    self._switch_to(core, scratch)
                     self._open_hook(node)
                     self._let_go_unless_traced()
             return
-        self._variables.look_at(scratch)
+        self._switch_to(core, scratch)
         if isinstance(node, n.Return):
             self._return(node)
         elif self._opens_hook:
@@ -98,28 +126,34 @@ class Follower:
         """A debugger that the hook starts stops at the next line that it sees, so show this one again."""
         self._enter_calls(node)
         self._channel.send(sys.breakpointhook)
-        assert self.place
-        self._tell(f"stopped {who(*self.place)} in `{self._program.name}`")
+        assert self._place
+        self._tell(
+            f"stopped {who(*self._place, core_name(self._program, self._core))} in `{self._program.name}`"
+        )
         self._go_to(node.at.line)
         self._stack[-1].statement = node.at
 
     def _enter_calls(self, node: n.Node) -> bool:
         """Start a mirror for each function around the node that has none yet. Say whether there was one."""
-        calls = self._variables.layout.call_of[node].path[len(self._stack) :]
+        calls = self._variables.layout.call_of[node].path[self._depth :]
         lines = [*(call.enter.caller.line for call in calls), node.at.line]
-        if calls and self._stack and self._stack[-1].mirror.line != lines[0]:
+        if calls and self._depth and self._stack[-1].mirror.line != lines[0]:
             self._go_to(lines[0])
         for call, line in zip(calls, lines[1:], strict=True):
             variables, time = self._variables.assigned(call, self._thread)
-            mirror = MirrorFrame(self._channel, self._mirror(call), captured_by(call) | variables, line)
-            self._stack.append(_Activation(call, mirror, time))
+            mirror = MirrorFrame(self._channel, self._mirror(call), self._constants(call) | variables, line)
+            self._stack.append(_Activation(self._core, call, mirror, time))
             self._undo_assignments()
         return bool(calls)
+
+    def _constants(self, call: InlinedCall) -> dict[str, object]:
+        core = core_name(self._program, self._core)
+        return captured_by(call) | ({"__core__": core} if core else {})
 
     def _mirror(self, call: InlinedCall) -> FunctionType:
         if call not in self._mirrors:
             parameters = dict.fromkeys(mark.name for mark in call.assignments if mark.at == call.enter.at)
-            names = dict.fromkeys([*(mark.name for mark in call.assignments), *captured_by(call)])
+            names = dict.fromkeys([*(mark.name for mark in call.assignments), *self._constants(call)])
             self._mirrors[call] = mirror_of(
                 call.enter.function, [*parameters], names, call.lines, self._channel
             )
@@ -136,15 +170,15 @@ class Follower:
 
     def _return(self, node: n.Return) -> None:
         call = self._variables.layout.call_of[node]
-        if self._stack and self._stack[-1].call is call:  # A function with no statement has no mirror.
+        if self._depth and self._stack[-1].call is call:  # A function with no statement has no mirror.
             changes = self._changes()
             self._stack.pop().mirror.finish(self._variables.value(node, self._thread), changes)
             self._undo_assignments()
-        if call.is_launched and self._returns_to_outer_code and self.place:
+        if call.is_launched and self._returns_to_outer_code and self._place:
             self._returns_to_outer_code = False
-            self._follow((self.place[0], None))
+            self._follow((self._place[0], None))
         elif call.is_launched:  # The mirrors of outer code were there only as the thread's callers.
-            self.let_go()
+            self.let_go(keep=len(self._stack) - self._depth)
 
     def _undo_assignments(self) -> None:
         for name in [name for each in self._stack for name in each.mirror.undo_assignments()]:

@@ -20,6 +20,7 @@ from simtemu.tools.debugger.instrumentation.variables import (
     VariableKeeper,
 )
 from simtemu.tools.debugger.mirror import renamed
+from simtemu.tools.debugger.selection import core_name
 from simtemu.tools.debugger.variables import BlockVariables, captured_by
 
 
@@ -29,18 +30,18 @@ class PostMortem(Tool):
     key = VariableKeeper.key
 
     def __init__(self) -> None:
-        self._faulted: dict[int, BlockVariables] = {}
+        self._faulted: dict[tuple[int, str | None], BlockVariables] = {}
 
     def observer(self, program: Program) -> VariableKeeper:
         return VariableKeeper(program)
 
     @contextmanager
     def watch(self, run: Run) -> Iterator[int]:
-        faulted: dict[int, BlockVariables] = {}
+        faulted: dict[tuple[int, str | None], BlockVariables] = {}
 
-        def on_fault(node: int, block: int, warp: int, mask: int, scratch: int) -> None:
-            faulted[block] = BlockVariables(run)
-            faulted[block].look_at(scratch, copy=True)
+        def on_fault(node: int, block: int, core: int, warp: int, mask: int, scratch: int) -> None:
+            variables = faulted[block, core_name(run.program, core)] = BlockVariables(run)
+            variables.look_at(scratch, copy=True)
 
         state, callback = np.zeros((), StopState.numpy_dtype()), StopCallback(on_fault)
         state["callback"] = ctypes.cast(callback, ctypes.c_void_p).value
@@ -49,7 +50,7 @@ class PostMortem(Tool):
 
     def frames(self, fault: KernelFault) -> TracebackType | None:
         """The kernel's calls that led to a fault, if its block was running when the launch ended."""
-        if (variables := self._faulted.get(fault.block)) is None:
+        if (variables := self._faulted.get((fault.block, fault.core))) is None:
             return None
         # A function that is inlined many times has the fault's place in each copy.
         calls = {

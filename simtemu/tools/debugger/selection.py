@@ -7,11 +7,18 @@ from numbers import Integral
 
 from simtemu.errors import InvalidType, InvalidVal, printable
 from simtemu.ir import nodes as n
+from simtemu.ir.program import Program
 from simtemu.runtime.tooling import Run
 
 
-def who(block: int, thread: int | None) -> str:
-    return f"outer code of block {block}" if thread is None else f"thread {thread} of block {block}"
+def who(block: int, thread: int | None, core: str | None = None) -> str:
+    place = f"core {core} of block {block}" if core else f"block {block}"
+    return f"outer code of {place}" if thread is None else f"thread {thread} of {place}"
+
+
+def core_name(program: Program, number: int) -> str | None:
+    """None in a block of one core."""
+    return program.cores[number] if len(program.cores) > 1 else None
 
 
 @dataclass(frozen=True)

@@ -166,9 +166,7 @@ class _DebugSession(Tool):
         error, follower = self._error, self._follower
         try:
             # The thread's own fault is raised in its frames. Any other would be misleading there.
-            is_own = (
-                isinstance(error, KernelFault) and follower and follower.place == (error.block, error.thread)
-            )
+            is_own = isinstance(error, KernelFault) and follower and follower.is_at(error)
             if follower and not is_own and not self._is_abandoned:
                 follower.let_go()
         except Abandoned:

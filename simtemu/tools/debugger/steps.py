@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -16,7 +17,8 @@ from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
 from simtemu.ir.spaces import Space
 from simtemu.tools.debugger.instrumentation.steps import logged_values
-from simtemu.tools.debugger.values import BoundValues, Concrete, decoded, element_type
+from simtemu.tools.debugger.selection import core_name
+from simtemu.tools.debugger.values import BoundValues, Concrete, Panels, decoded, element_type, panels_of
 
 KINDS = {n.Effect.READ: "load", n.Effect.WRITE: "store", n.Effect.ATOMIC: "atomic"}
 
@@ -30,6 +32,7 @@ class StepAccess:
     """Of the element, or of the first one of a register or a tile operation."""
     value: Concrete
     """What was loaded or stored. For a register or a tile operation it is an array."""
+    core: str | None
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Step:
     """What it assigned: for each name, and for each element as the source spells it."""
     kernel: str
     accesses: list[StepAccess]
+    core: str | None
+    """In a block of three cores, "cube", "vector0" or "vector1"."""
 
 
 @dataclass
@@ -49,6 +54,7 @@ class ListingLine:
     """A step, or the `def` line of a function that is given its arguments."""
 
     at: Location
+    core: str | None
     is_step: bool
     values: dict[str, Concrete] = field(default_factory=dict)
     accesses: list[tuple[Location, StepAccess]] = field(default_factory=list)
@@ -60,9 +66,12 @@ class _ArrayLayout(NamedTuple):
     addresses: range
     strides: list[int]
     dtype: np.dtype[np.generic]
+    panels: Panels | None = None
 
     def index_of(self, address: int) -> tuple[int, ...]:
         index, rest = [0] * len(self.strides), address - self.addresses.start
+        if self.panels:
+            return self.panels.index_of(rest // self.dtype.itemsize)
         # Axes of equal stride are all of length 1, but for the first of them.
         for axis in sorted(range(len(index)), key=lambda axis: -self.strides[axis]):
             if self.strides[axis] > 0:
@@ -72,16 +81,20 @@ class _ArrayLayout(NamedTuple):
 
 class LogReader:
     def __init__(self, program: Program, log: bytes) -> None:
-        self._nodes, self._log, self._position = program.nodes, log, 0
+        self._program, self._log, self._position = program, log, 0
+        self._core: str | None = None
+        """The core that wrote the last record."""
         self._layouts: dict[tuple[str, Space], dict[int, _ArrayLayout]] = {}
         """By name and then by address, oldest first."""
 
     def lines(self) -> list[ListingLine]:
         lines: list[ListingLine] = []
-        running: list[ListingLine] = []  # The present line of each function that has not returned.
+        stacks: dict[str | None, list[ListingLine]] = {}
         for node, values in self._records():
+            # The present line of each function that has not returned.
+            running = stacks.setdefault(self._core, [])
             if isinstance(node, n.Enter):
-                running.append(ListingLine(node.at, is_step=False))
+                running.append(ListingLine(node.at, self._core, is_step=False))
                 lines.append(running[-1])
             elif isinstance(node, n.Return):
                 running.pop()
@@ -100,7 +113,8 @@ class LogReader:
 
     def _records(self) -> Iterator[tuple[n.Node, list[Concrete]]]:
         while self._position < len(self._log):
-            node = self._nodes[int.from_bytes(self._log[self._position : self._position + WORD], "little")]
+            number, core = struct.unpack_from("<II", self._log, self._position)
+            node, self._core = self._program.nodes[number], core_name(self._program, core)
             self._position += WORD
             values = []
             for value in logged_values(node):
@@ -122,14 +136,14 @@ class LogReader:
         layouts = self._layouts.setdefault((array.name, array.space), {})
         layouts.pop(start, None)
         layouts[start] = _ArrayLayout(
-            range(start, start + values.integer(array.size) * bits // 8), strides, dtype
+            range(start, start + values.integer(array.size) * bits // 8), strides, dtype, panels_of(array)
         )
 
     def _accesses(self, node: n.Access, values: list[Concrete]) -> Iterator[StepAccess]:
         kind, buffer, count = KINDS[node.effect], node.buffer, 2 + len(node.indices)
         (start, offset, *index), (data, *enabled) = (each.item() for each in values[:count]), values[count:]
         if index:
-            yield StepAccess(kind, buffer.name, tuple(index), data)
+            yield StepAccess(kind, buffer.name, tuple(index), data, self._core)
             return
         layouts = reversed(self._layouts.get((buffer.name, buffer.space), {}).values())
         flat = _ArrayLayout(range(start, start), [buffer.dtype.size], data.dtype)
@@ -140,7 +154,7 @@ class LogReader:
                 elements = np.frombuffer(part.tobytes(), layout.dtype)
                 part = elements if part.ndim or len(elements) > 1 else elements[0]
             address = start + (offset + first) * buffer.dtype.size
-            yield StepAccess(kind, buffer.name, layout.index_of(address), part)
+            yield StepAccess(kind, buffer.name, layout.index_of(address), part, self._core)
 
 
 def _enabled_runs(data: Concrete, enabled: Concrete | None = None) -> list[tuple[int, Concrete]]:
@@ -153,7 +167,7 @@ def _enabled_runs(data: Concrete, enabled: Concrete | None = None) -> list[tuple
 
 def _next_step(previous: ListingLine, at: Location) -> ListingLine:
     """A `for` loop reads its bounds before its header's first step, which takes those accesses over."""
-    step, start = ListingLine(at, is_step=True), (at.line, at.column)
+    step, start = ListingLine(at, previous.core, is_step=True), (at.line, at.column)
     if previous.accesses and (previous.at.line, previous.at.column) < start:
         step.accesses = [each for each in previous.accesses if (each[0].line, each[0].column) >= start]
         del previous.accesses[len(previous.accesses) - len(step.accesses) :]

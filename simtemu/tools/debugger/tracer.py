@@ -72,7 +72,14 @@ class Trace:
         self.truncated |= truncated
         self._bytes += len(log)
         if steps := [
-            Step(each.at.filename, each.at.line, each.values, program.name, [one for _, one in each.accesses])
+            Step(
+                each.at.filename,
+                each.at.line,
+                each.values,
+                program.name,
+                [one for _, one in each.accesses],
+                each.core,
+            )
             for each in lines
             if each.is_step
         ]:
@@ -122,11 +129,12 @@ def _listing(entries: list[ListingLine]) -> str:
     margin = min(len(text) - len(text.lstrip()) for text in texts.values())
     sources = [texts[entry.at.text][margin:] for entry in entries]
     width = min(max(map(len, sources)), _SOURCE_COLUMNS)
-    lines, filename = [], None
+    lines, heading = [], None
     for entry, source in zip(entries, sources, strict=True):
-        if entry.at.filename != filename:
-            filename = entry.at.filename
-            lines.append(f"  {printable(filename)}")
+        if heading != (heading := (entry.at.filename, entry.core)):
+            lines.append(
+                f"  {printable(entry.at.filename)}" + (f", on core {entry.core}" if entry.core else "")
+            )
         left = f"{entry.at.line:>6}  {source:<{width}}"
         first, *others = [f"  | {printable(note)}" for note in _notes(entry)] or [""]
         lines += [f"{left}{first}".rstrip(), *(" " * len(left) + note for note in others)]

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ctypes
 from collections import namedtuple
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simtemu.frontend.cube.layouts import FRACTAL_LINES, SCALE_LAYOUTS, block_of, is_blocked
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.kernel import TilingArray, TilingTerm
 from simtemu.frontend.terms import Const, NamedTupleTerm, ScalarTerm, Symbolic, Term
@@ -22,6 +24,7 @@ from simtemu.frontend.values.tiles import TileAddress, TileTerm
 from simtemu.frontend.vector.operands import MaskTerm
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
+from simtemu.ir.enums import TensorLayout
 from simtemu.ir.types import UINT8, DType
 from simtemu.runtime.arrays import numpy_dtype
 from simtemu.runtime.tooling import Run
@@ -46,6 +49,35 @@ def element_type(dtype: DType) -> np.dtype[np.generic]:
     return numpy_dtype(UINT8 if dtype.bits == 4 else dtype)
 
 
+class Panels(NamedTuple):
+    """How an NZ or ZN tile lies: as panels, each of which has one block of elements from each line."""
+
+    lines: int
+    block: int
+    is_transposed: bool
+
+    def index_of(self, offset: int) -> tuple[int, ...]:
+        panel, rest = divmod(offset, self.lines * self.block)
+        line, position = divmod(rest, self.block)
+        return (line, panel * self.block + position)[:: -1 if self.is_transposed else 1]
+
+    def offsets(self, shape: Sequence[int]) -> NDArray[np.int64]:
+        """Of each element of the matrix."""
+        line, position = np.indices(shape)[:: -1 if self.is_transposed else 1]
+        offsets: NDArray[np.int64] = (
+            position // self.block * self.lines + line
+        ) * self.block + position % self.block
+        return offsets
+
+
+def panels_of(array: Array) -> Panels | None:
+    if not (isinstance(array, TileTerm) and is_blocked(array)):
+        return None
+    is_transposed = array.layout is TensorLayout.ZN
+    lines, is_packed = array.shape[is_transposed], array.layout in SCALE_LAYOUTS or array.dtype.bits == 4
+    return Panels(lines, block_of(array), is_transposed) if isinstance(lines, int) and not is_packed else None
+
+
 class MemoryImage:
     """Read-only views of a launch's tensors, and copies of one block's own memories.
 
@@ -60,12 +92,16 @@ class MemoryImage:
                 raw = (ctypes.c_uint8 * memory.size).from_address(memory.address)
                 vars(raw)["owner"] = run
                 self._tensors.append((memory.address, memoryview(raw).toreadonly()))
+        self.matrices: dict[Hashable, tuple[NDArray[np.generic], Callable[[], None]]] = {}
+        """A blocked tile is no view of its bytes, so each has a copy, and a function that renews the copy."""
         self._copies = {space: np.zeros(size, np.uint8) for space, size in run.program.sizes.items()}
 
     def refresh(self, addresses: Sequence[int]) -> None:
         """Copy the spaces, which lie at these addresses in the order of `Program.sizes`."""
         for copy, address in zip(self._copies.values(), addresses, strict=True):
             ctypes.memmove(copy.ctypes.data, address, len(copy))
+        for _, renew in self.matrices.values():
+            renew()
 
     def onward_from(self, space: spaces.Space, address: int) -> Bytes:
         """The bytes from an address to the end of its space or its tensor. There are none at a bad one."""
@@ -172,9 +208,35 @@ class BoundValues:
         stored = memory.onward_from(spaces.PRIVATE, self.integer(term.valid_at))[:8].view(np.int32)
         # A slice's valid shape is stored as -1 until the kernel sets it.
         unset = [self.integer(each) for each in term.clipped or term.shape]
-        tile = self._array(term, memory).view(TileArray)
-        tile._valid_shape = lambda: tuple(np.where(stored < 0, unset, stored).tolist())
+
+        def valid_shape() -> tuple[int, ...]:
+            return tuple(np.where(stored < 0, unset, stored).tolist())
+
+        if panels := panels_of(term):
+            elements = self._matrix(term, panels, valid_shape, memory)
+        else:  # Scales and packed FP4 are shown in the order of their bytes.
+            elements = self._array(term, memory).ravel("K") if is_blocked(term) else self._array(term, memory)
+        tile = elements.view(TileArray)
+        tile._valid_shape = valid_shape
         return tile
+
+    def _matrix(
+        self, term: TileTerm, panels: Panels, valid_shape: Callable[[], tuple[int, ...]], memory: MemoryImage
+    ) -> NDArray[np.generic]:
+        address, shape = self.integer(term.address), [self.integer(each) for each in term.shape]
+        stored = _flat(memory.onward_from(term.space, address), term.dtype)
+        key = term.space, address, term.dtype, *shape, panels, self.integer(term.valid_at)
+        if key not in memory.matrices:
+            matrix = np.empty(shape, stored.dtype)
+
+            def renew() -> None:
+                used = -(-valid_shape()[panels.is_transposed] // FRACTAL_LINES) * FRACTAL_LINES
+                lying = panels._replace(lines=used + (term.compact == 2)) if term.compact else panels
+                stored.take(lying.offsets(shape), out=matrix, mode="clip")
+
+            renew()
+            memory.matrices[key] = read_only(matrix.view()), renew
+        return memory.matrices[key][0]
 
     def _structs(self, term: Structs, memory: MemoryImage) -> object:
         members = term.kind.members

@@ -13,7 +13,16 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from simtemu.errors import InvalidShape, InvalidType, Location, OutOfRange, PyptoProError, printable
+from simtemu.errors import (
+    InvalidShape,
+    InvalidType,
+    Location,
+    NotSupported,
+    OutOfRange,
+    PyptoProError,
+    printable,
+)
+from simtemu.frontend.cube.layouts import is_blocked
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
@@ -23,7 +32,7 @@ from simtemu.runtime.arrays import HostArray, address_of, is_torch_tensor, stora
 from simtemu.runtime.options import using
 from simtemu.runtime.tooling import Run, Tool
 from simtemu.tools.debugger.instrumentation.watching import LoggedAccess, WatchObserver, WatchState
-from simtemu.tools.debugger.selection import who
+from simtemu.tools.debugger.selection import core_name, who
 from simtemu.tools.debugger.steps import KINDS
 from simtemu.tools.debugger.values import element_type
 
@@ -63,6 +72,8 @@ class WatchedAccess:
     thread: int | None
     old: np.generic
     new: np.generic
+    core: str | None
+    """In a block of three cores, "cube", "vector0" or "vector1"."""
     _at: Location = field(repr=False)
 
 
@@ -116,12 +127,12 @@ class _LaunchLog:
     def accesses(self) -> Iterator[WatchedAccess]:
         unsigned = f"u{self.dtype.itemsize}"
         old, new = (self.entries[name].astype(unsigned).view(self.dtype) for name in ("old", "new"))
-        places = self.entries[["node", "block", "thread"]].tolist()
+        places = self.entries[["node", "block", "thread", "core"]].tolist()
         in_simt = {
             number: structure(self.program).launch_of(self.program.nodes[number])
             for number in {each[0] for each in places}
         }
-        for (number, block, thread), was, now in zip(places, old, new, strict=True):
+        for (number, block, thread, core), was, now in zip(places, old, new, strict=True):
             node, thread = self.program.nodes[number], thread if in_simt[number] else None
             yield WatchedAccess(
                 KINDS[node.effect],
@@ -132,6 +143,7 @@ class _LaunchLog:
                 thread,
                 was,
                 now,
+                core_name(self.program, core),
                 node.at,
             )
 
@@ -193,9 +205,8 @@ class Watch:
             return printable("\n".join([*lines, f"Nothing wrote {self._title}."]))
         (writer,) = self._last_write.accesses()
         place = f"{writer.block}" if writer.thread is None else f"{writer.block}:{writer.thread}"
-        lines.append(
-            f"Last written by {who(writer.block, writer.thread)}, as {writer.new!s}, at {writer._at}."
-        )
+        author = who(writer.block, writer.thread, writer.core)
+        lines.append(f"Last written by {author}, as {writer.new!s}, at {writer._at}.")
         lines += [f"{tool} it: {self._command(tool, place, writer.kernel)}" for tool in ("trace", "debug")]
         return printable("\n".join(lines))
 
@@ -219,7 +230,7 @@ def _listing(accesses: list[WatchedAccess]) -> list[str]:
         if place != (place := (each.kernel, each.filename, each.line)):
             lines += [f"  {each._at}, in {each.kernel}", f"    {each._at.text.strip()}"]
         change = f"{each.old!s}" if each.kind == "load" else f"{each.old!s} -> {each.new!s}"
-        lines.append(f"      {each.kind} by {who(each.block, each.thread)}: {change}")
+        lines.append(f"      {each.kind} by {who(each.block, each.thread, each.core)}: {change}")
     return lines
 
 
@@ -283,7 +294,11 @@ class _Watcher(Tool):
             tensors = [each for position, each in enumerate(run.arguments) if position in with_memory]
             result._names |= dict.fromkeys([*tensors, *_tiles(run.program)])
             if tile := self._tile(run.program):
-                # The length of a slice may be known only at run time.
+                if is_blocked(tile):
+                    raise NotSupported(
+                        f"`{name}` is {tile.layout.name}, and only ND and DN tiles can be watched"
+                    )
+                # A slice's length may be known only at run time.
                 _check_index(
                     index,
                     [each if isinstance(each, int) else INT64.highest for each in tile.shape],

@@ -1,10 +1,12 @@
 """Stock pdb and plain trace functions, on the frames that mirror a thread."""
 
 import bdb
+import dataclasses
 import gc
 import sys
 import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import ml_dtypes
@@ -13,7 +15,7 @@ import pytest
 
 import simtemu
 import simtemu.language as pl
-from tests.support import run, run_outer, simt_kernel
+from tests.support import define, run, run_outer, simt_kernel
 from tests.support.stepping import hooked, in_pdb, lines_seen, snapshot, stopped_at
 
 pytestmark = pytest.mark.filterwarnings("ignore:breakpoint:simtemu.PortabilityWarning")
@@ -229,6 +231,35 @@ def test_outer_code_register_functions_and_their_threads():
     assert stopped_at(answers[15]) == ("kernel", "bump[64](local)")
     assert (stopped_at(answers[18])[1], answers[19]) == ("pl.store(x, local, [0, 0])", "64.0")
     assert (x == expected).all()
+
+
+def test_tiling_data_and_pointers_from_another_host_thread():
+    kernel = define(
+        """
+        from __future__ import annotations
+
+        @dataclass
+        class Plan:
+            skip: int
+            weights: float[2]
+
+        @pl.jit()
+        def kernel(start: pl.Ptr[pl.DT_INT32], plan: Plan):
+            rest = start + plan.skip
+            breakpoint()
+        """,
+        dataclass=dataclasses.dataclass,
+        __name__=__name__,
+    )
+    seen = []
+    with hooked(lambda: seen.append(snapshot(sys._getframe(1)))), ThreadPoolExecutor() as pool:
+        pool.submit(kernel.kernel[1], np.arange(5, dtype=np.int32), kernel.Plan(3, [0.5, 2.0])).result()
+    (names,) = seen
+    assert (names["rest"].tolist(), names["plan"].skip, names["plan"].weights.tolist()) == (
+        [3, 4],
+        3,
+        [0.5, 2],
+    )
 
 
 def test_a_tensor_that_the_user_keeps_outlives_the_launch():

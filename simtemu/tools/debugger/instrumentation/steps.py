@@ -1,4 +1,4 @@
-"""The tracer's log. A record is a node's number, then its `logged_values`, and for a region its elements."""
+"""The tracer's log. A record is a `_head`, the node's `logged_values`, and for a region its elements."""
 
 from __future__ import annotations
 
@@ -96,7 +96,7 @@ class TraceObserver(Observer):
         def log() -> None:
             for region in regions:
                 if region.buffer.space.is_hardware:
-                    view, number = place.view(region), place.code.lanes(region.number, INT64)
+                    view, number = place.view(region), _head(place, region)
                     place.code.call_shared(
                         _append_region,
                         None,
@@ -124,11 +124,16 @@ class TraceObserver(Observer):
             None,
             place.tool_state(self),
             mask,
-            place.code.lanes(node.number, INT64),
+            _head(place, node),
             *((result if each is node and result is not None else place.lanes(each)).bits for each in values),
             registers=[False, *(each.width > 1 for each in values)],
             is_step=isinstance(node, n.Statement),
         )
+
+
+def _head(place: Place, node: n.Node) -> Lanes:
+    """A word with the node's number in its low half, and the core's in its high half."""
+    return place.core << 32 | node.number
 
 
 def _has_room(state: TraceState, size: Lanes | int) -> Lanes:

@@ -22,8 +22,8 @@ from simtemu.ir.types import BOOL, INT64, UINT32, WARP_SIZE, warps_of
 from simtemu.lowering.events import Observer, Place
 from simtemu.passes.analyses.structure import structure
 
-StopCallback = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 5)
-"""It gets a node's number, the block, the warp, its active lanes and the address of the scratch bytes."""
+StopCallback = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 6)
+"""It gets a node's number, the block, the core, the warp, its active lanes and the scratch's address."""
 _ALIGNMENT = 32
 
 
@@ -144,6 +144,7 @@ class VariableKeeper(Observer):
             StopState.of(place.tool_state(self)),
             zero,
             place.block,
+            place.core,
             zero,
             zero,
             place.tool_scratch(self).address,
@@ -186,7 +187,7 @@ class StepObserver(VariableKeeper):
         code, is_breakpoint = place.code, isinstance(node, n.Breakpoint)
         with code.when(self._is_followed(place) | is_breakpoint, likely=False):
             warp = place.warp if place.launch else code.lanes(-1, INT64)
-            where_it_is = code.lanes(node.number, INT64), place.block, warp, place.mask
+            where_it_is = code.lanes(node.number, INT64), place.block, place.core, warp, place.mask
             state, scratch = place.tool_state(self), place.tool_scratch(self)
             code.call_shared(_stop_if_wanted, None, state, scratch, *where_it_is, is_breakpoint=is_breakpoint)
             place.stop_if_asked(node)
@@ -207,6 +208,7 @@ def _stop_if_wanted(
     scratch: Pointer,
     number: Lanes,
     block: Lanes,
+    core: Lanes,
     warp: Lanes,
     mask: Lanes,
     *,
@@ -215,7 +217,7 @@ def _stop_if_wanted(
     state = StopState.of(address)
     is_followed = (block == state.block) & (warp == state.warp) & (mask & state.lanes.to(UINT32) != 0)
     with address.code.when(is_followed | ((state.anyone_breaks != 0) & is_breakpoint)):
-        _call_host(state, number, block, warp, mask.to(INT64), scratch.address)
+        _call_host(state, number, block, core, warp, mask.to(INT64), scratch.address)
 
 
 def _call_host(state: StopState, *words: Lanes) -> None:

@@ -19,6 +19,7 @@ from simtemu.tools.debugger.instrumentation.lanes import after_update
 class LoggedAccess(Record):
     node = Word()
     block = Word()
+    core = Word()
     thread = Word()
     old = Word()
     new = Word()
@@ -56,8 +57,9 @@ class WatchObserver(Observer):
     def __init__(self, tile: str | None) -> None:
         self.key, self._tile = f"watch {tile}", tile
 
-    def _element(self, place: Place) -> WatchedElement:
-        return WatchedElement.of(place.tool_scratch(self) if self._tile else place.tool_state(self))
+    def _element(self, place: Place, node: n.Access | None = None) -> WatchedElement:
+        core = node.buffer.core if node else None
+        return WatchedElement.of(place.tool_scratch(self, core) if self._tile else place.tool_state(self))
 
     def _sees(self, node: n.Access) -> bool:
         return node.buffer.space.is_on_chip if self._tile else node.buffer.space is spaces.GM
@@ -141,15 +143,22 @@ class WatchObserver(Observer):
 
     def _log_whole(self, place: Place, node: n.Access) -> None:
         """An access of outer code to many elements, which has just been made."""
-        element = self._element(place)
+        element = self._element(place, node)
         is_load = node.effect is n.Effect.READ
         new = element.bits.bits if is_load else place.code.call_shared(_in_memory, (UINT64, 1), element)
         self._log(place, node, place.warp, new)
 
     def _log(self, place: Place, node: n.Access, thread: Lanes, new: Lanes) -> None:
-        arguments = place.tool_state(self), self._element(place), place.code.lanes(node.number, INT64)
+        arguments = place.tool_state(self), self._element(place, node), place.code.lanes(node.number, INT64)
         place.code.call_shared(
-            _append, None, *arguments, place.block, thread, new, writes=node.effect is not n.Effect.READ
+            _append,
+            None,
+            *arguments,
+            place.block,
+            place.core,
+            thread,
+            new,
+            writes=node.effect is not n.Effect.READ,
         )
 
     def on_tile_operation(self, place: Place, node: n.TileOperation) -> None:
@@ -159,7 +168,7 @@ class WatchObserver(Observer):
             view, size = place.view(region), region.dtype.size
             shape = view.rows, view.columns, view.row_stride * size, view.column_stride * size
             found = place.code.call_shared(
-                _is_in_region, (UINT8, 1), self._element(place), view.start, *shape, size=size
+                _is_in_region, (UINT8, 1), self._element(place, region), view.start, *shape, size=size
             )
             with place.code.when(found != 0, likely=False):
                 self._log_whole(place, region)
@@ -190,6 +199,7 @@ def _append(
     watched: Pointer,
     number: Lanes,
     block: Lanes,
+    core: Lanes,
     thread: Lanes,
     new: Lanes,
     *,
@@ -199,6 +209,7 @@ def _append(
 
     def fill(entry: LoggedAccess) -> None:
         entry.node, entry.block, entry.thread, entry.old, entry.new = number, block, thread, element.bits, new
+        entry.core = core
 
     with address.code.when(state.count < state.capacity):
         fill(LoggedAccess.of(state.log + state.count * LoggedAccess.SIZE))
