@@ -1,6 +1,6 @@
 """The pytest plugin: `pytest --simtemu` runs a suite written for the device.
 
-pytest loads this file in every run, so without its flags it changes nothing and imports nothing heavy.
+pytest loads this file in every run, so without its flags it changes no test and imports nothing heavy.
 For the same reason its wrappers are of the old style, `hookwrapper=True`, which every pluggy accepts.
 """
 
@@ -76,6 +76,16 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Wrapper[object
     # pytest stops at a conftest file that fails, before there is a summary to add to.
     if outcome.excinfo and _NO_STAND_IN.search(str(outcome.excinfo[1])):
         print(_ADD_THE_FLAG, file=sys.stderr)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makeitem(obj: object) -> list[pytest.Item] | None:
+    """A kernel named `test_*` is no test. pytest would warn of it, which fails a run with `-W error`."""
+    if "simtemu.language" not in sys.modules:
+        return None
+    from simtemu.frontend.functions import Decorated
+
+    return [] if issubclass(type(obj), Decorated) else None  # `isinstance` would wake a lazy proxy.
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:

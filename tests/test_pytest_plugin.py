@@ -42,6 +42,28 @@ def test_without_its_flags_it_does_nothing(tmp_path):
     assert "1 passed" in passes(*PYTEST, cwd=tmp_path)
 
 
+def test_a_kernel_named_like_a_test_draws_no_warning(tmp_path):
+    write(
+        tmp_path / "test_names.py",
+        """
+        import simtemu.language as pl
+
+        @pl.vector_function
+        def test_function(tile):
+            pass
+
+        class TestKernels:
+            @pl.jit()
+            def test_kernel(out: pl.Tensor[[1], pl.DT_INT64]):
+                out[0] = 1
+
+            def test_real(self):
+                pass
+        """,
+    )
+    assert "= 1 passed in " in passes(*PYTEST, "-W", "error", cwd=tmp_path)
+
+
 def test_it_asks_nothing_of_pluggy_that_old_releases_lack(tmp_path):
     # The marker of pluggy 0.13, which has neither `wrapper` nor `specname`.
     script = """
