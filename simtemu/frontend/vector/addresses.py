@@ -126,7 +126,9 @@ def frame_of(b: Builder) -> RegisterFrame:
 
 def _cursor(b: Builder, place: TileByte) -> tuple[n.Variable, n.Variable]:
     """The cursor of an address expression in the current call: its base address, and the bytes advanced."""
-    frame, key = frame_of(b), (expression_key(place.tile.address), expression_key(place.distance))
+    # Tiles may share an address, but each has its own valid shape, so `valid_at` identifies the tile.
+    frame, tile = frame_of(b), place.tile
+    key = tuple(map(expression_key, (tile.valid_at, tile.address, place.distance)))
     if key not in frame.cursors:
         zero = n.Constant(INT64, 0)
         _, progress = frame.cursors[key] = b.state("origin", zero), b.state("progress", zero)

@@ -133,6 +133,27 @@ def test_each_call_has_its_own_cursors():
     assert_same_bits(out, memory()[[0, 2, 0, 2]] ^ memory()[0])
 
 
+@pytest.mark.parametrize(
+    "alias",
+    [
+        "pl.make_tile(pl.TileType(shape=[8, 128], dtype=pl.DT_UINT16), addr=0)",
+        "pl.reinterpret(tile, shape=[4, 256])",
+    ],
+)
+def test_two_tiles_at_one_address_have_a_cursor_each(alias):
+    helpers = """
+        @pl.vector_function
+        def increment(source, target):
+            every = vf.create_mask(dtype=pl.DT_UINT16)
+            for _ in pl.range(4):
+                x = vf.adds(vf.load_align(source, 128, post_update=True), 1, every)
+                vf.store_align(target, x, every, 128, post_update=True)
+    """
+    tile = memory()
+    run_on_tiles("pass", before=f"increment(tile, {alias})", helpers=helpers, tile=tile)
+    assert_same_bits(tile, memory() + (np.c_[:8] < 4))
+
+
 @pytest.mark.parametrize("arguments", ["i - 1, 256, j, 64", "256, 128"])
 def test_address_registers(arguments):
     body = f"""

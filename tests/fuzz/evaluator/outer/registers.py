@@ -25,7 +25,6 @@ from tests.fuzz.evaluator.scalars import (
     require,
     wrap,
 )
-from tests.fuzz.evaluator.unmended import rests_on
 
 BYTES = 256
 ALL = [True] * BYTES
@@ -304,8 +303,6 @@ class Registers:
         if post_update:
             step, distance = distance if step is None else step, self.cursors.get((tile, count), 0)
             self.cursors[tile, count] = distance + step
-            starts = {each.address + lead * each.dtype.size for each, lead in self.cursors}
-            rests_on("two tiles at one address have a cursor each", len(starts) < len(self.cursors))
         address = tile.address + count * tile.dtype.size + distance
         require(address >= tile.address, "an address before its tile")
         if address % alignment:
