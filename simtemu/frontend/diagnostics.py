@@ -6,7 +6,9 @@ from collections.abc import Hashable
 from types import ModuleType
 
 from simtemu.errors import Location, warn_portability
-from simtemu.frontend.python.captures import Capture, Namespace, snapshot
+from simtemu.frontend.python.captures import Capture, LiveView, Namespace, snapshot
+
+_ABSENT = object()
 
 
 class Diagnostics:
@@ -30,8 +32,10 @@ class Diagnostics:
 
     def capture(self, at: Location, scope: Namespace, key: Hashable, spelled: str) -> None:
         """Note that the Python value `scope[key]`, if there is one, is being compiled in."""
-        if key in scope and not isinstance(scope[key], ModuleType) and (id(scope), key) not in self.captures:
-            self.captures[id(scope), key] = Capture(scope, key, snapshot(scope[key]), spelled, at)
+        value = scope.get(key, _ABSENT)
+        if value is not _ABSENT and not isinstance(value, ModuleType):
+            owner = scope.owner if isinstance(scope, LiveView) else scope
+            self.captures.setdefault((id(owner), key), Capture(scope, key, snapshot(value), spelled, at))
 
     def issue(self) -> None:
         for (_, _, message), (at, hint) in self.warnings.items():

@@ -2,13 +2,40 @@
 
 from __future__ import annotations
 
+import inspect
 import reprlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from types import MemberDescriptorType
 from typing import Any, NamedTuple, TypeAlias  # noqa: TID251
 
 from simtemu.errors import Location, warn_portability
 
-Namespace: TypeAlias = Mapping[Any, object]  # `Any`, because `Mapping` is invariant in the type of its keys.
+
+class LiveView(NamedTuple):
+    """Reads an object's attributes or items, with `getattr` or `operator.getitem`, as if from a dict."""
+
+    owner: object
+    read: Callable[..., object]
+
+    def get(self, key: Hashable, default: object) -> object:
+        try:
+            return self.read(self.owner, key)
+        except (AttributeError, LookupError):
+            return default
+
+
+# `Any`, because `Mapping` is invariant in the type of its keys.
+Namespace: TypeAlias = Mapping[Any, object] | LiveView
+
+
+def attribute_scope(owner: object, name: str) -> Namespace:
+    """Where to read an attribute again. A property or a method has no scope: a launch must not run it."""
+    own: Mapping[str, object] = getattr(owner, "__dict__", {})
+    if name in own:
+        return own
+    stored = inspect.getattr_static(owner, name, None)
+    is_data = isinstance(stored, MemberDescriptorType) or not (stored is None or hasattr(stored, "__get__"))
+    return LiveView(owner, getattr) if is_data else {}
 
 
 class Capture(NamedTuple):

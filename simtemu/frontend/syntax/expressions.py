@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
+import numpy as np
+
 from simtemu.errors import (
     InvalidShape,
     InvalidType,
@@ -24,7 +26,7 @@ from simtemu.errors import (
 from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.functions import Builtin, DeviceFunction
-from simtemu.frontend.python.captures import differs
+from simtemu.frontend.python.captures import LiveView, attribute_scope, differs
 from simtemu.frontend.python.source import Source
 from simtemu.frontend.terms import (
     Const,
@@ -169,7 +171,7 @@ class Expressions(ABC):
         if is_static(owner) and hasattr(as_python(owner), node.attr):
             if not _is_ours(owner):
                 self.b.diagnostics.capture(
-                    self.b.at, getattr(owner, "__dict__", {}), node.attr, ast.unparse(node)
+                    self.b.at, attribute_scope(owner, node.attr), node.attr, ast.unparse(node)
                 )
             return by_python(getattr, as_python(owner), node.attr)
         if isinstance(owner, Const | tuple) and is_static(owner) and self.is_python(node):
@@ -235,6 +237,9 @@ class Expressions(ABC):
         item = by_python(operator.getitem, as_python(owner), as_python(index))
         if isinstance(owner, dict):
             self.b.diagnostics.capture(self.b.at, owner, as_python(index), ast.unparse(node))
+        elif isinstance(owner, np.ndarray) and isinstance(item, Const) and isinstance(index, Const | tuple):
+            elements = LiveView(owner, operator.getitem)
+            self.b.diagnostics.capture(self.b.at, elements, as_python(index), ast.unparse(node))
         return item
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> Term:
