@@ -71,6 +71,8 @@ class Constant(Value):
     """A constant. A float of 16 bits or fewer is held as its bits. With a `width`, it is a splat."""
 
     value: int | float
+    is_undefined: bool = False
+    """Whether it stands for a register that was never assigned, which holds anything on the device."""
 
 
 @dataclass(eq=False, repr=False)

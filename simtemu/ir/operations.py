@@ -8,6 +8,7 @@ from enum import Enum, auto
 from functools import cache
 from typing import Any  # noqa: TID251
 
+from simtemu.ir.dataflow import Dataflow
 from simtemu.ir.ranges import Range
 
 Routine = Callable[..., Any]
@@ -41,6 +42,11 @@ class Operation:
     """The format in which reports show the operation, with `{}` for each operand."""
     converts: bool = False
     """Whether this tile routine converts elements. If so, it tells its output's `View.note_conversion`."""
+
+    @property
+    def dataflow(self) -> Dataflow | None:
+        """What a tile routine declares by `with_dataflow`."""
+        return getattr(self.routine, "dataflow", None)
 
     def __repr__(self) -> str:
         return self.name

@@ -90,7 +90,9 @@ class _Printer:
 
     def given(self, value: n.Value) -> str:
         """The text of a constant, an argument or a position. The commonest dtype, INT64, is omitted."""
-        if isinstance(value, n.Constant):
+        if isinstance(value, n.Constant) and value.is_undefined:
+            text = "undefined"
+        elif isinstance(value, n.Constant):
             number = value.value
             text = repr(number) if number == number else f"nan({struct.pack('>d', number).hex()})"
         else:

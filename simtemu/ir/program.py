@@ -134,7 +134,8 @@ def expression_key(value: n.Value, depth: int = 8) -> Hashable:
     """A structural key, as in value numbering: two values with equal keys are equal at run time."""
     if isinstance(value, n.Constant):
         number = value.value  # All NaNs have one `repr`, though their signs and payloads differ.
-        return value.dtype, value.width, struct.pack("d", number) if math.isnan(number) else repr(number)
+        spelled = struct.pack("d", number) if math.isnan(number) else repr(number)
+        return value.dtype, value.width, spelled, value.is_undefined
     if isinstance(value, n.Apply) and depth:
         inputs = [expression_key(each, depth - 1) for each in value.inputs]
         return value.operation, value.dtype, repr(value.options), *inputs

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Protocol
 
-from simtemu.codegen.code import Code, Pointer
+from simtemu.codegen.code import Cell, Code, Pointer
 from simtemu.codegen.lanes import Lanes
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
@@ -70,6 +70,9 @@ class Place(Protocol):
     def view(self, region: n.Region) -> View:
         """An operand of a tile operation, in memory."""
 
+    def cell_beside(self, owner: n.Value | n.Variable, dtype: DType, width: int = 1) -> Cell:
+        """A new cell that keeps its contents while a value or a variable is live, across suspensions too."""
+
     def stop_if_asked(self, node: n.Node) -> None:
         """End the block here if the host has stopped the launch."""
 
@@ -110,6 +113,12 @@ class Observer:
 
     def begin_register_call(self, place: Place, node: n.RegisterCall) -> None:
         pass
+
+    def before_node(self, place: Place, node: n.Node) -> None:
+        """Any statement but a `Counter` or a `Region` is about to run, and has not been checked."""
+
+    def after_node(self, place: Place, node: n.Node) -> None:
+        """That statement has run, with its bodies."""
 
     def on_statement(self, place: Place, node: n.Statement) -> None:
         pass

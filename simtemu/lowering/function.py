@@ -209,6 +209,12 @@ class BlockFunction:
             return self.frames.cell(dtype, width)
         return self.frames.cell(dtype, width, warps_of(self.launch.threads), self.warp_cell.get)
 
+    def cell_beside(self, owner: n.Value | n.Variable, dtype: DType, width: int = 1) -> Cell:
+        if isinstance(owner, n.Value):
+            return self.cell(dtype, width, owner in self.suspension.live_across)
+        declaring = (each for each in self.program.all_of(n.Construct) if owner in each.variables)
+        return self.cell(dtype, width, any(map(self.suspension.within, declaring)))
+
     def remembered(self, dtype: DType) -> Cell:
         """A cell that all warps share, for a guess that does no harm if wrong. It is 0 after a suspension."""
         with self.code.builder.goto_block(self._entry):

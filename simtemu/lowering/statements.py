@@ -53,11 +53,13 @@ class StatementEmitter:
 
     def body(self, body: n.Body) -> None:
         for node in body:
+            self.function.notify("before_node", node)
             result = getattr(
                 self, "emit_Sync" if isinstance(node, n.Sync) else f"emit_{type(node).__name__}"
             )(node)
             if isinstance(node, n.Value) and result is not None:
                 self.define(node, result)
+            self.function.notify("after_node", node)
             self.break_run(node)
 
     def break_run(self, node: n.Node) -> None:

@@ -16,9 +16,11 @@ from simtemu.errors import KernelFault
 from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
 from simtemu.lowering.records import GRID_FLAG_WORDS, LaunchRecord
+from simtemu.passes.analyses.addresses import written_parameters
 from simtemu.passes.optimizations.specialization import specializable_words
 from simtemu.passes.pipeline import CompileOptions
 from simtemu.runtime import faults, guesses, options, output
+from simtemu.runtime.arguments import empty_tensors
 from simtemu.runtime.compilation import Compilation
 from simtemu.runtime.guesses import KnownWords
 from simtemu.runtime.native import interrupts, threads
@@ -81,6 +83,10 @@ class Executable:
             for tool in tools:
                 if supervise := tool.supervisor(self.program):
                     return supervise(partial(self.launch, grid, words, arguments), tools)
+        if empty_tensors.storages and not any(tool.follows_empty_tensors for tool in tools):
+            empty_tensors.forget(
+                arguments[at] for at in written_parameters(self.program) if at < len(arguments)
+            )
         known: KnownWords = ()
         if settings.optimize and sum([words[at] for at in self._sizes]) >= guesses.LARGE_BYTES:
             known = self._guesses.update((*words, *grid))

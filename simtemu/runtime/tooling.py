@@ -75,6 +75,8 @@ class Tool(ABC):
 
     key: str
     """Part of the cache key. Tools with equal keys share compiled code, so their observers must be equal."""
+    follows_empty_tensors = False
+    """Whether the tool marks in `empty_tensors` the bytes that a launch writes."""
     allows_lane_loops = False
     """Whether loops may run lane by lane under the tool. Its observer must then use `Place.thread_of`."""
 

@@ -142,9 +142,8 @@ class Case:
         ordered = [arguments[name] for name in self.names]
         self.program.run(ordered, self.launch["grid"], self.launch.get("threads"))
         races = [] if self.program.relies_on_lock_step else ["race"]
-        return Result(
-            lambda home, bits: _wrong_elements(home, storages[home], bits), ["uninitialized-read", *races]
-        )
+        undefined = [] if self.program.reads_inactive_lane else ["uninitialized-read"]
+        return Result(lambda home, bits: _wrong_elements(home, storages[home], bits), [*undefined, *races])
 
     def _evaluate_outer(self):
         memory = {home: bits.view(np.uint8).tolist() for home, bits in self._memory().items()}

@@ -28,6 +28,8 @@ from simtemu.compat.pytorch.tensor import (
     set_data,
 )
 from simtemu.compat.pytorch.unsigned import UNSIGNED
+from simtemu.compat.pytorch.writes import EMPTY_FACTORIES, name_of
+from simtemu.runtime.arguments import empty_tensors
 
 
 class _Guard(torch._C._acc.DeviceGuard):
@@ -127,7 +129,10 @@ def _run_on_cpu(operator: torch._ops.OpOverload, *arguments: object, **keywords:
 
 
 def _make_on_device(factory: Callable[..., Tensor], *arguments: object, **keywords: object) -> Tensor:
-    return put_on_device(factory(*arguments, **{**keywords, "device": torch.device("cpu")}))
+    made = put_on_device(factory(*arguments, **{**keywords, "device": torch.device("cpu")}))
+    if name_of(factory) in EMPTY_FACTORIES and type(made) is DeviceTensor:
+        empty_tensors.add(made)
+    return made
 
 
 def _arange(*bounds: object, dtype: torch.dtype | None = None, **keywords: object) -> Tensor:

@@ -22,6 +22,8 @@ from simtemu.compat import npu
 from simtemu.compat.amp import call_with_autocast
 from simtemu.compat.pytorch.operators import call_on_device, library_operator
 from simtemu.compat.pytorch.unsigned import through_int64
+from simtemu.compat.pytorch.writes import EMPTY_FACTORIES, name_of, note_writes
+from simtemu.runtime.arguments import empty_tensors
 
 _Result = TypeVar("_Result")
 _as_plain_tensors = torch._C.DisableTorchFunctionSubclass
@@ -103,6 +105,9 @@ class DeviceTensor(Tensor):
         with _as_plain_tensors():
             if function in _OWN_RULES:
                 return _OWN_RULES[function](*arguments, **keywords)
+            name = name_of(function)
+            if empty_tensors.storages:
+                note_writes(name, arguments, keywords)
             if hooks := torch._C._autograd._top_saved_tensors_default_hooks(False):
                 with _saving_on_device(*hooks):
                     result = _call(function, arguments, keywords)
@@ -110,6 +115,8 @@ class DeviceTensor(Tensor):
                 result = _call(function, arguments, keywords)
             if keywords.get("device") is None:
                 put_results_on_device(result, (*arguments, *keywords.values()))
+            if name in EMPTY_FACTORIES and type(result) is DeviceTensor:
+                empty_tensors.add(result)
             return result
 
 

@@ -112,7 +112,8 @@ def _copy_window(
         tile_panels(b, Effect.WRITE, out, (positions, lines) if crosses else (lines, positions), pitch), False
     )
     if crosses:
-        tile_operation(b, blocks.transpose, pipe, [written, read], is_nibbles=out.dtype.bits == 4)
+        routine = blocks.transpose_nibbles if out.dtype.bits == 4 else blocks.transpose
+        tile_operation(b, routine, pipe, [written, read])
     else:
         tile_operation(b, copies.copy, pipe, [as_bits(written), as_bits(read)])
 

@@ -234,7 +234,7 @@ class Statements(Expressions):
         value = register.value
         key = name, value.dtype, value.width
         if key not in self.register_variables:
-            zeros = n.Constant(value.dtype, 0, width=value.width)
+            zeros = n.Constant(value.dtype, 0, is_undefined=True, width=value.width)
             self.register_variables[key] = self.b.state(name, zeros)
             self.exits["return"].scope.body.insert(
                 0, n.Set(self.register_variables[key], zeros, at=self.b.at)

@@ -194,6 +194,6 @@ def old_value(b: Builder, dtype: DType) -> RegisterTerm:
     """The previous value of the assignment's target. With none, it is undefined on the device: zeros here."""
     if isinstance(b.environment.target, Unassigned):
         return RegisterTerm(b.get(b.environment.target.variable(RegisterTerm(zeros(dtype)))))
-    return (
-        b.environment.target if isinstance(b.environment.target, RegisterTerm) else RegisterTerm(zeros(dtype))
-    )
+    if isinstance(b.environment.target, RegisterTerm):
+        return b.environment.target
+    return RegisterTerm(n.Constant(dtype, 0, is_undefined=True, width=lane_count(dtype)))

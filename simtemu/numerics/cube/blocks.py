@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from simtemu.codegen.code import Pointer
 from simtemu.codegen.lanes import Lanes
+from simtemu.ir.dataflow import ELEMENTWISE, MOVE, with_dataflow
 from simtemu.numerics.rounding import widen
 from simtemu.numerics.tiles import copies
 from simtemu.numerics.tiles.views import View
@@ -24,6 +25,7 @@ def panel(blocked: View, index: Lanes, block: int, lines: Lanes, count: Lanes) -
     return View(start, blocked.dtype, lines, count.min(block), one.like(block), one, blocked.is_shared)
 
 
+@with_dataflow(MOVE)
 def pack(out: View, source: View) -> None:
     """The rows of `source` become the lines of `out`. The rest of each last block becomes 0."""
     code, block = out.code, BLOCK_BYTES // out.dtype.size
@@ -40,6 +42,7 @@ def pack(out: View, source: View) -> None:
         copies.copy_and_pad(target, part, code.lanes(0, out.dtype))
 
 
+@with_dataflow(MOVE)
 def unpack(out: View, source: View) -> None:
     """The lines of `source` become the rows of `out`."""
     block = BLOCK_BYTES // out.dtype.size
@@ -61,7 +64,16 @@ def transposed(vectors: Sequence[Lanes]) -> Sequence[Lanes]:
     return vectors
 
 
-def transpose(out: View, source: View, *, is_nibbles: bool) -> None:
+@with_dataflow(MOVE)
+def transpose(out: View, source: View) -> None:
+    _transpose(out, source, is_nibbles=False)
+
+
+def transpose_nibbles(out: View, source: View) -> None:
+    _transpose(out, source, is_nibbles=True)
+
+
+def _transpose(out: View, source: View, *, is_nibbles: bool) -> None:
     """Between NZ and ZN: the lines of one run across the other's. It goes one square of blocks at a time."""
     code, dtype, block = out.code, out.dtype, BLOCK_BYTES // out.dtype.size
     square = block * block * (2 if is_nibbles else 1)
@@ -72,6 +84,7 @@ def transpose(out: View, source: View, *, is_nibbles: bool) -> None:
             origin, target = source.at(down, across * square), out.at(across, down * square)
             first, last = code.cell(origin.address), code.cell(target.address)
             with code.when(given < square, likely=False):
+                before.fill(0, square * dtype.size)
                 before.copy_from(origin, given * dtype.size)
                 first.set(before.address)
             with code.when(wanted < square, likely=False):
@@ -101,6 +114,7 @@ def _transpose_square(target: Pointer, origin: Pointer, like: View, is_nibbles: 
             (target + (parity + 2 * index) * BLOCK_BYTES).store(each)
 
 
+@with_dataflow(ELEMENTWISE)
 def widen_row(out: View, source: View) -> None:
     with out.each_vector() as (row, column, count):
         out.store(row, column, count, widen(source.load(row, column, count)))

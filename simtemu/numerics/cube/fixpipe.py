@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from simtemu.codegen.lanes import Lanes, where
+from simtemu.ir.dataflow import DRAIN, with_dataflow
 from simtemu.ir.types import FP16, FP32, HF8, INT32, INT64, UINT32, DType
 from simtemu.numerics import atomics, casts
 from simtemu.numerics import operations as ops
@@ -24,6 +25,7 @@ SIGNED_BIT = 46
 _MULTIPLIER_BITS, _OFFSET_BIT, _OFFSET_WIDTH = 0xFFFFE000, 37, 9
 
 
+@with_dataflow(DRAIN)
 def drain(
     out: View,
     accumulator: View,

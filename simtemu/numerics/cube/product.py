@@ -17,6 +17,7 @@ from typing import Literal
 from simtemu.codegen import target
 from simtemu.codegen.code import Cell, Pointer
 from simtemu.codegen.lanes import Lanes, where
+from simtemu.ir.dataflow import PRODUCT, with_dataflow
 from simtemu.ir.types import BF16, FP32, FP64, HF8, INT8, INT32, INT64, UINT8, DType
 from simtemu.numerics.cube.blocks import BLOCK_BYTES, transposed
 from simtemu.numerics.formats import FORMATS
@@ -39,6 +40,7 @@ def workspace_bytes(m: int, k: int) -> int:
     return (-(-m // STRIP) * STRIP + STRIP + 1) * padded * FP32.size
 
 
+@with_dataflow(PRODUCT)
 def multiply(
     out: View,
     a: View,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from simtemu.codegen.lanes import Lanes
+from simtemu.ir.dataflow import ELEMENTWISE, MOVE, with_dataflow
 from simtemu.numerics.registers.lanewise import OPERATIONS
 from simtemu.numerics.tiles import copies
 from simtemu.numerics.tiles.elementwise import mapping
@@ -17,11 +18,13 @@ def _computed(operation_name: str, ctrl: Lanes, *operands: Lanes) -> Lanes:
     return result
 
 
+@with_dataflow(ELEMENTWISE)
 def combine(out: View, a: View, b: View, ctrl: Lanes, *, operation_name: str) -> None:
     """Element by element. An operand whose row stride is 0 is broadcast down the columns."""
     mapping(lambda x, y: _computed(operation_name, ctrl, x, y))(out, a, b)
 
 
+@with_dataflow(ELEMENTWISE)
 def combine_along_rows(
     out: View, a: View, b: View, ctrl: Lanes, *, operation_name: str, period: int, repeats_first: bool
 ) -> None:
@@ -36,6 +39,7 @@ def combine_along_rows(
             out.store(row, column, count, _computed(operation_name, ctrl, *operands))
 
 
+@with_dataflow(MOVE)
 def repeat_along_rows(out: View, source: View) -> None:
     with out.each_vector() as (row, column, count):
         out.store(row, column, count, source.get(row, 0).broadcast(WIDTH))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from simtemu.codegen.code import Pointer
 from simtemu.codegen.lanes import Lanes
+from simtemu.ir.dataflow import MOVE, with_dataflow
 from simtemu.ir.types import INT64
 from simtemu.numerics import atomics
 from simtemu.numerics import operations as ops
 from simtemu.numerics.tiles.views import WIDTH, View, in_memory_order
 
 
+@with_dataflow(MOVE)
 def copy(out: View, source: View) -> None:
     """Copy the extent of `out`."""
     out, source = in_memory_order([out, source])
@@ -22,12 +24,14 @@ def copy(out: View, source: View) -> None:
                 out.at(row, column).store(source.at(row, column).load(out.dtype))
 
 
+@with_dataflow(MOVE)
 def fill(out: View, value: Lanes) -> None:
     (out,) = in_memory_order([out])
     with out.each_vector() as (row, column, count):
         out.store(row, column, count, value.broadcast(WIDTH))
 
 
+@with_dataflow(MOVE)
 def copy_and_pad(out: View, source: View, value: Lanes) -> None:
     """Copy `source` to the top left of `out`, and fill the rest of `out`."""
     rows, columns = source.rows, source.columns

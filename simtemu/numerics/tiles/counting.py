@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from simtemu.codegen.lanes import Lanes, where
+from simtemu.ir.dataflow import ROW, with_dataflow
 from simtemu.ir.types import FP16, FP32, INT16, INT32, INT64, UINT8, UINT16, UINT32
 from simtemu.numerics import casts
 from simtemu.numerics.rounding import widen
@@ -11,6 +12,7 @@ from simtemu.numerics.tiles.views import WIDTH, View, fail_if, first_lanes
 BINS = 256
 
 
+@with_dataflow(ROW)
 def histogram(out: View, source: View, prefixes: View | None = None) -> None:
     """Cumulative counts of the top byte, or with `prefixes` of the low byte after those higher bytes."""
     code = source.code
@@ -37,6 +39,7 @@ def _prefix(source: View, prefixes: View, row: Lanes) -> Lanes:
     return high << 16 | middle << 8 | low
 
 
+@with_dataflow(ROW)
 def search(out: View, source: View, keys: View, counts: View, first: Lanes, *, is_greater: bool) -> None:
     """List the numbers of the matching columns. It fails on a row with more of them than `out` holds."""
     code, unit = source.code, 128 if source.dtype.size == UINT8.size else 64

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from simtemu.codegen.lanes import Lanes, where
+from simtemu.ir.dataflow import Dataflow, Dependence, with_dataflow
 from simtemu.ir.types import BOOL, INT32, UINT8
 from simtemu.numerics import arithmetic, casts
 from simtemu.numerics.math import floats
@@ -52,6 +53,7 @@ def _each_vector(
 def comparing(relation: Formula) -> Callable[..., None]:
     """The routine that sets bit `c % 8` of byte `[r, c // 8]` of a mask where `relation` holds."""
 
+    @with_dataflow(Dataflow(Dependence.ELEMENTWISE, packing={0: 8}))
     def routine(mask: View, a: View, b: View | Lanes) -> None:
         with a.each_vector() as (row, column, count):
             flags = relation(_read(a, row, column, count), _read(b, row, column, count)).to(UINT8)
@@ -62,6 +64,7 @@ def comparing(relation: Formula) -> Callable[..., None]:
     return routine
 
 
+@with_dataflow(Dataflow(Dependence.MOVE, packing={1: 8}))
 def select(out: View, mask: View, a: View, b: View | Lanes) -> None:
     with out.each_vector() as (row, column, count):
         flags = mask.load(row, column >> 3, count + 7 >> 3, _MASK_BYTES).view(BOOL)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from simtemu.codegen.lanes import Lanes
+from simtemu.ir.dataflow import ELEMENTWISE, Dataflow, Dependence, with_dataflow
 from simtemu.ir.types import FP32, UINT8, UINT16, DType
 from simtemu.numerics import casts
 from simtemu.numerics.registers.lanewise import rounded
@@ -10,6 +11,7 @@ from simtemu.numerics.tiles import copies
 from simtemu.numerics.tiles.views import WIDTH, View
 
 
+@with_dataflow(ELEMENTWISE)
 def quantize(out: View, source: View, scales: View, offsets: View | None = None) -> None:
     with source.each_vector() as (row, column, count):
         scaled = source.load(row, column, count) * scales.get(row, 0)
@@ -20,12 +22,14 @@ def quantize(out: View, source: View, scales: View, offsets: View | None = None)
         out.store(row, column, count, codes)
 
 
+@with_dataflow(ELEMENTWISE)
 def dequantize(out: View, source: View, scales: View, offsets: View) -> None:
     with out.each_vector() as (row, column, count):
         centred = source.load(row, column, count).to(FP32) - offsets.get(row, 0)
         out.store(row, column, count, rounded(centred * scales.get(row, 0), FP32))
 
 
+@with_dataflow(Dataflow(Dependence.ELEMENTWISE, packing={0: 2}))
 def pack_nibbles(out: View, source: View, ctrl: Lanes, *, dtype: DType, mode: str) -> None:
     """Zero the rows of `out`, and then convert each whole pair of elements to a byte, low nibble first."""
     copies.fill(out, out.code.lanes(0, UINT8))
@@ -37,6 +41,7 @@ def pack_nibbles(out: View, source: View, ctrl: Lanes, *, dtype: DType, mode: st
         out.store(row, column >> 1, count >> 1, (pairs | pairs >> 4).to(UINT8))
 
 
+@with_dataflow(Dataflow(Dependence.ELEMENTWISE, packing={1: 2}))
 def unpack_nibbles(out: View, source: View, ctrl: Lanes, *, dtype: DType, mode: str) -> None:
     with out.each_vector() as (row, column, count):
         pairs = source.load(row, column >> 1, count + 1 >> 1, WIDTH // 2).to(UINT16)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from simtemu.codegen.lanes import Lanes, concatenate, where
+from simtemu.ir.dataflow import ELEMENTWISE, MOVE, Dataflow, Dependence, with_dataflow
 from simtemu.ir.types import INT64, UINT8
 from simtemu.numerics.tiles import copies
 from simtemu.numerics.tiles.views import WIDTH, View, fail_if
@@ -12,6 +13,7 @@ _SQUARE = 8
 """The side of the squares that are transposed in registers."""
 
 
+@with_dataflow(ELEMENTWISE)
 def fill_index(out: View, start: Lanes) -> None:
     with out.each_vector() as (row, column, count):
         out.store(
@@ -19,6 +21,7 @@ def fill_index(out: View, start: Lanes) -> None:
         )
 
 
+@with_dataflow(MOVE)
 def transpose(out: View, source: View) -> None:
     code, rows, columns = source.code, source.rows & -_SQUARE, source.columns & -_SQUARE
     with code.count(rows, _SQUARE) as row, code.count(columns, _SQUARE) as column:
@@ -31,6 +34,7 @@ def transpose(out: View, source: View) -> None:
         copies.copy(out.transposed().part(*edge), source.part(*edge))
 
 
+@with_dataflow(MOVE)
 def keep_columns(out: View, source: View, *, step: int) -> None:
     """A copy from a source whose column stride is `step`."""
     width = WIDTH // 2  # So that the widest load stays within the slack.
@@ -49,6 +53,7 @@ def insert_nibbles(out: View, source: View, skipped: Lanes, count: Lanes) -> Non
         target.store(where(is_high, old & 0x0F | nibble << 4, old & 0xF0 | nibble))
 
 
+@with_dataflow(Dataflow(Dependence.MOVE, indices=(2,)))
 def gather(out: View, source: View, indices: View) -> None:
     """`source` is one flat row."""
     with out.code.count(out.rows) as row, out.code.count(out.columns) as column:
@@ -57,6 +62,7 @@ def gather(out: View, source: View, indices: View) -> None:
         out.at(row, column).store(source.get(0, index))
 
 
+@with_dataflow(Dataflow(Dependence.MOVE, indices=(2,)))
 def scatter(out: View, source: View, indices: View) -> None:
     """`out` is one flat row, which is zeroed first."""
     out.start.fill(0, out.columns * out.dtype.size)
@@ -66,6 +72,7 @@ def scatter(out: View, source: View, indices: View) -> None:
         out.at(0, index).store(source.get(row, column))
 
 
+@with_dataflow(Dataflow(Dependence.MOVE, indices=(2,)))
 def gather_blocks(out: View, source: View, offsets: View) -> None:
     """Each offset is that of a block in the bytes of `source`, which is one flat row."""
     width, size = BLOCK_BYTES // out.dtype.size, out.dtype.size

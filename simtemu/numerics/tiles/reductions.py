@@ -9,6 +9,7 @@ import functools
 import operator
 
 from simtemu.codegen.lanes import Lanes, where
+from simtemu.ir.dataflow import COLUMN, ROW, with_dataflow
 from simtemu.ir.types import FP32, INT32, INT64, integer
 from simtemu.numerics import arithmetic, casts
 from simtemu.numerics.registers.lanewise import OPERATIONS, rounded
@@ -20,6 +21,7 @@ from simtemu.numerics.tiles.views import WIDTH, View
 _BEATS = {"max": arithmetic.greater, "min": arithmetic.less}
 
 
+@with_dataflow(ROW)
 def row_sum(out: View, source: View, ctrl: Lanes) -> None:
     """Each chunk is added as a tree of neighbours, and the chunks' sums from left to right."""
     code, dtype, width = source.code, source.dtype, lane_count(source.dtype)
@@ -52,6 +54,7 @@ def _tree_sum(x: Lanes) -> Lanes:
     return arithmetic.tree(x.shuffle(evens) + x.shuffle(odds), operator.add)
 
 
+@with_dataflow(ROW)
 def row_product(out: View, source: View, ctrl: Lanes) -> None:
     """Chunks multiply lane by lane. The upper half of the lanes is then folded onto the lower, repeatedly."""
     code, width = source.code, lane_count(source.dtype)
@@ -94,6 +97,7 @@ class _Extremes:
         return functools.reduce(getattr(Lanes, self._which), candidates)
 
 
+@with_dataflow(ROW)
 def row_extreme(out: View, source: View, *, which: str) -> None:
     code, padding = source.code, _worst(source, which).broadcast(WIDTH)
     with code.count(source.rows) as row:
@@ -103,6 +107,7 @@ def row_extreme(out: View, source: View, *, which: str) -> None:
         out.at(row, 0).store(from_keys(best.keys().reduce(which), source.dtype))
 
 
+@with_dataflow(ROW)
 def row_best_index(out: View, source: View, *, which: str) -> None:
     """A chunk wins only if its extreme is strictly better, so one that holds a NaN never does."""
     code, worst, width = source.code, _worst(source, which), lane_count(source.dtype)
@@ -131,6 +136,7 @@ def _worst(source: View, which: str) -> Lanes:
     return from_keys(source.code.lanes(worst_key(source.dtype, which), key_type), source.dtype)
 
 
+@with_dataflow(COLUMN)
 def column_fold(out: View, source: View, ctrl: Lanes, *, operation_name: str) -> None:
     """After row 0, rows are combined in pairs, and each pair with the result so far."""
     code, combine = source.code, OPERATIONS[operation_name]
@@ -144,6 +150,7 @@ def column_fold(out: View, source: View, ctrl: Lanes, *, operation_name: str) ->
         out.store(0, column, count, result.get())
 
 
+@with_dataflow(COLUMN)
 def column_extreme(out: View, source: View, *, which: str) -> None:
     code = source.code
     with out.each_vector() as (_, column, count):
@@ -153,6 +160,7 @@ def column_extreme(out: View, source: View, *, which: str) -> None:
         out.store(0, column, count, from_keys(best.keys(), source.dtype))
 
 
+@with_dataflow(COLUMN)
 def column_best_index(out: View, source: View, *, which: str) -> None:
     """A later row wins only if it is strictly better, so a NaN wins in row 0 and nowhere else."""
     code = source.code

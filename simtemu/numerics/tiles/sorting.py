@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from simtemu.codegen.code import Code, Pointer
 from simtemu.codegen.lanes import Lanes, concatenate, where
+from simtemu.ir.dataflow import ROW, Dataflow, Dependence, with_dataflow
 from simtemu.ir.types import FP64, INT32, INT64, UINT32, UINT64, DType
 from simtemu.numerics.formats import FORMATS
 from simtemu.numerics.tiles.views import View, first_lanes
@@ -39,6 +40,7 @@ def _keys(words: Lanes, dtype: DType) -> Lanes:
 # Runs of 32.
 
 
+@with_dataflow(Dataflow(Dependence.ROW, run=RUN))
 def sort_runs(out: View, source: View, indices: View) -> None:
     """Sort each run by counting the values that precede each value, which takes no branch on the data."""
     code = source.code
@@ -91,6 +93,7 @@ def _area_bytes(records: _Count) -> _Count:
     return (records + MERGED_LISTS * _PADDING) * RECORD_BYTES
 
 
+@with_dataflow(Dataflow(Dependence.ROW, run=MERGED_LISTS))
 def merge_blocks(out: View, source: View, length: Lanes, workspace: View) -> None:
     """Merge each four consecutive blocks of `length` columns."""
     group, one = length * MERGED_LISTS, source.rows.like(1)
@@ -99,6 +102,7 @@ def merge_blocks(out: View, source: View, length: Lanes, workspace: View) -> Non
         _merge(out.part(0, index * group, one, group), blocks, workspace.start, stops_early=False)
 
 
+@with_dataflow(ROW)
 def merge_lists(out: View, *arguments: View, stops_early: bool) -> None:
     """Merge the lists that precede the workspace, and keep as many records as `out` holds."""
     _merge(out, arguments[:-1], arguments[-1].start, stops_early)

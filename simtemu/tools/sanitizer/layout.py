@@ -36,8 +36,8 @@ EVERY_BLOCK, FLAG_RECEIVERS, NOBODY = -1, -2, -3
 class Problem(IntEnum):
     RACE = 0
     LOCK_STEP = 1
-    UNWRITTEN = 2
-    ALL_UNWRITTEN = 3
+    BAD_STEP = 2
+    COUNTER_OVERFLOW = 3
     AXIS_OVERRUN = 4
     EAGER_READ = 5
     ARITHMETIC = 6
@@ -48,6 +48,9 @@ class Problem(IntEnum):
 
 class SanitizerState(Record):
     """One for each launch. A `Shadow` for each kernel parameter follows it."""
+
+    origins = Word()
+    """The address of the `OriginTable` of undefined values."""
 
     # The layout of an epoch.
     thread_shift = Word()

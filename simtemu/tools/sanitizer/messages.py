@@ -26,14 +26,10 @@ _VERBS = {READ: "reads", WRITE: "writes", ATOMIC: "atomically updates"}
 def findings(plan: SanitizerPlan, workspace: Workspace) -> Iterator[Finding]:
     records = workspace.notes
     notes = [dict(zip(records.dtype.names or (), record, strict=True)) for record in records.tolist()]
-    racing = {
-        note[end] for note in notes if note["problem"] == Problem.RACE for end in ("site", "other_site")
-    }
     for note in notes:
         if note["problem"] in (Problem.RACE, Problem.LOCK_STEP, Problem.SIBLING_RACE):
             yield _race(plan, note, is_same_work=not workspace.work[[note["site"], note["other_site"]]].any())
-        # Whether a racing read comes before the write depends on the schedule. The race is the bug.
-        elif not (note["problem"] == Problem.UNWRITTEN and note["site"] in racing):
+        else:
             kind, severity, explain = _PROBLEMS[Problem(note["problem"])]
             node = plan.sites[note["site"]]
             party = _party(plan, node, note["block"], note["thread"])
@@ -137,21 +133,6 @@ def _remedy(node: n.Access, party: Party, other_node: n.Access, other: Party) ->
     return "put pl.simt.syncthreads() between the two accesses; in a loop, also before the next iteration"
 
 
-def _unwritten(node: n.Access, note: NoteFields) -> Explanation:
-    return (
-        f"{_VERBS[kind_of(node)]} {_element(node.buffer, note['first'])}, which its block has not written",
-        f"{node.buffer.space} is undefined at the start of each block: load or fill the tile first",
-    )
-
-
-def _all_unwritten(node: n.Access, note: NoteFields) -> Explanation:
-    return (
-        f"reads `{node.buffer.name}`, but its block had written none of the bytes that it reads",
-        f"{node.buffer.space} is undefined at the start of each block: load or fill the tile first, "
-        "and check its address",
-    )
-
-
 def _axis_overrun(node: n.Access, note: NoteFields) -> Explanation:
     axis, index, extent = note["first"], note["second"], note["third"]
     return (
@@ -189,6 +170,20 @@ def _arithmetic(node: n.Apply, note: NoteFields) -> Explanation:
     )
 
 
+def _bad_step(node: n.Counter, note: NoteFields) -> Explanation:
+    return (
+        f"starts a pl.range whose step is {note['first']}, where it must be at least 1",
+        "loops only count upward, and the test stays `<`: to go down, use `last - i` in the body",
+    )
+
+
+def _counter_overflow(node: n.Counter, note: NoteFields) -> Explanation:
+    return (
+        f"steps a pl.range from {note['first']} by {note['second']}, which overflows {node.dtype}",
+        "the last value plus the step must fit too: lower the stop, or the step",
+    )
+
+
 def _saturation(node: n.Apply, note: NoteFields) -> Explanation:
     asked, result = ("ON", "does not saturate") if note["first"] else ("OFF", "saturates")
     return (
@@ -198,10 +193,10 @@ def _saturation(node: n.Apply, note: NoteFields) -> Explanation:
 
 
 _PROBLEMS: dict[Problem, tuple[str, Literal["error", "warning"], Callable[..., Explanation]]] = {
-    Problem.UNWRITTEN: ("uninitialized-read", "error", _unwritten),
-    Problem.ALL_UNWRITTEN: ("uninitialized-read", "error", _all_unwritten),
     Problem.AXIS_OVERRUN: ("axis-overrun", "error", _axis_overrun),
     Problem.ARITHMETIC: ("undefined-arithmetic", "error", _arithmetic),
+    Problem.BAD_STEP: ("undefined-arithmetic", "error", _bad_step),
+    Problem.COUNTER_OVERFLOW: ("undefined-arithmetic", "error", _counter_overflow),
     Problem.EAGER_READ: ("eager-read", "warning", _eager_read),
     Problem.SATURATION: ("ignored-saturation", "warning", _saturation),
 }

@@ -31,16 +31,9 @@ def width_of(access: n.Access) -> int:
     return value.width if isinstance(value, n.Value) else 1
 
 
-def is_for_register(access: n.Access) -> bool:
-    """A vector function sees a tile as an address, with no shape."""
-    return not access.buffer.shape
-
-
 class SpaceUse(NamedTuple):
     """What the sanitizer keeps for one on-chip space."""
 
-    size: int
-    """The bytes that the program uses. The map of written bytes is as large."""
     granule: int
     granules: int
     """How many granules, from the start of the space, need shadow memory."""
@@ -55,7 +48,10 @@ class SanitizerPlan:
         on_chip = [access for access in accesses if access.buffer.space.is_on_chip]
         operations = [node for node in nodes if isinstance(node, n.Apply) and node.written]
 
-        self.sites: list[n.Node] = [*in_gm, *on_chip, *operations]
+        self.counters = {each.body[-1]: each.counter for each in program.all_of(n.Loop) if each.counter}
+        """The counter that steps after each of these nodes."""
+
+        self.sites: list[n.Node] = [*in_gm, *on_chip, *operations, *self.counters.values()]
         """The nodes that notes can name. Accesses come first, since an epoch has room only for them."""
         self.site_of = {node: site for site, node in enumerate(self.sites)}
         self.thread_shift = KIND_BITS + len(in_gm + on_chip).bit_length()
@@ -96,13 +92,6 @@ class SanitizerPlan:
         self.ticking = {statements[access] for access in self.watched}
         """The statements that advance their block's time."""
 
-        self.register_loads: dict[n.Access, int] = {}
-        """For each load of a register, the number of its group. A group is all such loads of one tile."""
-        self.groups: dict[str, int] = {}
-        for access in on_chip:
-            if isinstance(access, n.Load) and is_for_register(access):
-                self.register_loads[access] = self.groups.setdefault(access.buffer.name, len(self.groups))
-
         stores = [each for each in in_gm if isinstance(each, n.Region) and each.effect is n.Effect.WRITE]
         self.largest_store = max((_most_bytes(program, region) for region in stores), default=0)
         """The most bytes that one transfer writes to GM."""
@@ -131,7 +120,7 @@ def _use_of(program: Program, space: spaces.Space, racy: list[n.Access]) -> Spac
     buffers = {access.buffer for access in racy if access.buffer.space is space}
     granule = min((buffer.dtype.size for buffer in buffers), default=WIDEST_GRANULE)
     end = max((byte_range(program, buffer).stop for buffer in buffers), default=0)
-    return SpaceUse(program.sizes[space], granule, end // granule)
+    return SpaceUse(granule, end // granule)
 
 
 def _statements(nodes: list[n.Node]) -> dict[n.Access, n.Node | None]:

@@ -37,7 +37,8 @@ class Finding(Party):
         times = f" ({self.count:,} times)" if self.count > 1 else ""
         parts = [describe(f"{self.severity}: {self.kind}: {self.message}{times}", self._at)]
         if self.other and self.other._at != self._at:
-            parts.append(describe("the other access", self.other._at))
+            role = "its use" if self.kind == "uninitialized-read" else "the other access"
+            parts.append(describe(role, self.other._at))
         parts.append(printable(f"hint: {self._hint}"))
         if self.thread is not None:
             parts.append(how_to_trace(self.block, self.thread))

@@ -13,6 +13,9 @@ from simtemu.tools.sanitizer import messages
 from simtemu.tools.sanitizer.instrumentation.observer import SanitizerObserver
 from simtemu.tools.sanitizer.plan import plan_of
 from simtemu.tools.sanitizer.report import Report
+from simtemu.tools.sanitizer.sides import host_tensors
+from simtemu.tools.sanitizer.undefined.host import OriginTables
+from simtemu.tools.sanitizer.undefined.shadows import ShadowStore
 from simtemu.tools.sanitizer.workspace import Workspace
 
 
@@ -29,12 +32,13 @@ def sanitize() -> Iterator[Report]:
 
 class _Sanitizer(Tool):
     key = SanitizerObserver.key
+    follows_empty_tensors = True
 
     def __init__(self) -> None:
         self.report = Report()
 
     def observer(self, program: Program) -> SanitizerObserver:
-        return SanitizerObserver(plan_of(program))
+        return SanitizerObserver(plan_of(program), ShadowStore(program))
 
     def needs_one_worker(self, program: Program) -> bool:
         # An access and its record then change together without a lock, and every run finds the same.
@@ -43,9 +47,11 @@ class _Sanitizer(Tool):
     @contextmanager
     def watch(self, run: Run) -> Iterator[int]:
         plan, at = plan_of(run.program), run.program.at
-        workspace = Workspace(plan, run)
+        origins = OriginTables(plan, run)
+        workspace = Workspace(plan, run, origins.address)
         yield workspace.address
-        self.report._add(messages.findings(plan, workspace))
+        found = list(messages.findings(plan, workspace))
+        self.report._add([*found, *origins.findings(found), *host_tensors(run)])
         if workspace.gave_up:
             message = f"`{run.program.name}` outgrew the sanitizer, which stopped looking for races partway"
             warnings.warn_explicit(message, RuntimeWarning, at.filename, at.line)

@@ -26,7 +26,7 @@ _HUGE_PAGE = 2 << 20
 
 
 class Workspace:
-    def __init__(self, plan: SanitizerPlan, run: Run) -> None:
+    def __init__(self, plan: SanitizerPlan, run: Run, origins: int) -> None:
         self._program = run.program
         self._arrays: list[NDArray[np.uint8]] = []
         parameters = 1 + max([*plan.kinds, *(memory.parameter for memory in run.memories)], default=0)
@@ -39,6 +39,7 @@ class Workspace:
         block_shift = layout.EPOCH_BITS - (cores - 1).bit_length()
         time_mask = (1 << block_shift) - (1 << plan.time_shift)
         self._set(
+            origins=origins,
             thread_shift=plan.thread_shift,
             block_shift=block_shift,
             time_mask=time_mask,

@@ -227,7 +227,15 @@ class Program:
         }
         self.is_portable = True
         self._namespace = {**vars(scalars), **vars(functions), **vars(groups), **vars(machine), **DTYPES}
+        self._namespace["shuffle"] = self._shuffle
+        self.reads_inactive_lane = False
         self._sites = itertools.count()
+
+    def _shuffle(self, name, dtype, operands):
+        results = functions.shuffle(name, dtype, operands)
+        sources = (functions.SHUFFLES[name][1](lane, *rest) for lane, (_, *rest) in operands.items())
+        self.reads_inactive_lane |= any(source not in operands for source in sources)
+        return results
 
     @property
     def relies_on_lock_step(self):

@@ -70,16 +70,40 @@ def conversion(flag, prepare, dtype="FP8E4M3FN", value="1000.0"):
 
 _CLEARS = "pl.set_ctrl_spr(60, 60, 1 - fixed)"
 SATURATIONS = {
-    "asked for": conversion(", saturate=pl.SaturateMode.ON", _CLEARS, "FP16", "1.0"),
+    "asked for": conversion(", saturate=pl.SaturateMode.ON", _CLEARS, "FP16", "1e6"),
+    "asked for, with no overflow": conversion(
+        ", saturate=pl.SaturateMode.ON", "", "FP16", "1e6 - fixed * 999e3"
+    ),
     "by default, with an overflow": conversion("", _CLEARS),
     "by default, without one": conversion("", "", value="1000.0 - fixed * 990.0"),
     "refused": conversion(", saturate=pl.SaturateMode.OFF", "pl.set_ctrl_spr(48, 48, fixed)"),
 }
 
+RANGES = {
+    "a step of 0": Twins("for i in pl.range(0, 4, fixed):  # <-\n    break"),
+    "a negative step in one thread": Twins(
+        "for i in pl.range(4, 0, 62 + 2 * fixed - tid):  # <-\n    out[tid] = 1", threads=63
+    ),
+    "a counter that overflows": Twins(
+        outer="""
+        for i in pl.range(2**63 - 9, 2**63 - 1, 5 - fixed):  # <-
+            if i < 0:
+                break
+        """
+    ),
+    "a counter that would overflow after a break": Twins(
+        """
+        for i in pl.range(2**63 - 99 + tid, 2**63 - 1, 100):  # <-
+            if i < 0 or fixed == 1:
+                break
+        """
+    ),
+}
+
 CASES = {
     "axis-overrun": OVERRUNS,
     "eager-read": EAGER_READS,
-    "undefined-arithmetic": ARITHMETIC,
+    "undefined-arithmetic": ARITHMETIC | RANGES,
     "ignored-saturation": SATURATIONS,
 }
 

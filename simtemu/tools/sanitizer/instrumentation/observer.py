@@ -8,32 +8,55 @@ from simtemu.codegen.lanes import Lanes
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
 from simtemu.lowering.events import Observer, Place
-from simtemu.tools.sanitizer.instrumentation import flags, races, uninitialized, values
+from simtemu.tools.sanitizer.instrumentation import flags, races, values
 from simtemu.tools.sanitizer.instrumentation.probe import Probe, ScratchLayout, lane_bits
-from simtemu.tools.sanitizer.layout import Problem
+from simtemu.tools.sanitizer.layout import Problem, SanitizerState
 from simtemu.tools.sanitizer.plan import SanitizerPlan
+from simtemu.tools.sanitizer.undefined import tracker
+from simtemu.tools.sanitizer.undefined.origins import OriginTable
+from simtemu.tools.sanitizer.undefined.shadows import Shadows, ShadowStore
 
 
 class SanitizerObserver(Observer):
     key = "sanitizer"
 
-    def __init__(self, plan: SanitizerPlan) -> None:
+    def __init__(self, plan: SanitizerPlan, store: ShadowStore) -> None:
         self._plan, self._parts = plan, ScratchLayout(plan)
-        self.scratch_size = self._parts.size
+        self._store = store
+        self.scratch_size = self._parts.size + store.size
 
     def _probe(self, place: Place) -> Probe:
         return Probe(place, self, self._plan, self._parts)
+
+    def _shadows(self, place: Place) -> Shadows:
+        return Shadows(
+            place,
+            self._store,
+            lambda core: place.tool_scratch(self, core) + self._parts.size,
+            lambda: OriginTable.of(SanitizerState.of(place.tool_state(self)).origins),
+        )
 
     def begin_block(self, place: Place) -> None:
         at = self._probe(place)
         at.scratch.fill(0, self._parts.zeroed)
         races.begin_block(at)
+        tracker.begin_block(self._shadows(place))
 
     def end_block(self, place: Place) -> None:
-        at = self._probe(place)
-        races.end_block(at)
-        if self._plan.groups:
-            uninitialized.end_block(at)
+        races.end_block(self._probe(place))
+
+    def before_node(self, place: Place, node: n.Node) -> None:
+        tracker.before_node(self._shadows(place), node)
+        if isinstance(node, n.Loop) and node.counter:
+            values.check_step(self._probe(place), node.counter)
+
+    def after_node(self, place: Place, node: n.Node) -> None:
+        tracker.after_node(self._shadows(place), node)
+        if counter := self._plan.counters.get(node):
+            values.check_counter(self._probe(place), counter)
+
+    def before_atomic(self, place: Place, node: n.Atomic, inside: Callable[[], Lanes]) -> None:
+        tracker.before_atomic(self._shadows(place), node, inside())
 
     def begin_launch(self, place: Place, node: n.Launch) -> None:
         races.block_barrier(self._probe(place))
@@ -61,24 +84,19 @@ class SanitizerObserver(Observer):
         values.check_axes(at, node, done, needed)
         if not isinstance(node, n.Store):
             races.access(at, node, needed)
-        if node.buffer.space.is_on_chip:
-            uninitialized.access(at, node, needed)
 
     def before_tile_operation(self, place: Place, node: n.TileOperation) -> None:
         at = self._probe(place)
         for region in node.regions:
             if region.buffer.space is spaces.GM:
                 races.keep_old_bytes(at, region)
-            elif region.buffer.space.is_on_chip and region.effect is not n.Effect.WRITE:
-                uninitialized.read_region(at, region)
+        tracker.before_tile_operation(self._shadows(place), node)
 
     def on_tile_operation(self, place: Place, node: n.TileOperation) -> None:
         at = self._probe(place)
         for region in node.regions:
             if region.buffer.space is spaces.GM:
                 races.access_region(at, region)
-            elif region.buffer.space.is_on_chip and region.effect is not n.Effect.READ:
-                uninitialized.write_region(at, region)
 
     def on_signal(self, place: Place, node: n.Signal) -> None:
         flags.signal(self._probe(place), node)

@@ -25,9 +25,6 @@ def lane_bits(flag: Lanes) -> Lanes:
 class ScratchLayout:
     """The offset of each part of a block's scratch bytes. The block's `BlockClock` is at offset 0."""
 
-    # The inactive lanes of a warp, and a register, may reach this far beyond an on-chip space.
-    _MARGIN = 1024
-
     def __init__(self, plan: SanitizerPlan) -> None:
         self.size = 0
         self._take(layout.BlockClock.SIZE)
@@ -36,8 +33,6 @@ class ScratchLayout:
         self.offsets, self.values = (self._take(WARP_SIZE * WORD) for _ in range(2))
         self.threads = self._take(plan.threads * layout.THREAD_SIZE * plan.has_clocks)
         self.flag_counts = self._take(layout.FlagCounts.SIZE * plan.has_flags)
-        self.register_loads = self._take(len(plan.groups) * WORD)
-        self.written = {space: self._take(use.size, self._MARGIN) for space, use in plan.on_chip.items()}
         self.shadow_arrays = {
             (space, array): self._take(use.granules * WORD, layout.SHADOW_MARGIN)
             for array in (layout.Shadow.latest, layout.Shadow.previous)

@@ -52,6 +52,20 @@ def check_operation(at: Probe, node: n.Apply) -> None:
         _check_overflow(at, node)
 
 
+def check_step(at: Probe, counter: n.Counter) -> None:
+    if at.place.bounds(counter.step)[0] < 1:
+        step = at.place.lanes(counter.step)
+        at.note(Problem.BAD_STEP, counter, lane_bits(step < 1) & at.place.mask, lambda: [step])
+
+
+def check_counter(at: Probe, counter: n.Counter) -> None:
+    """At the end of an iteration, where each active lane's counter is below the stop."""
+    if at.place.bounds(counter.stop)[1] - 1 + at.place.bounds(counter.step)[1] > INT64.highest:
+        position, step = at.place.lanes(counter), at.place.lanes(counter.step)
+        lanes = lane_bits((step > 0) & (position + step < position)) & at.place.mask
+        at.note(Problem.COUNTER_OVERFLOW, counter, lanes, lambda: [position, step])
+
+
 def _note_undefined(at: Probe, node: n.Apply, lanes: Lanes) -> None:
     at.note(Problem.ARITHMETIC, node, lanes & at.place.mask, lambda: [*map(at.place.lanes, node.inputs)])
 
@@ -123,14 +137,19 @@ def _overflowing_products(a: Lanes, b: Lanes) -> Lanes:
 
 
 def _check_saturation(at: Probe, node: n.Apply) -> None:
-    """A flag that the author wrote must take effect. A default matters only once a value overflows."""
+    """An overridden flag, written or ON by default, matters only if it would have changed some lane."""
     *operands, flag, ctrl = map(at.place.lanes, node.inputs)
     requested = flag.to(BOOL)
     wraps = control.CASTS_WRAP if node.dtype.is_integer or node.dtype is INT4 else control.FLOATS_OVERFLOW
     ignored = casts.ctrl_bit(ctrl, control.OVERRIDE) & (casts.ctrl_bit(ctrl, wraps) == requested)
     with at.code.when(ignored if flag.dtype is not BOOL else ignored & requested):
-        matters = at.code.lanes(True, BOOL)
-        if flag.dtype is BOOL:
-            meant = node.operation.routine(*operands, flag, ctrl & ~(1 << control.OVERRIDE), **node.options)
-            matters = (meant.view(UINT8) != at.place.lanes(node).view(UINT8)).reduce("or")
+        meant = at.code.call_outlined(
+            node.operation.routine,
+            (node.dtype, node.width),
+            *operands,
+            flag,
+            ctrl & ~(1 << control.OVERRIDE),
+            **node.options,
+        )
+        matters = (meant.view(UINT8) != at.place.lanes(node).view(UINT8)).reduce("or")
         at.note(Problem.SATURATION, node, matters.to(UINT32), lambda: [requested])

@@ -76,7 +76,7 @@ class Core:
 
     def write(self, memory, addresses, cells, kind=WRITE):
         self._note(memory, addresses, kind)
-        self.launch.has_undefined |= UNDEFINED in cells
+        self.launch.has_undefined |= memory is not self.ub and UNDEFINED in cells
         for address, cell in zip(addresses, cells, strict=True):
             memory[address] = cell
 
@@ -207,7 +207,7 @@ class Launch:
         self.blocks = blocks
         self.accesses = Accesses()
         self.has_undefined = False
-        """Whether the kernel has written an undefined value anywhere."""
+        """Whether the kernel has written an undefined value to GM."""
 
     def _block(self, index, arguments):
         core = Core(self, index)
