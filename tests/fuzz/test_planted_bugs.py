@@ -38,7 +38,8 @@ def lanes_that_leave_early_are_forgotten(patch):
 
 
 def contiguous_stores_ignore_the_mask(patch):
-    patch.setattr(accesses, "_store_some", lambda access, value, enabled: access.first().store(value))
+    patch.setattr(accesses, "_store_some", lambda access, first, value, enabled: first.store(value))
+    patch.setattr(accesses, "_store_active", lambda access, first, value: first.store(value))
 
 
 def bounds_checks_miss_the_last_lane(patch):
