@@ -159,16 +159,14 @@ class ThreadCounts:
 
     def expanded(self, position: int) -> Counts:
         """One counter, as [covered blocks, threads]."""
-        records = self.records[: self._covered]
-        counts: Counts = np.empty((*records.shape, WARP_SIZE), np.int64)
-        counts[:] = records["shared"][..., position, None]
-        inactive, row = records["header"]["inactive"], records["header"]["row"]
-        partial = inactive != 0
+        records = self.records[: self._covered].ravel()
+        inactive, row = (records["header"][name].copy() for name in ("inactive", "row"))
+        counts: Counts = records["shared"][:, position].repeat(WARP_SIZE).reshape(-1, WARP_SIZE)
+        partial, diverged = np.flatnonzero(inactive), np.flatnonzero(row)
         on = (~inactive[partial]).astype("<u4")[:, None].view(np.uint8)
         counts[partial] *= np.unpackbits(on, axis=-1, bitorder="little")
-        diverged = row > 0
         counts[diverged] += self._rows[row[diverged] - 1, position]
-        return counts.reshape(self._covered, records.shape[1] * WARP_SIZE)[:, : self.threads]
+        return counts.reshape(self._covered, warps_of(self.threads) * WARP_SIZE)[:, : self.threads]
 
 
 class CompressedCounts:
