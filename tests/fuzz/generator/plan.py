@@ -153,8 +153,9 @@ class Plan(Choices):
 
     def scratch(self):
         """Like `output`, in a tile."""
+        columns = max(self.block_size, 2)  # SIMT code warns of a tile that is one column.
         shape, pattern = self.pick(
-            ([self.block_size, self.slots], "tid, {slot}"), ([self.slots, self.block_size], "{slot}, tid")
+            ([self.block_size, self.slots], "tid, {slot}"), ([self.slots, columns], "{slot}, tid")
         )
         self.tiles.append(Tensor(self.name("tile"), self.dtype(), shape))
         return Owned(self.tiles[-1], pattern, [self.tiles[-1].name])
