@@ -267,7 +267,8 @@ class Code(Assembler):
         outlined = module.__dict__.setdefault("outlined", {})
         key = body, _shapes(arguments), repr(options)
         if key not in outlined:
-            name = module.get_unique_name(f"simtemu.{body.__name__}")  # So as not to hide one of libm.
+            # The prefix keeps a routine such as `exp` from hiding libm's function of that name.
+            name = module.get_unique_name(f"simtemu.{body.__name__}")
             function = define_routine(module, name, body, result, key[1], options, self.owns_float_mode)
             function.linkage, function.calling_convention = "internal", "fastcc"
             function.attributes.add("noinline")
@@ -334,7 +335,7 @@ class SharedRoutine:
 
 
 def shared_routines(module: ir.Module) -> dict[str, SharedRoutine]:
-    """Those that a module calls, by symbol."""
+    """The shared routines that a module calls, by symbol."""
     routines: dict[str, SharedRoutine] = module.__dict__.setdefault("shared", {})
     return routines
 

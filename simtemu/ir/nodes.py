@@ -378,7 +378,7 @@ class Scope(Construct):
     group: int = 1
     """How many neighbouring lanes take their turn together."""
     shared: tuple[Value, ...] = ()
-    """Values from outside that are uniform within each group. For groups of one, that goes without saying."""
+    """The values from outside the scope that are uniform within each group. Empty for groups of one lane."""
 
     def makes_uniform(self, value: Value) -> bool:
         return value.number < self.number and (self.group == 1 or value in self.shared)

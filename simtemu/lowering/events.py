@@ -103,7 +103,7 @@ class Observer:
         """The block has run to its end, or has faulted. Only `block`, `worker` and the memories are valid."""
 
     def on_fault(self, place: Place) -> None:
-        """The block has faulted, or was told to stop. `end_block` follows, and as little is valid."""
+        """The block has faulted, or was told to stop. `end_block` follows, and has the same limits."""
 
     def begin_launch(self, place: Place, node: n.Launch) -> None:
         """In outer code, before any thread starts."""

@@ -111,7 +111,7 @@ class BlockFunction:
         self.code.place(self.code.label())
 
     def stop_if_asked(self, node: n.Node, first: Callable[[], None] | None = None) -> None:
-        """Give up if a lower block has faulted, or the host has had enough."""
+        """End the block if a lower block has faulted, or the host has stopped the launch."""
         with self.code.when(self.block > self.record[LaunchRecord.limit].load_shared(INT64), likely=False):
             if first:
                 first()
@@ -134,7 +134,7 @@ class BlockFunction:
             signals.safepoint(self.record)
             self.stop_if_asked(loop, first)
 
-    # Where we are.
+    # The point being emitted.
 
     @property
     def core(self) -> Lanes:

@@ -339,7 +339,7 @@ class StatementEmitter:
         self.warps = None
         self.function.notify("end_launch", node)
 
-    # Talking to the user.
+    # Output, faults and marks.
 
     def emit_Print(self, node: n.Print) -> None:
         messages.emit_print(self.function, node)

@@ -48,7 +48,7 @@ class Values:
         return (held.to(working) + self.code.lanes(facts.offsets, working)).to(dtype)
 
     def like(self, value: n.Value, wanted: Facts) -> Lanes:
-        """A value in the form that something with these wider facts is held in."""
+        """A value in the representation that `wanted` calls for: an affine base, or else all 32 lanes."""
         return (
             self.stored(value) if wanted.offsets else self.lanes(value, wanted.held_as).broadcast(WARP_SIZE)
         )

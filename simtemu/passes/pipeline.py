@@ -25,7 +25,7 @@ from simtemu.passes.staging import stage_overlapping_inputs
 
 _T = TypeVar("_T")
 Pass = Callable[[Program], Program]
-"""It may change the nodes in place. Its result is then `program.revised()`."""
+"""A pass may change the nodes in place, and must then return `program.revised()`."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class CompileOptions:
     tools: tuple[str, ...] = ()
     """The keys of the tools that observe it."""
     arguments_alias: bool = False
-    """Whether some arguments overlap that an earlier compilation took not to."""
+    """Whether the launch's arguments break a no-alias assumption of an earlier compilation."""
     known_words: tuple[tuple[int, int], ...] = ()
     """Words of the launch that are compiled in, each with its value."""
     tools_allow_lane_loops: bool = False

@@ -13,7 +13,7 @@ from simtemu.passes.analyses.addresses import byte_range, may_overlap
 
 
 def stage_overlapping_inputs(program: Program) -> Program:
-    # By their position among an operation's staged inputs, since operations can share the buffers.
+    # The k-th staged input of every operation shares one buffer, so regions are grouped by k.
     staged: dict[int, list[n.Region]] = {}
     for node in program.all_of(n.TileOperation):
         outputs = [region for region in node.regions if region.effect is not n.Effect.READ]

@@ -75,12 +75,14 @@ def _lane_id(b: Builder, _: SimtFunction) -> ScalarTerm:
 
 @FUNCTIONS.add("lanemask_eq", "lanemask_lt", "lanemask_le", "lanemask_gt", "lanemask_ge")
 def _lanemask(b: Builder, operation: SimtFunction) -> ScalarTerm:
-    relation = operation.name[-2:]
+    relation = operation.name.removeprefix("lanemask_")
     own, below = b.compute(ops.SHIFT_LEFT, 1, lane(b)), lanes_below(b)
     mask = (
         own if relation == "eq" else below if relation in ("lt", "ge") else b.compute(ops.BIT_OR, below, own)
     )
-    return scalar(b.convert(b.compute(ops.BIT_XOR, mask, ALL_LANES) if relation[0] == "g" else mask, INT32))
+    if relation in ("gt", "ge"):
+        mask = b.compute(ops.BIT_XOR, mask, ALL_LANES)
+    return scalar(b.convert(mask, INT32))
 
 
 @FUNCTIONS.add("warp_active_mask")

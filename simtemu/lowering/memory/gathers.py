@@ -31,7 +31,10 @@ def gather(
     is_checked: bool,
     is_loaded: bool,
 ) -> Lanes:
-    """Offsets that are loaded are seldom close, so they must look closer before windows are tried."""
+    """Load each active lane's element: from windows of memory if the offsets look close, or one by one.
+
+    Offsets that were loaded are seldom close, so for those both sampled groups of lanes must look close.
+    """
     code, careful, scalar = start.code, start.code.label(), start.code.label()
     with code.when(warp.count_bits(mask) <= _FEW_LANES):
         _gather_few(start, size, places, mask, data, dtype, index, careful)

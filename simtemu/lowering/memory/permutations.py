@@ -59,7 +59,7 @@ def _split(function: BlockFunction, offset: n.Value) -> tuple[Lanes, Lanes] | No
         return code.lanes(0, INT64), function.lanes(offset, INT32)
 
     def is_opaque(value: n.Value) -> bool:
-        """Its operands are not at hand: no frame keeps them, or they still hold all lanes in a lane loop."""
+        """Whether a value's operands are unavailable: lost at a suspension, or outside the lane loop."""
         precedes_lane_loop = function.lane_loop is not None and value.number < function.lane_loop[0].number
         return precedes_lane_loop or value in function.suspension.live_across
 

@@ -67,7 +67,8 @@ class Warps:
     def _between_rounds(self, some: Lanes, every: Lanes, released: Cell) -> None:
         function, code, onward = self.function, self.code, self.code.label()
         if self.flags & WarpState.BETWEEN_TURNS:
-            with code.when(some & _NOT_HELD == WarpState.BETWEEN_TURNS):  # One that polls needs other blocks.
+            # The next round starts at once unless a warp polls, since that warp may need another block.
+            with code.when(some & _NOT_HELD == WarpState.BETWEEN_TURNS):
                 released.set(False)
                 code.jump(onward)
         if self.flags & WarpState.POLLING:

@@ -16,7 +16,7 @@ from simtemu.lowering.records import DETAIL_WORDS, NO_LIMIT, RETIRE, BlockContex
 from simtemu.lowering.scheduling.signals import on_launching_thread, safepoint
 
 _PATIENCE = 500 if sys.platform == "win32" else 500_000
-"""Half a second by C's `clock`: what polling blocks get after a fault, in case a lower one faults too."""
+"""Half a second by C's `clock`. Polling blocks run this long after a fault, in case a lower block faults."""
 _SPINS = 200
 """How often the launching thread yields to busy workers before it naps between looks."""
 _NAP_MICROSECONDS = 50

@@ -16,7 +16,7 @@ _FACTORS = {ops.ADD: (1, 1), ops.SUBTRACT: (1, -1), ops.CONVERT: (1,), ops.CAST:
 
 
 def parameters_behind(program: Program, buffer: n.Buffer) -> set[int]:
-    """The kernel parameters whose memory a buffer in GM may be."""
+    """The kernel parameters that a GM buffer may point into."""
     address = buffer.address
     origins = [address] if address.number < 0 else structure(program).origins(address, through_memory=False)
     return {each.parameter for each in origins if isinstance(each, n.Argument) and each.parameter is not None}
@@ -38,13 +38,13 @@ def byte_range(program: Program, buffer: n.Buffer) -> range:
 
 
 def may_overlap(program: Program, one: n.Buffer, other: n.Buffer) -> bool:
-    """For two buffers on chip."""
+    """Whether two on-chip buffers may share a byte."""
     ours, theirs = byte_range(program, one), byte_range(program, other)
     return one.space is other.space and ours.start < theirs.stop and theirs.start < ours.stop
 
 
 def disjoint_if(program: Program, one: n.Access, other: n.Access) -> set[tuple[int, int]] | None:
-    """The pairs of parameters that must not overlap for two accesses to be disjoint. None if that fails."""
+    """The no-alias pairs of parameters that make two accesses disjoint, or None if no such pairs do."""
     if one.buffer.space is not other.buffer.space:
         return set()
     if one.buffer.space is not spaces.GM:
@@ -58,9 +58,9 @@ def disjoint_if(program: Program, one: n.Access, other: n.Access) -> set[tuple[i
 def linear_form(
     program: Program, value: n.Value, is_opaque: Callable[[n.Value], bool] = lambda _: False, depth: int = 8
 ) -> tuple[dict[n.Value, int], int]:
-    """An integer as a sum of multiples of other values, and a constant. It holds modulo 2^64.
+    """Decompose an integer into a factor for each of some other values, and a constant term.
 
-    It holds in active lanes only. An opaque value is never taken apart.
+    The equality holds modulo 2^64, in active lanes only. An opaque value stays one term.
     """
     facts = uniformity(program)
     if (constant := facts.of(value).constant) is not None:

@@ -21,7 +21,10 @@ _ORDERINGS = {
 def implied_ranges(
     condition: n.Value, outcome: bool, range_of: Callable[[n.Value], Range], depth: int = 8
 ) -> Iterator[tuple[n.Value, Range]]:
-    """It is lazy, so `range_of` may take each result into account before the next is found."""
+    """The ranges that a condition's operands must lie in, given that the condition equals `outcome`.
+
+    The generator is lazy, so `range_of` may take each result into account before the next is found.
+    """
     if not (isinstance(condition, n.Apply) and depth and (operation := integer_operation(condition))):
         return
     if operation is ops.INVERT:

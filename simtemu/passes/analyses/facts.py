@@ -29,7 +29,10 @@ _FARTHEST = 1 << 40
 
 @dataclass(frozen=True)
 class Facts:
-    """They hold for active lanes. A varying value has no `offsets`, and `base_range` covers all lanes."""
+    """What is known of a value in the active lanes: lane i holds a base in `base_range`, plus `offsets[i]`.
+
+    A varying value has no `offsets`, and its `base_range` covers every lane.
+    """
 
     dtype: DType
     base_range: Range

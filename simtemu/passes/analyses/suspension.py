@@ -92,7 +92,7 @@ def _any_between(positions: list[float], start: float, end: float) -> bool:
 
 @analysis
 def suspension(program: Program) -> Suspension:
-    """Ask for it only after the passes that mark loops."""
+    """This analysis reads the marks on loops, so it is valid only after the passes that set them."""
     return Suspension(program)
 
 

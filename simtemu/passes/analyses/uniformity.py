@@ -55,7 +55,10 @@ class Uniformity:
         return found
 
     def _assume(self, condition: n.Value, outcome: bool) -> None:
-        """Narrow the ranges that a condition bounds. None becomes a constant, which is held differently."""
+        """Narrow the ranges of the values that a condition bounds.
+
+        A range is never narrowed to one number, because the lowering represents constants differently.
+        """
         for value, implied in implied_ranges(condition, outcome, lambda each: self._of(each).lane_range):
             if (
                 implied.low < implied.high
@@ -163,7 +166,7 @@ class Uniformity:
 
 
 def _given(value: n.Value) -> Facts:
-    """The facts of a value that stands in no body."""
+    """The facts of a constant, an argument or a position, none of which is a statement."""
     if isinstance(value, n.Constant) and facts.is_whole(value.dtype) and value.width == 1:
         return facts.make(value.dtype, ranges.exactly(int(value.value)), UNIFORM)
     if not isinstance(value, n.Position):
@@ -172,11 +175,8 @@ def _given(value: n.Value) -> Facts:
         return facts.make(
             value.dtype, Range(0, (warps_of(value.count) - 1) * WARP_SIZE, WARP_SIZE), CONSECUTIVE
         )
-    return Facts(
-        value.dtype,
-        Range(0, value.count - 1) if value.name.endswith("block") else Range(1, value.count),
-        UNIFORM,
-    )
+    is_index = value.name in ("block", "subblock")
+    return Facts(value.dtype, Range(0, value.count - 1) if is_index else Range(1, value.count), UNIFORM)
 
 
 @analysis

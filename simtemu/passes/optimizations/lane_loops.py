@@ -64,7 +64,7 @@ def run_loops_by_lane(program: Program, arguments_alias: bool = False) -> Progra
 
 
 def _uniform_groups(program: Program, scope: n.Scope, loop: n.Loop) -> tuple[int, tuple[n.Value, ...]]:
-    """A large group of lanes that agree on a divergent loop's bounds, and all else that they agree on."""
+    """The size of the lane groups that share a divergent loop's bounds, and the other values they share."""
     facts, tree = uniformity(program), structure(program)
 
     def agree(value: n.Value, group: int) -> bool:
@@ -87,7 +87,7 @@ def _uniform_groups(program: Program, scope: n.Scope, loop: n.Loop) -> tuple[int
 
 
 def _up_to_affine(program: Program, value: n.Value) -> set[n.Value]:
-    """A value and all that it is computed from, short of what its affine operands are."""
+    """A value and its transitive operands. The walk stops at each affine value."""
     found, pending = set(), [value]
     while pending:
         if (each := pending.pop()) not in found:
@@ -116,7 +116,7 @@ def _thrashes(program: Program, access: n.Access) -> bool:
 
 
 def _independence(program: Program, accesses: list[n.Access], loop: n.Loop) -> set[tuple[int, int]] | None:
-    """The parameters that must not overlap for no lane to see another's store, or None if one could."""
+    """The no-alias pairs under which no lane sees another's store, or None if a lane may see one anyway."""
     no_alias = set()
     for one, other in combinations_with_replacement(accesses, 2):
         if n.Effect.WRITE in (one.effect, other.effect) and not _in_disjoint_rows(program, one, other, loop):

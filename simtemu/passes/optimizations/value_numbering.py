@@ -40,7 +40,7 @@ class _Numbering:
         self.replacements: dict[n.Value, n.Value] = {}
         self.available: dict[Hashable, n.Value] = {}
         self.suspensions = self.writes = 0
-        """How many have been passed. A key includes them, so passing one forgets the earlier keys."""
+        """The suspension points and writes seen so far. Keys include the counts, so older keys miss."""
 
     def walk(self, body: n.Body) -> None:
         outside = len(self.available)

@@ -62,7 +62,11 @@ class ListBinder(Binder[Annotation]):
 
 
 def _live_storages() -> set[UntypedStorage]:
-    """An address says nothing of its owner, and torch keeps no index, so this searches Python's objects."""
+    """The storages of all live torch tensors, found by a search of Python's objects.
+
+    The table holds bare `data_ptr()` values, and torch has no way from an address to its storage. The only
+    alternatives are to patch `data_ptr` on every tensor, or to leave listed tensors without bounds checks.
+    """
     if not (torch := sys.modules.get("torch")):
         return set()
     # `isinstance` would read `__class__`, which wakes lazy proxies.
