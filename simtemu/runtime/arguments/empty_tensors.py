@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _MARGIN = 1024
 """Spare bytes at both ends of a map, which a vector access to it may reach."""
 _CANARY_BYTES = 4
-_canaries = itertools.count(0x9E3779B9, 0x9E3779B9)
+_canaries = itertools.count(0x5B1D83E7, 0x2C9F46D3)
 
 
 class EmptyStorage:

@@ -56,7 +56,10 @@ def _use_of(node: n.If) -> Use:
         isinstance(each, n.Leave) for each in node.otherwise
     ):
         return Use.LOOP_BOUND
-    return Use.BRANCH if node.written else Use.ADDRESS
+    asserts = any(
+        isinstance(each, n.Fault) and each.kind == "assertion" for each in (*node.body, *node.otherwise)
+    )
+    return Use.BRANCH if node.written or asserts else Use.ADDRESS
 
 
 def _needed(at: Shadows, node: n.Access) -> Lanes:
