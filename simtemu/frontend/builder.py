@@ -71,7 +71,7 @@ class Builder(Emitter):
         is_mixed: bool = False,
         sibling: Builder | None = None,
     ) -> None:
-        """It builds the program of one kind of core. `sibling` built that of the other kind."""
+        """A builder emits the code of one kind of core. `sibling` is the builder of the other kind."""
         super().__init__(at, kind, sibling)
         self.environment = environment
         self.diagnostics: Diagnostics = sibling.diagnostics if sibling else Diagnostics()

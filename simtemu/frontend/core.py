@@ -69,7 +69,7 @@ class CoreState:
         return kind == self.kind
 
     def meet(self, cores: int, event: int) -> None:
-        """In a block of three cores, wait for those in a bit mask. This is one of them."""
+        """In a block of three cores, wait for the cores in a bit mask, which includes this core."""
         for action in ("set", "wait") if self.is_mixed else ():
             self._emitter.emit(
                 n.CoreSignal(action, PipeType.ALL, n.Constant(INT64, event), n.Constant(UINT32, cores))
@@ -101,7 +101,7 @@ class CoreState:
         return self._emitter.state("cycle", n.Constant(INT64, 0))
 
     def workspace(self, size: int) -> n.Buffer:
-        """Private bytes for the duration of one routine. Those that need about as many share them."""
+        """Private scratch for one call of a routine. Calls that need a similar size share a buffer."""
         size = 1 << (size - 1).bit_length()
         if size not in self._workspaces:
             self._workspaces[size] = self._emitter.private("workspace", UINT8, size)

@@ -114,7 +114,7 @@ class Statements(Expressions):
             raise InvalidVal(f"the result of `{name}` must be assigned", hint)
 
     def run_With(self, node: ast.With) -> None:
-        """A section opens no scope. Those of the other kind of core are left out, unchecked."""
+        """A section opens no scope. A section for the other kind of core is skipped, unchecked."""
         core, kinds = self.b.core, []
         for item in node.items:
             section = self.expression(item.context_expr)
@@ -434,6 +434,6 @@ class Statements(Expressions):
 
 
 def _is_fixed_tiles(term: Term) -> bool:
-    """Whether a term is a tuple of tiles that is known at compile time. Such a one outlives its loop."""
+    """Whether a term is a compile-time tuple of tiles, which stays defined after its loop."""
     is_tiles = isinstance(term, tuple) and any(isinstance(each, Named) for each in term)
     return is_tiles and all(isinstance(each, n.Constant) for each in run_time_values(term))

@@ -41,7 +41,7 @@ class TileTerm(Array):
     mutexes: n.Value
     """See `n.Buffer.mutexes`."""
     clipped: tuple[n.Value, ...] = ()
-    """A slice's initial valid shape. It is not in memory, since the slices that a loop makes share theirs."""
+    """A slice's initial valid shape. It is kept as values, since a loop's slices share one `valid_at`."""
     compact: int = 0
     """For the cube's layouts, 1 or 2 if the pitch of a transfer follows the valid shape."""
     has_fixed_tail: bool = False
