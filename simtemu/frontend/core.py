@@ -46,6 +46,8 @@ class CoreState:
         self.launches_simt = False
         self.sets_shapes = False
         """Whether any valid shape has been set to a run-time value so far."""
+        self.misplaced: InvalidOperation | None = None
+        """The first operation in the wrong section. It is raised last, as upstream's parser lets it pass."""
         self._highest_tiles: dict[Space, tuple[int, Location]] = {}
         self._slots: dict[_Slot, None] = {}
         self._workspaces: dict[int, n.Buffer] = {}
@@ -59,9 +61,9 @@ class CoreState:
         """Whether this core runs an operation that only one kind of core can."""
         hint = f"move it under `with pl.section_{kind}():`"
         if kind != self.kind and self.is_in_section:
-            raise InvalidOperation(
-                f"only a {kind} core can do this, but it is in a {self.kind} section", hint
-            )
+            message = f"only a {kind} core can do this, but it is in a {self.kind} section"
+            self.misplaced = self.misplaced or InvalidOperation(message, hint, self._emitter.at)
+            return False
         if not self.has_kind(kind):
             self._diagnostics.warn(
                 self._emitter.at, f"this is outside every section, but only a {kind} core can do it", hint

@@ -93,6 +93,8 @@ def check(
             run_threads(b, source, block, arguments)
         else:
             inline(b, source, arguments, boundary.nothing)
+        if b.core.misplaced:
+            raise b.core.misplaced
         b.core.check_capacity()
         return b
 

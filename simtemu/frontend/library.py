@@ -1,7 +1,7 @@
 """Every `pl.*` function, gathered from the modules that hold the rules. `vector.library` has `vf.*`."""
 
 from simtemu.frontend import routes
-from simtemu.frontend.cube import products, signals
+from simtemu.frontend.cube import products, shorthands, signals, ssbuf
 from simtemu.frontend.outer import (
     allocation,
     cores,
@@ -23,7 +23,7 @@ from simtemu.frontend.values import debugging, ranges
 _MODULES = (
     *(calls, debugging, ranges),
     *(atomics, context, conversions, groups, table, warps),
-    *(products, routes, signals),
+    *(products, routes, shorthands, signals, ssbuf),
     *(mask_register, records, tensor_lists),
     *(allocation, cores, elements, numbers, pointers, refusals, synchronization, tile_calls, transfers),
 )

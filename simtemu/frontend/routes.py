@@ -149,6 +149,9 @@ def move(
     if out.space not in {spaces.MAT: _OUT_OF_MAT, spaces.UB: (spaces.UB, spaces.MAT)}.get(source.space, ()):
         raise _no_route(out, source)
     fixpipe.refuse(f"a move from {source.space} to {out.space}")
+    is_mismatched = out.dtype.size != source.dtype.size or (corner is None and out.shape != source.shape)
+    if out.space is spaces.SCALING and is_mismatched:
+        Fixpipe(scale=out).check_scale()  # If the scale tile is the wrong one, say so in upstream's words.
     if source.space is spaces.MAT:
         moves.from_mat(b, out, source, corner)
     elif out.space is spaces.MAT:

@@ -445,7 +445,7 @@ def div(out: Any, a: Any, b: Any) -> Any:
 def divs(out: Any, a: Any, b: Any) -> Any:
     '`out` = a / b, toward zero for integers.'
 def dump_data(data: Any, offsets: Any = ..., shapes: Any = ..., *, workspace: Any = ..., loc: Any = ..., flag: Any = ...) -> Any:
-    'Print a tensor or a tile, or the window of it that `offsets` and `shapes` give.'
+    'Print a tensor or a tile, or the window of it that `offsets` and `shapes` give. A tile in `Acc` goes through `workspace`, a tensor of its dtype, which is overwritten.'
 def dynamic_input_dim(ptr: Any, index: Any, axis: Any) -> Any:
     'The length of tensor `index` of a tensor list along an axis.'
 def dynamic_input_ptr(ptr: Any, index: Any) -> Any:
@@ -486,6 +486,10 @@ def gathermask(out: Any, src: Any, *, pattern_mode: Any) -> Any:
     'Write some columns of `src` back to back. Modes 1 and 2 keep `0::2` and `1::2`, 3 to 6 keep `0::4` to `3::4`, and 7 keeps all.'
 def ge(out: Any, a: Any, b: Any) -> Any:
     '`out` = a >= b, as a UINT8 tile with one bit for each element.'
+def gemm(acc: Any, l1a: Any, l1b: Any, *, l0a: Any, l0b: Any, m: Any = ..., n: Any = ..., k: Any = ..., init: Any = ..., splitn: Any = ..., splitk: Any = ..., trans_a: Any = ..., trans_b: Any = ..., bias: Any = ...) -> Any:
+    'Move two `Mat` tiles to `l0a` and `l0b` and multiply them, whole or in strips. Without `init`, add.'
+def gemm_mx(acc: Any, l1a: Any, l1b: Any, l1a_scale: Any, l1b_scale: Any, *, l0a: Any, l0b: Any, scale_a: Any, scale_b: Any, m: Any = ..., n: Any = ..., k: Any = ..., init: Any = ..., trans_a: Any = ..., trans_b: Any = ...) -> Any:
+    'As `pl.gemm`, for an MX product. The scales go from `Mat` to `scale_a` and `scale_b`.'
 def gemv(dst: Any, a: Any, b: Any, *, phase: Any = ...) -> Any:
     'As `pl.matmul`, for an `a` that is one contiguous row.'
 def gemv_acc(dst: Any, acc: Any, a: Any, b: Any, *, phase: Any = ...) -> Any:
@@ -534,8 +538,8 @@ def lt(out: Any, a: Any, b: Any) -> Any:
     '`out` = a < b, as a UINT8 tile with one bit for each element.'
 def make_ptr(source: Any, dtype: Any = ...) -> Any:
     'The address of a tensor, or a pointer with another dtype.'
-def make_tensor(ptr: Any, shape: Any, stride: Any = ..., dtype: Any = ...) -> Any:
-    'A view of a pointer or a tensor. Strides count elements, and are row-major by default.'
+def make_tensor(ptr: Any, shape: Any, stride: Any = ..., dtype: Any = ..., *, depth: Any = ..., fwd_ids: Any = ..., bwd_ids: Any = ...) -> Any:
+    'A view of a pointer or a tensor. Strides count elements, and are row-major by default. With `depth` it is a ring of slots between the stages of `pl.pipeline`. Here stages take turns, so they use only the first slot.'
 def make_tile(tile_type: Any, *, addr: Any, size: Any = ...) -> Any:
     'A tile at byte `addr` of its memory space.'
 def make_tile_group(*, type: Any, addrs: Any, mutex_ids: Any = ..., depth: Any = ..., fwd_ids: Any = ..., bwd_ids: Any = ...) -> Any:
@@ -697,6 +701,10 @@ def sort32(dst: Any, src: Any, idx: Any, tmp: Any = ...) -> Any:
     'Sort each run of 32 values into records. A shorter last run needs `tmp`.'
 def sqrt(out: Any, a: Any) -> Any:
     '`out` = sqrt(a).'
+def ssbuf_load(struct: Any, offset: Any) -> Any:
+    'Fill a struct from a byte offset in SSBUF.'
+def ssbuf_store(struct: Any, offset: Any) -> Any:
+    "Copy a struct to a byte offset in SSBUF, which a block's three cores share."
 def store(tensor: Any, tile: Any, offsets: Any, *, order: Any = ..., atomic: Any = ..., relu_pre_mode: Any = ..., scale: Any = ..., phase: Any = ...) -> Any:
     "Write a tile's valid shape to a tensor, or with `AtomicAdd` add it. From `Acc`, it may convert."
 def store_tile(tensor: Any, tile: Any, tile_offsets: Any, *, order: Any = ..., atomic: Any = ..., relu_pre_mode: Any = ..., scale: Any = ..., phase: Any = ...) -> Any:

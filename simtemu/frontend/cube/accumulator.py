@@ -5,15 +5,22 @@ from __future__ import annotations
 import struct
 from dataclasses import dataclass, replace
 
-from simtemu.errors import InvalidOperation, InvalidShape, InvalidTile, InvalidType, NotSupported
+from simtemu.errors import (
+    InvalidArgument,
+    InvalidOperation,
+    InvalidShape,
+    InvalidTile,
+    InvalidType,
+    NotSupported,
+)
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.cube import layouts, moves, tensors
 from simtemu.frontend.cube.layouts import FRACTAL_LINES, round_up, tile_panels
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.outer import windows
-from simtemu.frontend.outer.regions import Pair, check_fits, tile_operation, tile_region, valid_extent
+from simtemu.frontend.outer.regions import Pair, check_fits, region, tile_operation, tile_region, valid_extent
 from simtemu.frontend.terms import Const, ScalarTerm, Term, as_instance, describe
-from simtemu.frontend.values.tensors import TensorTerm
+from simtemu.frontend.values.tensors import TensorTerm, known, row_major
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
@@ -43,12 +50,10 @@ class Fixpipe:
     phase: Term = None
     acc_to_vec_mode: Term = None
 
-    def refuse(self, route: str) -> None:
+    def refuse(self, route: str, hint: str = "only a transfer out of Acc takes it") -> None:
         for keyword, value in vars(self).items():
             if value is not None and value is not STPhase.Unspecified:
-                raise NotSupported(
-                    f"`{keyword}` is not supported on {route}", "only a transfer out of Acc takes it"
-                )
+                raise NotSupported(f"`{keyword}` is not supported on {route}", hint)
 
     @property
     def has_phase(self) -> bool:
@@ -169,7 +174,7 @@ def _check_scale_tile(scale: TileTerm) -> None:
 
 
 def _pitch(b: Builder, source: TileTerm, rows: Integer) -> Integer:
-    return round_up(b, rows, FRACTAL_LINES) if source.compact else source.shape[0]
+    return round_up(b, rows if source.compact else source.shape[0], FRACTAL_LINES)
 
 
 def store(
@@ -206,6 +211,23 @@ def store(
     pipe.emit(b, out, source, extent, _pitch(b, source, extent[0]), is_blocked=tensor.layout is Layout.NZ)
 
 
+def copy_for_dump(b: Builder, source: TileTerm, workspace: Term) -> TensorTerm:
+    """Scalar code cannot read `Acc`, so `pl.dump_data` reads a copy at the start of a tensor."""
+    strides, size = row_major(b, source.shape)
+    room = known(b.index(workspace.size)) if isinstance(workspace, TensorTerm) else 0
+    is_short = isinstance(room, int) and isinstance(needed := known(b.index(size)), int) and room < needed
+    if not isinstance(workspace, TensorTerm) or workspace.dtype is not source.dtype or is_short:
+        raise InvalidArgument(
+            f"pl.dump_data() needs a workspace that holds `{source.name}`, {source.describe()} in Acc",
+            f"pass a tensor of {source.dtype} as `workspace`; it is overwritten",
+        )
+    copy, extent = replace(workspace, shape=source.shape, strides=strides), valid_extent(b, source)
+    b.emit(n.PipeBarrier(PipeType.ALL))
+    out = region(b, Effect.WRITE, copy.buffer(b), 0, extent, (source.shape[1], 1))
+    Fixpipe().emit(b, out, source, extent, _pitch(b, source, extent[0]))
+    return copy
+
+
 def move(
     b: Builder, out: TileTerm, source: TileTerm, corner: Pair | None, pipe: Fixpipe, inserts: bool = False
 ) -> None:
@@ -216,6 +238,10 @@ def move(
     )
     if corner is None and pipe.acc_to_vec_mode is None:
         moves.check_same_shape(out, source)
+    elif corner is not None and not inserts and out.space is spaces.UB:
+        Fixpipe(scale=pipe.scale, phase=pipe.phase).refuse(
+            "a move from a corner of Acc", "leave `offset` out"
+        )
     extent = valid_extent(b, source)
     pitch = _pitch(b, source, extent[0])
     if corner is None:

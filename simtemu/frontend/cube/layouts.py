@@ -52,7 +52,7 @@ def checked_layout(space: spaces.Space, given: Layout | None, dtype: DType, shap
         allowed = (
             (*SCALE_LAYOUTS, *allowed) if dtype is FP8E8M0 else (Layout.ND,) if dtype.bits == 64 else allowed
         )
-        allowed += (Layout.ND,) * (shape[0] == 1)
+        allowed += (Layout.ND, Layout.NZ) * (shape[0] == 1)
     layout = given or allowed[0]
     if layout in CONVOLUTION_LAYOUTS:
         raise NotSupported(
@@ -70,7 +70,7 @@ def checked_layout(space: spaces.Space, given: Layout | None, dtype: DType, shap
         raise InvalidShape(
             f"a bias has one row of a multiple of 16 columns, not {list(shape)}", "declare it [1, N]"
         )
-    if layout is Layout.NZ and shape[0] == 1 and space is not spaces.ACC:
+    if layout is Layout.NZ and shape[0] == 1 and (space is not spaces.ACC or shape[1] % FRACTAL_LINES == 0):
         return layout
     block = _block(space, layout, dtype)
     lines = 2 if layout in SCALE_LAYOUTS else 1 if space is spaces.UB else FRACTAL_LINES

@@ -34,7 +34,7 @@ _FP8, _FP4 = (t.FP8E4M3FN, t.FP8E5M2), (t.FP4E2M1, t.FP4E1M2)
 _PLAIN, _MX = ((t.FP16,), (t.BF16,), (t.FP32,), (t.HF8,), (t.INT8,), _FP8), (_FP8, _FP4)
 
 
-def _operand(term: Term, role: str, space: spaces.Space) -> TileTerm:
+def operand_in(term: Term, role: str, space: spaces.Space) -> TileTerm:
     tile = as_instance(term, TileTerm, f"`{role}` of a product")
     if tile.space is not space:
         raise InvalidTile(
@@ -54,7 +54,7 @@ def multiply(
     is_vector: bool = False,
 ) -> None:
     roles = ("dst", spaces.ACC), ("a", spaces.LEFT), ("b", spaces.RIGHT)
-    out, left, right = (_operand(term, *role) for term, role in zip(operands, roles, strict=True))
+    out, left, right = (operand_in(term, *role) for term, role in zip(operands, roles, strict=True))
     _check_dtypes(out, left, right, is_mx=scales is not None)
     has_phase = as_instance(phase or AccPhase.Unspecified, AccPhase, "`phase`") is not AccPhase.Unspecified
     (m, k), (depth, columns) = valid_extent(b, left), valid_extent(b, right)
@@ -76,10 +76,10 @@ def multiply(
 
     more: list[n.Region] = []
     if accumulator is not None:
-        _check_accumulator(b, out, _operand(accumulator, "acc", spaces.ACC))
+        _check_accumulator(b, out, operand_in(accumulator, "acc", spaces.ACC))
         more.append(result(Effect.READ))
     elif bias is not None:
-        more.append(_bias(b, _operand(bias, "bias", spaces.BIAS), out, columns))
+        more.append(_bias(b, operand_in(bias, "bias", spaces.BIAS), out, columns))
     if scales is not None:
         more += _scales(b, out, left, right, scales, (m, k, columns))
     assert (
@@ -146,8 +146,8 @@ def _scales(
     lengths: tuple[Integer, ...],
 ) -> list[n.Region]:
     tiles = (
-        _operand(terms[0], "scale_a", spaces.SCALE_LEFT),
-        _operand(terms[1], "scale_b", spaces.SCALE_RIGHT),
+        operand_in(terms[0], "scale_a", spaces.SCALE_LEFT),
+        operand_in(terms[1], "scale_b", spaces.SCALE_RIGHT),
     )
     (rows, depth), columns = left.shape, right.shape[1]
     assert isinstance(depth, int)

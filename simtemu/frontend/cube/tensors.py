@@ -9,11 +9,12 @@ from simtemu.frontend.builder import Builder
 from simtemu.frontend.cube import layouts
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.outer import windows
-from simtemu.frontend.outer.regions import Pair, as_bits, check_window, region, tile_operation, valid_extent
+from simtemu.frontend.outer.regions import Pair, as_bits, region, tile_operation, valid_extent
 from simtemu.frontend.terms import Term, as_constant, as_tuple
 from simtemu.frontend.values.tensors import TensorTerm
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
+from simtemu.ir import spaces
 from simtemu.ir.enums import PipeType
 from simtemu.ir.enums import TensorLayout as Layout
 from simtemu.ir.nodes import Effect
@@ -26,6 +27,10 @@ from simtemu.numerics.tiles import copies
 def load(b: Builder, tile: TileTerm, tensor: TensorTerm, offsets: Term, order: Term, in_tiles: bool) -> None:
     windows.check_widths(tile, tensor)
     extent = valid_extent(b, tile)
+    if (
+        tile.space is spaces.MAT
+    ):  # Kernels pass the end of an axis on purpose, so only the argument bounds it.
+        tensor = windows.unbounded(b, tensor)
     if tensor.layout is Layout.NZ:
         there = nz_window(b, Effect.READ, tensor, tile, offsets, order, in_tiles, extent)
         here = layouts.tile_panels(b, Effect.WRITE, tile, extent)
@@ -87,7 +92,6 @@ def _load_scales(
     corner = windows.corner_of(
         b, paired, replace(tile, shape=in_pairs(tile.shape)), tuple(starts), axes if in_tiles else ()
     )
-    windows.check_axes(b, paired, tile, axes, corner, in_pairs(extent), "loads")
     start, down, across = (
         b.compute(ops.FLOOR_DIVIDE, each, 2)
         for each in (paired.offset(b, corner), *(paired.strides[axis] for axis in axes))
@@ -122,7 +126,6 @@ def _load_groups(
     as_constant(as_tuple(offsets, "`offsets`")[inner], f"the offset on axis {inner}", 0, 0)
     (lines, positions), group = layouts.along_lines(b, tile, extent), tensor.shape[inner]
     steps = b.compute(ops.FLOOR_DIVIDE, b.add(lines, b.add(group, -1)), group)
-    check_window(b, tensor.name, outer, corner[outer], steps, tensor.shape[outer], "loads")
     with b.repeat(steps) as step:
         first = b.multiply(step, group)
         start = b.add(tensor.offset(b, corner), b.multiply(step, tensor.strides[outer]))

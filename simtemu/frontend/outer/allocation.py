@@ -18,7 +18,8 @@ from simtemu.errors import (
     OutOfRange,
 )
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.cube.layouts import checked_layout
+from simtemu.frontend.cube.layouts import FRACTAL_LINES, checked_layout
+from simtemu.frontend.emitter import Integer
 from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.hints import Unit
 from simtemu.frontend.terms import (
@@ -98,7 +99,7 @@ class TileType(Description):
     @property
     def span(self) -> int:
         """Its size in bytes."""
-        elements = self.shape[0] * self.shape[1]
+        elements = _stored_rows(self) * self.shape[1]
         return -(-elements // 2) if self.dtype.bits == 4 else elements * self.dtype.size
 
 
@@ -121,6 +122,11 @@ def _space(kind: TileType) -> spaces.Space:
     return spaces.TILE_SPACES[kind.target_memory]
 
 
+def _stored_rows(kind: TileType) -> int:
+    """A product writes whole fractals, even to an `Acc` tile of one row."""
+    return max(kind.shape[0], FRACTAL_LINES if kind.target_memory is MemorySpace.Acc else 1)
+
+
 def _view(b: Builder, kind: TileType, space: spaces.Space, address: n.Value, mutexes: n.Value) -> TileTerm:
     layout = checked_layout(space, kind.layout, kind.dtype, tuple(kind.shape))
     kind.check_portability(b)
@@ -133,7 +139,7 @@ def _view(b: Builder, kind: TileType, space: spaces.Space, address: n.Value, mut
         kind.dtype,
         space,
         address,
-        rows * columns,
+        _stored_rows(kind) * columns,
         (rows, columns),
         strides,
         layout,
@@ -308,14 +314,21 @@ def _set_validshape(b: Builder, tile: Term, shape: Term) -> None:
         number = as_integer(term, "a valid length")
         if isinstance(number, Const) and isinstance(limit, int):
             as_constant(number, f"the valid length of axis {axis}", 1, limit)
-        b.core.sets_shapes |= not (isinstance(number, Const) and isinstance(limit, int))
-        # Cut to 32 bits, a length must not wrap into range, nor look unset.
-        length = b.compute(ops.MAXIMUM, b.compute(ops.MINIMUM, b.index(number), INT32.highest), INT32.lowest)
-        lengths.append(
-            b.select(b.compute(ops.EQUAL, length, -1), b.index(-2), length) if tiles[0].is_slice else length
-        )
+        lengths.append(b.index(number))
     for each in tiles:
-        each.set_valid_shape(b, *lengths)
+        set_valid_lengths(b, each, lengths)
+
+
+def set_valid_lengths(b: Builder, tile: TileTerm, lengths: Sequence[Integer]) -> None:
+    """Lengths that are not known to fit the tile are checked where it is used."""
+    narrow = []
+    for length, limit in zip(map(b.index, lengths), tile.shape, strict=True):
+        is_known = isinstance(length, n.Constant) and isinstance(limit, int) and 0 <= length.value <= limit
+        b.core.sets_shapes |= not is_known
+        # Cut to 32 bits, a length must not wrap into range, nor look unset.
+        cut = b.compute(ops.MAXIMUM, b.compute(ops.MINIMUM, length, INT32.highest), INT32.lowest)
+        narrow.append(b.select(b.compute(ops.EQUAL, cut, -1), b.index(-2), cut) if tile.is_slice else cut)
+    tile.set_valid_shape(b, *narrow)
 
 
 @FUNCTIONS.add("reinterpret")

@@ -6,6 +6,7 @@ import dataclasses
 
 from simtemu.errors import InvalidArgument
 from simtemu.frontend.builder import Builder
+from simtemu.frontend.cube.accumulator import copy_for_dump
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.outer.regions import valid_extent
@@ -24,6 +25,7 @@ from simtemu.frontend.values.scalars import stored
 from simtemu.frontend.values.tensors import Array, Element, known
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
+from simtemu.ir import spaces
 from simtemu.ir.enums import PipeType
 from simtemu.ir.types import INT64
 from simtemu.numerics import operations as ops
@@ -66,7 +68,10 @@ def dump_data(
     loc: Term = None,
     flag: Term = None,
 ) -> None:
-    """Print a tensor or a tile, or the window of it that `offsets` and `shapes` give."""
+    """Print a tensor or a tile, or the window of it that `offsets` and `shapes` give.
+
+    A tile in `Acc` goes through `workspace`, a tensor of its dtype, which is overwritten.
+    """
     array = as_instance(data, Array, "the first argument of pl.dump_data()")
     if (offsets is None) != (shapes is None):
         raise InvalidArgument(
@@ -80,10 +85,11 @@ def dump_data(
         starts = [b.index(as_integer(each, "an offset")) for each in as_tuple(offsets, "`offsets`", rank)]
         counts = [b.index(as_integer(each, "a length")) for each in as_tuple(shapes, "`shapes`", rank)]
     place = f"[{b.at}] " if isinstance(loc, Const) and loc.value else ""
+    title = f"{flag}\n" if isinstance(flag, str) else "", f"{place}{array.name}: {array.describe()}\n"
+    if isinstance(array, TileTerm) and array.space is spaces.ACC:
+        array = copy_for_dump(b, array, workspace)
     b.emit(n.PipeBarrier(PipeType.ALL))
-    b.emit(
-        n.Print((f"{flag}\n" if isinstance(flag, str) else "", f"{place}{array.name}: {array.describe()}\n"))
-    )
+    b.emit(n.Print(title))
     # Without a shape it is read in bulk, as registers read, so the sanitizer lets it show unwritten padding.
     buffer = dataclasses.replace(array.buffer(b), shape=(), mutexes=None)
 

@@ -8,7 +8,7 @@ from simtemu.errors import InvalidShape, InvalidType
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.functions import FunctionTable
-from simtemu.frontend.terms import Const, Term, as_instance, as_integer, as_tuple, describe
+from simtemu.frontend.terms import Const, Term, as_constant, as_instance, as_integer, as_tuple, describe
 from simtemu.frontend.values.tensors import PointerTerm, TensorTerm, row_major
 from simtemu.frontend.values.tiles import byte_count
 from simtemu.ir import nodes as n
@@ -50,8 +50,24 @@ def _lengths(b: Builder, term: Term, role: str, lowest: int, count: int | None =
 
 
 @FUNCTIONS.add("make_tensor")
-def _make_tensor(b: Builder, ptr: Term, shape: Term, stride: Term = None, dtype: Term = None) -> TensorTerm:
-    """A view of a pointer or a tensor. Strides count elements, and are row-major by default."""
+def _make_tensor(
+    b: Builder,
+    ptr: Term,
+    shape: Term,
+    stride: Term = None,
+    dtype: Term = None,
+    *,
+    depth: Term = None,
+    fwd_ids: Term = None,
+    bwd_ids: Term = None,
+) -> TensorTerm:
+    """A view of a pointer or a tensor. Strides count elements, and are row-major by default.
+
+    With `depth` it is a ring of slots between the stages of `pl.pipeline`. Here stages take turns, so they
+    use only the first slot.
+    """
+    if depth is not None:
+        as_constant(depth, "`depth`", 1)
     pointer, lengths = _pointer(ptr, dtype, "pl.make_tensor()"), _lengths(b, shape, "`shape`", 1)
     is_dense = stride is None or stride == ()
     return _view(b, pointer, lengths, None if is_dense else _lengths(b, stride, "`stride`", 0, len(lengths)))
