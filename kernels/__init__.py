@@ -29,6 +29,10 @@ NAMES = (
     "mixed",
     "layernorm",
     "topk",
+    "matmul",
+    "mx_linear",
+    "attention",
+    "router",
 )
 
 

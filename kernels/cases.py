@@ -9,6 +9,7 @@ import numpy as np
 
 # An outer kernel may have one block for each vector core, and the smaller Ascend 950 models have 56.
 VECTOR_CORES = 56
+CUBE_CORES = VECTOR_CORES // 2
 
 # Repeated, this byte makes a tiny negative float or a huge integer, which no kernel here computes.
 POISON = 0xA5
