@@ -4,7 +4,7 @@
         "grid": (2,),
         "threads": (8, 4),        # only for `mode="simt"`
         "options": {"workers": 2},
-        "evaluator": "outer",     # for a kernel with tile operations or registers
+        "evaluator": "outer",     # for a kernel with tile operations or registers; or "cube"
         "shapes": {"x": [4, 8]},  # of tensors whose annotation does not say
         "arguments": {
             "n": 7,               # a scalar
@@ -33,6 +33,7 @@ from coverage import Coverage
 import simtemu
 from simtemu.runtime import guesses
 from simtemu.tools.coverage import feeding
+from tests.fuzz.evaluator import products
 from tests.fuzz.evaluator.expressions import dtype_named, items_of
 from tests.fuzz.evaluator.machine import Fault, Storage, View
 from tests.fuzz.evaluator.outer.core import Launch
@@ -96,7 +97,7 @@ class Case:
         self.source = source
         self.program = Program(ast.parse(source))
         self.launch = self.program.constants["LAUNCH"]
-        self.is_outer = self.launch.get("evaluator") == "outer"
+        self.is_outer = "evaluator" in self.launch
         self.scalars = {}
         self.tensors = {}
         """For each tensor: the tensor whose storage it lies in, its start there, and its shape."""
@@ -126,6 +127,8 @@ class Case:
 
     def evaluate(self):
         """A Result, or the Fault that ends the launch. Raises Unjudgeable."""
+        if self.launch.get("evaluator") == "cube":
+            return self._evaluate_cube()
         try:
             return self._evaluate_outer() if self.is_outer else self._evaluate_threads()
         except Fault as fault:
@@ -155,6 +158,30 @@ class Case:
         launch.run([arguments[name] for name in self.names])
         undefined = [] if launch.has_undefined else ["uninitialized-read"]
         return Result(lambda home, bits: _wrong_bytes(home, memory[home], bits), ["race", *undefined])
+
+    def _evaluate_cube(self):
+        memory = self._memory()
+        nans = {home: np.zeros(len(bits), bool) for home, bits in memory.items()}
+        arguments = {name: convert(*scalar) for name, scalar in self.scalars.items()}
+        for name, (home, start, shape) in self.tensors.items():
+            codes, any_nan = (
+                each[home][start : start + math.prod(shape)].reshape(shape) for each in (memory, nans)
+            )
+            dtype = self.initial[home][0].spelling.removeprefix("pl.DT_")
+            arguments[name] = products.Tensor(codes, dtype, any_nan)
+        products.run(self.source, *self.launch["grid"], [arguments[name] for name in self.names])
+
+        def differences(home, bits):
+            with np.errstate(invalid="ignore"):
+                is_right = np.where(
+                    nans[home], np.isnan(bits.view(array_type(self.initial[home][0]))), bits == memory[home]
+                )
+            return [
+                f"{home}[{at - MARGIN}] is {bits[at]:#x}, not {memory[home][at]:#x}"
+                for at in np.flatnonzero(~is_right)
+            ]
+
+        return Result(differences, ["race", "uninitialized-read", "pipe-hazard", "sync-misuse"])
 
     def run(self, source, timeout=TIMEOUT):
         """Launches a source's `kernel` in simtemu, on this case's arguments. Gives the storage's bits."""

@@ -90,8 +90,13 @@ def test_the_generator_reaches_the_whole_language():
                 [*registers.OPERATIONS, *registers.REDUCTIONS, "astype post_update update_mask scatter"]
             ),
         ),
+        (
+            "products",
+            """matmul matmul_acc matmul_mx matmul_mx_acc Bias Scaling ZN NormalRelu SingleModeVec1
+            DualModeSplitM DualModeSplitN DT_HF8 DT_FP8E5M2 DT_INT32""",
+        ),
     ],
-    ids=["groups", "transfers", "operations", "registers"],
+    ids=["groups", "transfers", "operations", "registers", "products"],
 )
 def test_the_generator_reaches_each_call(subject, wanted):
     missing = set(wanted.split())

@@ -6,6 +6,7 @@
 | `snippets`      | check the type, value or refusal of SIMT expressions            |
 | `outer`         | do the same for outer code that works on tiles                  |
 | `tiles`         | run tile operations, and compare every byte of UB afterwards    |
+| `cube`          | run kernels that use the cube, and make their operands          |
 | `registers`     | run vector functions, and work out what their lanes must hold   |
 | `numerics`      | call `pl.simt` functions and casts on arrays of sample operands |
 | `schedules`     | repeat a launch with blocks and warps in other orders           |

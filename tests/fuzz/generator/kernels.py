@@ -6,6 +6,7 @@ import re
 
 from tests.fuzz.case import Case
 from tests.fuzz.evaluator.scalars import Unjudgeable
+from tests.fuzz.generator import products
 from tests.fuzz.generator.indices import Term
 from tests.fuzz.generator.loops import indented
 from tests.fuzz.generator.outer import kernels as outer
@@ -20,12 +21,15 @@ SUBJECTS = {
     "transfers": 3,
     "operations": 2,
     "registers": 3,
+    "products": 2,
 }
 """What a kernel may be about, and each subject's share of a sweep."""
 
 
 def draft(random, subject):
     """The source of a case that is probably legal."""
+    if subject == "products":
+        return products.draft(random)
     if subject in outer.SUBJECTS:
         return outer.draft(random, subject)
     plan = Plan(random, subject)
