@@ -58,6 +58,8 @@ class SanitizerState(Record):
     time_mask = Word()
     identity_mask = Word()
     """The bits of the block and the thread."""
+    first_simt_site = Word()
+    """The sites of outer code have lower numbers."""
     has_clocks = Word()
     """Whether the program has fences or group barriers, and so needs vector clocks and chains."""
     cores = Word()
@@ -87,6 +89,7 @@ class SanitizerState(Record):
     space_size = Word()
     next_node = Word()
     collect_at = Word()
+    traversals = Word()
 
     # The hash table of `Release` records, which lies in that heap.
     releases = Word()
@@ -99,22 +102,42 @@ class SanitizerState(Record):
 
 
 class Shadow(Record):
-    """The shadow memory of a range of addresses: three arrays, each with a word for each granule."""
+    """The shadow memory of a range of addresses. A line of 32 granules takes a slot only if it needs one."""
 
     start = Word()
     end = Word()
     granule_shift = Word()
     is_shared = Word()
     """Whether all blocks share the memory, as they do GM."""
+    lines = Word()
+    """The address of a `ShadowLine` for each line, or 0 if no access to the range can race."""
+    slots = Word()
+    """The address of the number of slots taken. Arguments that overlap share the `slot_count` of one."""
+    slot_count = Word()
+    # Arrays with an entry for each slot: `OLDER_RUNS` pairs of words, or a word for each granule.
+    runs = Word()
     latest = Word()
-    """0 if no access to the range can race."""
     previous = Word()
     concurrent = Word()
 
 
-SHADOW_ARRAYS = (Shadow.latest, Shadow.previous, Shadow.concurrent)
-SHADOW_MARGIN = 32 * WORD
-"""Spare bytes at both ends of a shadow array, which the inactive lanes of a warp may reach."""
+LINE_BITS, OLDER_RUNS = 5, 4
+LINE = 1 << LINE_BITS
+SLOT_BYTES = {
+    Shadow.runs: 2 * OLDER_RUNS * WORD,
+    Shadow.latest: LINE * WORD,
+    Shadow.previous: LINE * WORD,
+    Shadow.concurrent: LINE * WORD,
+}
+
+
+class ShadowLine(Record):
+    """The newest run of accesses to a line. See `native/lines.py`."""
+
+    epoch = Word()
+    """Negative if the slot holds older runs."""
+    contents = Word()
+    """The low half has the run's granules, or 0 if the line is expanded. The high half is 1 + the slot."""
 
 
 class BlockClock(Record):
@@ -159,6 +182,8 @@ class WarpAccess(Record):
     offsets = Word()
     size = Word()
     """The bytes of an element."""
+    piece_shift = Word()
+    """If not 0, the record counts pieces of elements, and shifting an offset by this gives the element."""
     values = Word()
     """For a store, the address of the new elements."""
 
@@ -184,6 +209,22 @@ class Note(Record):
 class ChainLink(Record):
     epoch = Word()
     rest = Word()
+
+
+class Join(Record):
+    """A clock that is not computed yet: the maximum of two clocks, and of one time for one key."""
+
+    acquired = Word()
+    own = Word()
+    key = Word()
+    time = Word()
+    location = Word()
+    """The element that it was released to for every block, or 0. Later releases to it include this one."""
+    depth = Word()
+    traversal = Word()
+    """The number of the last traversal that reached it."""
+    next = Word()
+    """Links the joins that a traversal, or the collector, has yet to look at."""
 
 
 class Release(Record):

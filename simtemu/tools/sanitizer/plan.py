@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import product
 from typing import NamedTuple
 
 from simtemu.ir import nodes as n
@@ -11,7 +12,8 @@ from simtemu.ir.program import Program, analysis, walk
 from simtemu.ir.types import WARP_SIZE, warps_of
 from simtemu.passes.analyses.addresses import alignment, byte_range, may_overlap, parameters_behind
 from simtemu.passes.analyses.uniformity import uniformity
-from simtemu.tools.sanitizer.layout import ATOMIC, KIND_BITS, READ, THREAD_BITS, WRITE
+from simtemu.tools.sanitizer.layout import ATOMIC, KIND_BITS, LINE, READ, THREAD_BITS, WRITE
+from simtemu.tools.sanitizer.phases import phases_of
 
 WIDEST_GRANULE = 8
 _KINDS = {n.Effect.READ: READ, n.Effect.WRITE: WRITE, n.Effect.ATOMIC: ATOMIC}
@@ -35,8 +37,8 @@ class SpaceUse(NamedTuple):
     """What the sanitizer keeps for one on-chip space."""
 
     granule: int
-    granules: int
-    """How many granules, from the start of the space, need shadow memory."""
+    lines: int
+    """How many lines of granules, from the start of the space, need shadow memory."""
 
 
 class SanitizerPlan:
@@ -44,7 +46,11 @@ class SanitizerPlan:
         nodes = program.nodes
         launches = [node for node in nodes if isinstance(node, n.Launch)]
         accesses = [node for node in nodes if isinstance(node, n.Access)]
+        self.in_simt = {node for launch in launches for node in walk(launch.body)}
         in_gm = [access for access in accesses if access.buffer.space is spaces.GM]
+        in_gm.sort(key=self.in_simt.__contains__)
+        self.first_simt_site = sum(access not in self.in_simt for access in in_gm)
+        """Among the watched accesses, those of outer code have lower sites."""
         on_chip = [access for access in accesses if access.buffer.space.is_on_chip]
         operations = [node for node in nodes if isinstance(node, n.Apply) and node.written]
 
@@ -56,7 +62,6 @@ class SanitizerPlan:
         self.site_of = {node: site for site, node in enumerate(self.sites)}
         self.thread_shift = KIND_BITS + len(in_gm + on_chip).bit_length()
         self.time_shift = self.thread_shift + THREAD_BITS
-        self.in_simt = {node for launch in launches for node in walk(launch.body)}
         self.threads = warps_of(max((each.threads for each in launches), default=1)) * WARP_SIZE
 
         self.has_fences = any(isinstance(node, n.Fence) for node in nodes)
@@ -103,24 +108,23 @@ def _most_bytes(program: Program, region: n.Region) -> int:
 
 
 def _racy_on_chip(program: Program, launch: n.Launch) -> list[n.Access]:
-    """The accesses on chip whose buffer may overlap one that the SIMT function uses in a conflicting way."""
-    accesses = [
-        node for node in walk(launch.body) if isinstance(node, n.Access) and node.buffer.space.is_on_chip
-    ]
-    uses = {(access.buffer, kind_of(access)) for access in accesses}
-    racy = {
-        buffer
-        for buffer, _ in uses
-        if can_race({kind for other, kind in uses if may_overlap(program, buffer, other)})
-    }
-    return [access for access in accesses if access.buffer in racy]
+    """The accesses on chip that may share a phase with a conflicting one, to a buffer that may overlap."""
+    phases = {access: bits for access, bits in phases_of(launch).items() if access.buffer.space.is_on_chip}
+    uses: dict[tuple[n.Buffer, int], int] = defaultdict(int)
+    for access, bits in phases.items():
+        uses[access.buffer, kind_of(access)] |= bits
+    conflicts = dict.fromkeys(uses, 0)
+    for (buffer, kind), (other, other_kind) in product(uses, repeat=2):
+        if can_race({kind, other_kind}) and may_overlap(program, buffer, other):
+            conflicts[buffer, kind] |= uses[other, other_kind]
+    return [access for access, bits in phases.items() if bits & conflicts[access.buffer, kind_of(access)]]
 
 
 def _use_of(program: Program, space: spaces.Space, racy: list[n.Access]) -> SpaceUse:
     buffers = {access.buffer for access in racy if access.buffer.space is space}
     granule = min((buffer.dtype.size for buffer in buffers), default=WIDEST_GRANULE)
     end = max((byte_range(program, buffer).stop for buffer in buffers), default=0)
-    return SpaceUse(granule, end // granule)
+    return SpaceUse(granule, -(-end // (granule * LINE)))
 
 
 def _statements(nodes: list[n.Node]) -> dict[n.Access, n.Node | None]:

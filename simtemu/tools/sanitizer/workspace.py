@@ -14,7 +14,7 @@ from simtemu.codegen.records import WORD
 from simtemu.errors import describe
 from simtemu.runtime.tooling import Memory, Run
 from simtemu.tools.sanitizer import layout
-from simtemu.tools.sanitizer.layout import ChainLink, Note, SanitizerState, Shadow
+from simtemu.tools.sanitizer.layout import ChainLink, Note, SanitizerState, Shadow, ShadowLine
 from simtemu.tools.sanitizer.native import clocks
 from simtemu.tools.sanitizer.plan import WIDEST_GRANULE, SanitizerPlan, can_race
 
@@ -22,6 +22,7 @@ from simtemu.tools.sanitizer.plan import WIDEST_GRANULE, SanitizerPlan, can_race
 MAX_NOTES = 1 << 16
 MAX_LINKS = 1 << 20
 CLOCK_SPACE = 1 << 29
+_CLOCK_BYTES_PER_FLAG_BYTE, _LARGEST_CLOCK_SPACE = 256, 1 << 32
 _HUGE_PAGE = 2 << 20
 
 
@@ -42,6 +43,7 @@ class Workspace:
             origins=origins,
             thread_shift=plan.thread_shift,
             block_shift=block_shift,
+            first_simt_site=plan.first_simt_site,
             time_mask=time_mask,
             identity_mask=(1 << layout.EPOCH_BITS) - (1 << plan.thread_shift) - time_mask,
             blocks=self._reserve(cores * WORD),
@@ -55,7 +57,9 @@ class Workspace:
         self._notes = self._arrays[-1].view(Note.numpy_dtype())
         self._set(next_note=notes, notes_end=notes + MAX_NOTES * Note.SIZE)
         if plan.has_clocks:
-            self._prepare_clocks(cores)
+            flags = [each for each in run.memories if layout.ATOMIC in plan.kinds.get(each.parameter, ())]
+            extra = _CLOCK_BYTES_PER_FLAG_BYTE * sum(each.size for each in flags) * plan.has_fences
+            self._prepare_clocks(cores, min(CLOCK_SPACE + extra, _LARGEST_CLOCK_SPACE))
         for group in _overlapping(run.memories):
             self._shadow(plan, group)
 
@@ -92,16 +96,16 @@ class Workspace:
         self._arrays.append(np.frombuffer(pages, np.uint8))
         return int(self._arrays[-1].ctypes.data)
 
-    def _prepare_clocks(self, blocks: int) -> None:
+    def _prepare_clocks(self, blocks: int, space: int) -> None:
         links = self._reserve(MAX_LINKS * ChainLink.SIZE)
         self._set(
             has_clocks=1,
             next_link=links,
             links_end=links + MAX_LINKS * ChainLink.SIZE,
             clock_height=clocks.height(blocks),
-            space=self._reserve(CLOCK_SPACE),
-            other_space=self._reserve(CLOCK_SPACE),
-            space_size=CLOCK_SPACE,
+            space=self._reserve(space),
+            other_space=self._reserve(space),
+            space_size=space,
         )
 
     def _shadow(self, plan: SanitizerPlan, group: list[Memory]) -> None:
@@ -113,12 +117,17 @@ class Workspace:
             *(plan.granules[memory.parameter] for memory in used),
             *(memory.address - start for memory in used),
         )
-        arrays = [0] * len(layout.SHADOW_ARRAYS)
+        record = np.zeros(Shadow.WORDS, np.int64)
+        record[[Shadow.start, Shadow.end, Shadow.is_shared]] = start, end, True
+        record[Shadow.granule_shift] = granule.bit_length() - 1
         if can_race({kind for memory in used for kind in plan.kinds[memory.parameter]}):
-            size = (end - start) // granule * WORD + 2 * layout.SHADOW_MARGIN
-            arrays = [self._reserve(size, dense=True) + layout.SHADOW_MARGIN for _ in arrays]
+            lines = (end - start) // (granule * layout.LINE) + 1
+            record[Shadow.lines] = self._reserve(lines * ShadowLine.SIZE)
+            for array, size in layout.SLOT_BYTES.items():
+                record[array] = self._reserve(lines * size, dense=True)
+        record[Shadow.slots] = self._shadows[group[0].parameter :].ctypes.data + Shadow.slot_count * WORD
         for memory in group:
-            self._shadows[memory.parameter] = (start, end, granule.bit_length() - 1, True, *arrays)
+            self._shadows[memory.parameter] = tuple(record)
 
 
 def _overlapping(memories: list[Memory]) -> Iterator[list[Memory]]:

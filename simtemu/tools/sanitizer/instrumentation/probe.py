@@ -33,17 +33,16 @@ class ScratchLayout:
         self.offsets, self.values = (self._take(WARP_SIZE * WORD) for _ in range(2))
         self.threads = self._take(plan.threads * layout.THREAD_SIZE * plan.has_clocks)
         self.flag_counts = self._take(layout.FlagCounts.SIZE * plan.has_flags)
-        self.shadow_arrays = {
-            (space, array): self._take(use.granules * WORD, layout.SHADOW_MARGIN)
-            for array in (layout.Shadow.latest, layout.Shadow.previous)
-            for space, use in plan.on_chip.items()
+        self.lines = {
+            space: self._take(use.lines * layout.ShadowLine.SIZE) for space, use in plan.on_chip.items()
         }
         self.zeroed = self.size
-        """The bytes that a block clears when it starts. Later parts are written before they are read."""
-        for space, use in plan.on_chip.items():
-            self.shadow_arrays[space, layout.Shadow.concurrent] = self._take(
-                use.granules * WORD, layout.SHADOW_MARGIN
-            )
+        """The bytes that a block clears when it starts. Later parts pass from block to block."""
+        self.slots = {
+            (space, array): self._take(use.lines * size)
+            for array, size in layout.SLOT_BYTES.items()
+            for space, use in plan.on_chip.items()
+        }
         self.old_bytes = self._take(plan.largest_store)
 
     def _take(self, size: int, margin: int = 0) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,13 +11,13 @@ from simtemu.codegen.code import Pointer
 from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
-from simtemu.ir.types import BOOL, INT64, UINT32, WARP_SIZE
+from simtemu.ir.types import BOOL, INT64
 from simtemu.numerics.tiles import copies, views
 from simtemu.numerics.tiles.views import View
 from simtemu.passes.analyses.facts import CONSECUTIVE
 from simtemu.tools.sanitizer import layout
 from simtemu.tools.sanitizer.instrumentation.probe import Probe
-from simtemu.tools.sanitizer.layout import SanitizerState, Shadow, WarpAccess
+from simtemu.tools.sanitizer.layout import SanitizerState, Shadow, ShadowLine, WarpAccess
 from simtemu.tools.sanitizer.plan import kind_of
 
 _LEVELS = {"block": layout.BLOCK_FENCED, "grid": layout.GRID_FENCED}
@@ -35,8 +35,9 @@ def begin_block(at: Probe) -> None:
     for space, use in plan.on_chip.items():
         shadow = _shadow_on_chip(at, space)
         shadow.start, shadow.granule_shift = at.place.space(space), use.granule.bit_length() - 1
-        for array in layout.SHADOW_ARRAYS:
-            shadow[array].store((at.scratch + parts.shadow_arrays[space, array]).address)
+        shadow.lines, shadow.slots = at.scratch + parts.lines[space], shadow[Shadow.slot_count]
+        for array in layout.SLOT_BYTES:
+            shadow[array].store((at.scratch + parts.slots[space, array]).address)
 
 
 def end_block(at: Probe) -> None:
@@ -98,18 +99,47 @@ def _order(at: Probe, routine: str, *arguments: Lanes | Pointer | int) -> None:
 
 def access(at: Probe, node: n.Access, lanes: Lanes) -> None:
     """For a store, this must come first: the old bytes tell whether it repeats a value."""
+    synchronizes = node.effect is n.Effect.ATOMIC and at.plan.has_fences
+    if not (synchronizes or node in at.plan.watched):
+        return
+    shadow, base = _locate(at, node, lanes)
+    affine, end = at.place.affine(node.offset), at.code.label()
+    is_row = affine is not None and affine[1] == CONSECUTIVE
+    if not synchronizes:
+        at.code.jump_if((shadow.lines == 0) | (lanes == 0), end)
+        if affine and is_row:
+            with _if_whole_line_is_stale(at, node, shadow, base + affine[0] * node.buffer.dtype.size) as line:
+                line.epoch = _epoch(at, node)
+                line[ShadowLine.contents].store(lanes)
+                at.code.jump(end)
+    record = _described(at, node, lanes, shadow, base)
+    if affine:
+        record.first, record.offsets = affine[0], at.code.table(np.array(affine[1], np.int64).tobytes())
+    else:
+        record.first, record.offsets = 0, at.spill(at.parts.offsets, at.place.lanes(node.offset))
+    if isinstance(node, n.Store):
+        record.values = at.spill(at.parts.values, at.place.lanes(node.value))
+    if synchronizes:
+        is_watched = shadow.lines if node.buffer.space is spaces.GM else int(node in at.plan.watched)
+        at.call("ordering.atomic", record, at.first_thread, is_watched)
+    else:
+        at.call("fast_paths.visit_row" if is_row else "fast_paths.visit", record)
+    at.code.place(end)
 
-    def locate(record: WarpAccess) -> None:
-        if affine := at.place.affine(node.offset):
-            record.first, record.offsets = affine[0], at.code.table(np.array(affine[1], np.int64).tobytes())
-        else:
-            record.first, record.offsets = 0, at.spill(at.parts.offsets, at.place.lanes(node.offset))
-        if isinstance(node, n.Store):
-            record.values = at.spill(at.parts.values, at.place.lanes(node.value))
 
-    with _if_watched(at, node, lanes) as visit:
-        if visit:
-            visit(lanes, locate)
+@contextmanager
+def _if_whole_line_is_stale(
+    at: Probe, node: n.Access, shadow: Shadow, address: Lanes
+) -> Iterator[ShadowLine]:
+    """The commonest case, which needs no call: a row fills a line that holds nothing recent."""
+    distance, shift = address - shadow.start, node.buffer.dtype.size.bit_length() - 1
+    fills_line = (distance & (layout.LINE << shift) - 1 == 0) & (shadow.granule_shift == shift)
+    with at.code.when(fills_line):
+        line = ShadowLine.of(shadow.lines + (distance >> shift + layout.LINE_BITS) * ShadowLine.SIZE)
+        mask = at.state.time_mask
+        horizon = at.block.barrier & mask if node.buffer.space.is_on_chip else at.block.grid_barrier
+        with at.code.when(line.epoch & mask < horizon):
+            yield line
 
 
 def keep_old_bytes(at: Probe, region: n.Region) -> None:
@@ -120,19 +150,15 @@ def keep_old_bytes(at: Probe, region: n.Region) -> None:
 
 
 def access_region(at: Probe, region: n.Region) -> None:
-    """Visit a transfer's elements in GM, 32 at a time. It comes after the transfer."""
-    view, code = _rows_of(at, region), at.code
-    steps = code.lanes(CONSECUTIVE, INT64) * view.column_stride
-
-    def locate(record: WarpAccess) -> None:
-        record.first = at.place.lanes(region.offset) + row * view.row_stride + column * view.column_stride
-        record.offsets = at.spill(at.parts.offsets, steps)
-        # Only whether old and new bytes differ matters, so the old ones can stand in for the new.
-        record.values = _old_bytes(at, view).at(row, column)
-
-    with _if_watched(at, region, at.place.mask) as visit, view.each_vector(WARP_SIZE) as (row, column, count):
-        if visit:
-            visit(views.first_lanes(count, WARP_SIZE).view(UINT32), locate)
+    """Visit a transfer's elements in GM. It comes after the transfer."""
+    view, (shadow, base) = _rows_of(at, region), _locate(at, region, at.place.mask)
+    with at.code.when(shadow.lines != 0):
+        record = _described(at, region, at.place.mask, shadow, base)
+        record.first, record.offsets = at.place.lanes(region.offset), at.scratch + at.parts.offsets
+        record.values = _old_bytes(at, view).start
+        at.call(
+            "fast_paths.visit_region", record, view.rows, view.columns, view.row_stride, view.column_stride
+        )
 
 
 def _rows_of(at: Probe, region: n.Region) -> View:
@@ -145,39 +171,18 @@ def _old_bytes(at: Probe, view: View) -> View:
     return View(start, view.dtype, view.rows, view.columns, view.columns, one)
 
 
-Visit = Callable[[Lanes, Callable[[WarpAccess], None]], None]
-"""Checks and records some lanes of an access. The function fills in where they are in the record."""
-
-
-@contextmanager
-def _if_watched(at: Probe, node: n.Access, threads: Lanes) -> Iterator[Visit | None]:
-    """Runs its body only if the access could race or pass on a fence. Yields None if it never could."""
-    synchronizes = node.effect is n.Effect.ATOMIC and at.plan.has_fences
-    if not (synchronizes or node in at.plan.watched):
-        yield None
-        return
+def _locate(at: Probe, node: n.Access, threads: Lanes) -> tuple[Shadow, Lanes]:
+    """Note that these threads make an access. Give its shadow, and the host address of its buffer."""
     if at.plan.has_fences:
         thread = at.scratch + at.parts.threads + at.first_thread * layout.THREAD_SIZE
         unfenced = thread.element(layout.UNFENCED, INT64)
         unfenced.store(unfenced.load(INT64) | threads.to(INT64))
     base = at.place.lanes(node.buffer.address)
     if (space := node.buffer.space).is_on_chip:
-        shadow, base = _shadow_on_chip(at, space), base + at.place.space(space).address
-    else:
-        shadow = _shadow_in_gm(at, node, base)
-        if at.plan.has_siblings:
-            _add_to_work(at, node, threads, base)
-
-    def visit(lanes: Lanes, locate: Callable[[WarpAccess], None]) -> None:
-        locate(record := _described(at, node, lanes, shadow, base))
-        if synchronizes:
-            is_watched = shadow.latest if space is spaces.GM else int(node in at.plan.watched)
-            at.call("ordering.atomic", record, at.first_thread, is_watched)
-        else:
-            at.call("fast_paths.visit", record)
-
-    with at.code.when(at.code.lanes(True, BOOL) if synchronizes else shadow.latest != 0):
-        yield visit
+        return _shadow_on_chip(at, space), base + at.place.space(space).address
+    if at.plan.has_siblings:
+        _add_to_work(at, node, threads, base)
+    return _shadow_in_gm(at, node, base), base
 
 
 def _add_to_work(at: Probe, node: n.Access, threads: Lanes, base: Lanes) -> None:
@@ -203,12 +208,16 @@ def _shadow_in_gm(at: Probe, node: n.Access, base: Lanes) -> Shadow:
     return Shadow.of(chosen) if others else first
 
 
+def _epoch(at: Probe, node: n.Access) -> Lanes:
+    site_and_kind = at.plan.site_of[node] << layout.KIND_BITS | kind_of(node)
+    return at.block.now | (at.first_thread << at.plan.thread_shift) | site_and_kind
+
+
 def _described(at: Probe, node: n.Access, lanes: Lanes, shadow: Shadow, base: Lanes) -> WarpAccess:
     """Fill in the block's `WarpAccess` record, except for `first`, `offsets` and `values`."""
     plan, record = at.plan, WarpAccess.of(at.scratch + at.parts.access)
-    site_and_kind = plan.site_of[node] << layout.KIND_BITS | kind_of(node)
     record.state, record.block, record.shadow = at.state, at.block, shadow
-    record.epoch = at.block.now | (at.first_thread << plan.thread_shift) | site_and_kind
+    record.epoch = _epoch(at, node)
     record.thread_step = 1 << plan.thread_shift if at.place.launch else 0
     record.lanes, record.base, record.size = lanes, base, node.buffer.dtype.size
     return record

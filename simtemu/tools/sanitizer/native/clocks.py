@@ -1,8 +1,14 @@
 """Vector clocks that share their parts, so that a million threads can each hold one.
 
 A clock gives a time for each key, which is a thread or a whole block: the accesses that it made before then
-are known to have happened. It is the address of a tree that never changes, or 0 if it is empty. A node has 32
-words, so a leaf holds the times of one warp.
+are known to have happened. A clock is one word:
+
+- 0 is the empty clock.
+- A positive word is the address of a tree that never changes. A node has 32 words, so a leaf holds the times
+  of one warp.
+- A negative word is the negated address of a `Join`. Merging the trees of two locks would take time in
+  proportion to all their earlier holders, so it is put off. Most questions are about a recent holder, and a
+  short search of the joins answers them. The tree is computed only when that search fails.
 """
 
 from __future__ import annotations
@@ -10,13 +16,18 @@ from __future__ import annotations
 from simtemu.codegen.records import WORD
 from simtemu.ir.nodes import MOST_CORES
 from simtemu.ir.types import MAX_BLOCKS
-from simtemu.tools.sanitizer.layout import LEVELS, NOBODY, THREAD_BITS, THREAD_SIZE, Release
-from simtemu.tools.sanitizer.native.jit import Fields, block_at, native, recursive, release_at, words
+from simtemu.tools.sanitizer.layout import LEVELS, NOBODY, THREAD_BITS, THREAD_SIZE, Join, Release
+from simtemu.tools.sanitizer.native.jit import Fields, block_at, join_at, native, recursive, release_at, words
 
 FANOUT_BITS = 5
 FANOUT = 1 << FANOUT_BITS
 NODE_SIZE = FANOUT * WORD
-RELEASE_SIZE = Release.SIZE
+RELEASE_SIZE, JOIN_SIZE = Release.SIZE, Join.SIZE
+NO_KEY, _COMPUTED, _MOVED = -1, -2, -3
+"""The `key` of a join that adds no time, of one whose `acquired` is its whole tree, and of one that moved."""
+_DEEPEST = 1 << 16
+"""A deeper join is computed, so that the collector can free the joins behind it."""
+_OWN_STEPS, GLANCE, _LONG_SEARCH = 4, 4, 512
 _BLOCK_KEYS = 1 << (MAX_BLOCKS * MOST_CORES).bit_length()
 """A whole block's key is its number. Those of threads come after."""
 _LEAST_GARBAGE = 1 << 20
@@ -38,7 +49,7 @@ def thread_at(block: Fields, thread: int) -> list[int]:
 
 
 @native
-def time_of(state: Fields, clock: int, key: int) -> int:
+def _time_in(state: Fields, clock: int, key: int) -> int:
     shift = state.clock_height * FANOUT_BITS
     while clock and shift >= 0:
         clock = words(clock)[key >> shift & FANOUT - 1]
@@ -79,9 +90,138 @@ def holding(state: Fields, leaf: int, key: int) -> int:
 
 
 @native
-def merged(state: Fields, a: int, b: int) -> int:
-    """The later time for each key."""
-    return _merged(state, a, b, state.clock_height)
+def merged(state: Fields, acquired: int, own: int) -> int:
+    """The later time for each key. Searches go furthest into the first clock."""
+    if acquired >= 0 and own >= 0:
+        return _merged(state, acquired, own, state.clock_height)
+    if own == 0 or own == acquired or _has_part(acquired, own):
+        return acquired
+    return own if acquired == 0 or _has_part(own, acquired) else joined(state, acquired, own, NO_KEY, 0)
+
+
+@native
+def _has_part(clock: int, part: int) -> bool:
+    return clock < 0 and (join_at(-clock).acquired == part or join_at(-clock).own == part)
+
+
+@native
+def joined(state: Fields, acquired: int, own: int, key: int, time: int) -> int:
+    """A new `Join`."""
+    address = _allocate(state, JOIN_SIZE)
+    if address == 0:
+        return 0
+    join = join_at(address)
+    join.acquired, join.own, join.key, join.time = acquired, own, key, time
+    join.depth = 1 + max(_depth(acquired), _depth(own))
+    if join.depth > _DEEPEST:
+        _compute(state, -address)
+    return -address
+
+
+@native
+def _depth(clock: int) -> int:
+    return join_at(-clock).depth if clock < 0 else 0
+
+
+@native
+def finds(state: Fields, clock: int, key: int, block: int, epoch: int, steps: int) -> bool:
+    """Whether a bounded search shows that the clock is past an epoch, by its thread's key or its block's."""
+    for _ in range(_OWN_STEPS):
+        part = clock
+        for _ in range(steps):
+            if _says(state, part, key, block, epoch):
+                return True
+            if part >= 0:
+                break
+            if _says(state, join_at(-part).own, key, block, epoch):
+                return True
+            part = join_at(-part).acquired
+        if clock >= 0:
+            break
+        clock = join_at(-clock).own
+    return False
+
+
+@native
+def _says(state: Fields, clock: int, key: int, block: int, epoch: int) -> bool:
+    if clock < 0:
+        join = join_at(-clock)
+        return (join.key == key or join.key == block) and epoch < join.time
+    return clock != 0 and (epoch < _time_in(state, clock, block) or epoch < _time_in(state, clock, key))
+
+
+@native
+def knows(state: Fields, clock: int, key: int, block: int, epoch: int) -> bool:
+    """As `finds`, but exact."""
+    if finds(state, clock, key, block, epoch, _LONG_SEARCH):
+        return True
+    return clock < 0 and _says(state, _compute(state, clock), key, block, epoch)
+
+
+@native
+def _compute(state: Fields, clock: int) -> int:
+    """The tree of a join. If earlier traversals shared a part with it, that part keeps its tree too."""
+    if join_at(-clock).key != _COMPUTED:
+        shared = _deepest_shared_part(state, clock)
+        state.traversals += 1
+        if shared:
+            _flatten(state, shared, 0)
+        _flatten(state, clock, join_at(-shared).acquired if shared else 0)
+    return join_at(-clock).acquired
+
+
+@native
+def _deepest_shared_part(state: Fields, clock: int) -> int:
+    state.traversals += 1
+    deepest, pending = 0, _pushed(state, clock, 0)
+    while pending:
+        join = join_at(-pending)
+        pending = join.next
+        for part in (join.acquired, join.own):
+            if part < 0 and 0 < join_at(-part).traversal < state.traversals:
+                deepest = part if _depth(part) > _depth(deepest) else deepest
+            else:
+                pending = _pushed(state, part, pending)
+    return deepest
+
+
+@native
+def _pushed(state: Fields, clock: int, pending: int) -> int:
+    """The list with this clock at its head, if it is a join that the traversal has not reached."""
+    if clock >= 0 or join_at(-clock).traversal == state.traversals:
+        return pending
+    join_at(-clock).traversal, join_at(-clock).next = state.traversals, pending
+    return clock
+
+
+@native
+def _flatten(state: Fields, clock: int, tree: int) -> None:
+    """Replace a join by its tree. `tree` covers the joins that the traversal has reached already."""
+    times, pending = new_node(state), _pushed(state, clock, 0)
+    while pending and not state.gave_up:
+        join = join_at(-pending)
+        pending = join.next
+        if join.key >= 0:
+            _raise_time(state, times, join.key, join.time)
+        for part in (join.acquired, join.own):
+            pending = _pushed(state, part, pending)
+            if part > 0:
+                tree = _merged(state, tree, part, state.clock_height)
+    join = join_at(-clock)
+    join.acquired = _merged(state, times, tree, state.clock_height)
+    join.own, join.key, join.depth = 0, _COMPUTED, 0
+
+
+@native
+def _raise_time(state: Fields, node: int, key: int, time: int) -> None:
+    """Change a tree that nothing shares yet."""
+    for shift in range(state.clock_height * FANOUT_BITS, 0, -FANOUT_BITS):
+        index = key >> shift & FANOUT - 1
+        words(node)[index] = words(node)[index] or new_node(state)
+        node = words(node)[index]
+        if node == 0:
+            return
+    words(node)[key & FANOUT - 1] = max(words(node)[key & FANOUT - 1], time)
 
 
 @recursive
@@ -132,11 +272,11 @@ def make_room(state: Fields) -> None:
             for thread in range(block.thread_count):
                 clocks = thread_at(block, thread)
                 for level in range(LEVELS):
-                    clocks[level] = _moved(state, clocks[level], state.clock_height)
+                    clocks[level] = _moved_clock(state, clocks[level])
     live = state.next_node - state.space
     if live > state.space_size // 2:
         state.gave_up = 1
-    state.collect_at = state.next_node + min(live // 2 + _LEAST_GARBAGE, state.space_size // 4)
+    state.collect_at = state.next_node + min(2 * live + _LEAST_GARBAGE, state.space_size // 4)
 
 
 @native
@@ -158,7 +298,35 @@ def _move_releases(state: Fields) -> None:
             state.release_count += 1
             slot = release_for(state, release.location, release.audience)
             slot.location, slot.audience = release.location, release.audience
-            slot.clock = _moved(state, release.clock, state.clock_height)
+            slot.clock = _moved_clock(state, release.clock)
+
+
+@native
+def _moved_clock(state: Fields, clock: int) -> int:
+    """Joins form long chains, so they move without recursion."""
+    moved, pending = _moved_part(state, clock, 0)
+    while pending:
+        join = join_at(-pending)
+        join.acquired, pending = _moved_part(state, join.acquired, join.next)
+        join.own, pending = _moved_part(state, join.own, pending)
+    return moved
+
+
+@native
+def _moved_part(state: Fields, clock: int, pending: int) -> tuple[int, int]:
+    """The clock's copy, and the list of the copied joins whose parts have yet to move."""
+    if clock >= 0:
+        return _moved(state, clock, state.clock_height), pending
+    old = join_at(-clock)
+    if old.key != _MOVED:
+        copy = _allocate(state, JOIN_SIZE)
+        if copy == 0:
+            return 0, pending
+        for index in range(JOIN_SIZE // WORD):
+            words(copy)[index] = words(-clock)[index]
+        join_at(copy).next, pending = pending, -copy
+        old.key, old.acquired = _MOVED, -copy
+    return old.acquired, pending
 
 
 @recursive

@@ -8,18 +8,22 @@ from simtemu.codegen.records import WORD
 from simtemu.ir.types import ALL_LANES, BOOL, INT64, UINT32, WARP_SIZE
 from simtemu.numerics.warp import consecutive_lanes
 from simtemu.passes.analyses.facts import CONSECUTIVE
-from simtemu.tools.sanitizer.layout import SEEN, WRITE, BlockClock, SanitizerState, Shadow, WarpAccess
-from simtemu.tools.sanitizer.native.history import (
-    CONTENDED,
-    KIND,
-    is_nearer,
-    ordered_without_clocks,
-    visit_lane,
+from simtemu.tools.sanitizer.layout import (
+    LINE,
+    LINE_BITS,
+    SEEN,
+    WRITE,
+    BlockClock,
+    SanitizerState,
+    Shadow,
+    WarpAccess,
 )
+from simtemu.tools.sanitizer.native.history import CONTENDED, KIND, is_nearer, ordered_without_clocks
 from simtemu.tools.sanitizer.native.jit import (
     Fields,
     access_at,
     block_at,
+    inlined,
     lowest_lane,
     native,
     shadow_at,
@@ -27,39 +31,162 @@ from simtemu.tools.sanitizer.native.jit import (
     vectorized,
     words,
 )
+from simtemu.tools.sanitizer.native.lines import (
+    GRANULES,
+    add_run,
+    expanded,
+    horizon_of,
+    line_of,
+    stepped,
+    visit_lane,
+)
+
+_SHORTEST_ROW = 8
+"""Fewer neighbouring lanes than this are quicker one by one."""
 
 
 def visit(address: int) -> None:
-    """Check and record a `WarpAccess`."""
+    """Check and record a `WarpAccess`, in stretches of lanes that touch a row, or one element."""
     access = access_at(address)
-    state, block, shadow = state_at(access.state), block_at(access.block), shadow_at(access.shadow)
-    lanes, offsets = access.lanes, words(access.offsets)
-    if lanes == 0 or state.gave_up:
+    state, shadow, lanes, offsets = (
+        state_at(access.state),
+        shadow_at(access.shadow),
+        access.lanes,
+        words(access.offsets),
+    )
+    if state.gave_up:
         return
-    lowest = lowest_lane(lanes)
-    if access.size == 1 << shadow.granule_shift:
-        origin = (access.base - shadow.start >> shadow.granule_shift) + access.first
-        # No access to come can race with one from before this time.
-        horizon = block.grid_barrier if shadow.is_shared else block.barrier & state.time_mask
-        row = (origin + offsets[lowest] - lowest) * WORD
-        if _in_a_row(address, lowest, offsets[lowest]) and _visit_row(address, row, horizon):
+    if access.size != 1 << shadow.granule_shift:
+        _visit_each(access, lanes)
+        return
+    while lanes:
+        lane = lowest_lane(lanes)
+        row = _leading(lanes, _in_a_row(address, lane, offsets[lane]))
+        if row == lanes or row >> lane + _SHORTEST_ROW - 1:
+            _visit_row(address, row, offsets[lane] - lane)
+            lanes ^= row
+            continue
+        alike = _leading(lanes, _at_offset(address, offsets[lane]))
+        if alike >> lane + _SHORTEST_ROW - 1 == 0 or state.has_clocks or access.epoch & KIND == WRITE:
+            _visit_each(access, _visit_easy_lanes(access, lanes))
             return
-        lanes = _visit_easy_lanes(access, origin, horizon)
-    _visit_each(access, lanes)
+        # If two lanes share an element and do not race, they stand for the others.
+        others = alike & alike - 1
+        others &= others - 1
+        if _visit_each(access, _visit_easy_lanes(access, alike ^ others)):
+            _visit_each(access, others)
+        lanes ^= alike
+
+
+def visit_row(address: int) -> None:
+    """As `visit`, where lane i is known to have the offset i."""
+    access = access_at(address)
+    if state_at(access.state).gave_up:
+        return
+    if access.size == 1 << shadow_at(access.shadow).granule_shift:
+        _visit_row(address, access.lanes, 0)
+    else:
+        _visit_each(access, access.lanes)
+
+
+def visit_region(address: int, rows: int, columns: int, down: int, across: int) -> None:
+    """Check and record a transfer that has been made. `values` has its old elements, row after row.
+
+    Only whether old and new bytes differ matters, so the old ones can stand in for the new.
+    """
+    access = access_at(address)
+    if state_at(access.state).gave_up or rows <= 0 or columns <= 0:
+        return
+    if columns == 1 or (across != 1 and down == 1 and access.epoch & KIND != WRITE):
+        rows, columns, down, across = columns, rows, across, down
+    if across == 1:
+        pieces = lowest_lane(access.size) - shadow_at(access.shadow).granule_shift
+        access.piece_shift, access.size, access.first = pieces, access.size >> pieces, access.first << pieces
+        columns, down = columns << pieces, down << pieces
+        if down == columns:
+            rows, columns = 1, rows * columns
+    for lane in range(WARP_SIZE):
+        words(access.offsets)[lane] = lane * across
+    start, origin = access.first, _origin(access) - access.first
+    for row in range(rows):
+        column = 0
+        while column < columns:
+            access.first = start + row * down + column * across
+            count = min(columns - column, LINE - (origin + access.first & LINE - 1))
+            if across == 1:
+                _visit_line(address, (1 << count) - 1, origin + access.first)
+            else:
+                _visit_each(access, (1 << count) - 1)
+            column += count
+            access.values += count * access.size
+    access.piece_shift = 0
 
 
 @native
-def _visit_easy_lanes(access: Fields, origin: int, horizon: int) -> int:
+def _leading(lanes: int, chosen: int) -> int:
+    """The lanes below the first that is not chosen."""
+    others = lanes & ~chosen
+    return lanes & (others & -others) - 1
+
+
+@native
+def _origin(access: Fields) -> int:
+    """The granule at offset 0, if an element is one granule."""
+    shadow = shadow_at(access.shadow)
+    return (access.base - shadow.start >> shadow.granule_shift) + access.first
+
+
+@inlined
+def _visit_row(address: int, lanes: int, offset: int) -> None:
+    """Lane i has the offset `offset + i`. The row lies in one line or in two."""
+    granule = _origin(access_at(address)) + offset
+    part = lanes & GRANULES >> (granule & LINE - 1)
+    while lanes:
+        if part:
+            _visit_line(address, part, granule)
+        part = lanes = lanes ^ part
+
+
+@inlined
+def _visit_line(address: int, lanes: int, granule: int) -> None:
+    """Lane i touches granule `granule + i`, and all of these lanes touch one line."""
+    access = access_at(address)
+    first = granule + lowest_lane(lanes) & -LINE
+    line, lead, horizon = line_of(shadow_at(access.shadow), first), granule - first, horizon_of(access)
+    granules = lanes << lead if lead >= 0 else lanes >> -lead
+    epoch = stepped(state_at(access.state), access.epoch, -lead) if access.thread_step else access.epoch
+    if not add_run(access, line, epoch, granules, lanes, horizon):
+        _visit_expanded(address, line, lanes, granules, lead)
+
+
+@native
+def _visit_expanded(address: int, line: Fields, lanes: int, granules: int, lead: int) -> None:
+    access = access_at(address)
+    position, epoch = expanded(access, line) * WORD, access.epoch - lead * access.thread_step
+    if lanes & lanes - 1 == 0 or not _visit_granules(address, position, epoch, granules, horizon_of(access)):
+        _visit_each(access, lanes)
+
+
+@native
+def _visit_easy_lanes(access: Fields, lanes: int) -> int:
     """Deal with the lanes whose granule holds nothing recent, or enough of their like. Give the others."""
     state, block, shadow = state_at(access.state), block_at(access.block), shadow_at(access.shadow)
-    latest, offsets = words(shadow.latest), words(access.offsets)
-    lanes = access.lanes
-    left = lanes
+    latest, offsets, origin, horizon = (
+        words(shadow.latest),
+        words(access.offsets),
+        _origin(access),
+        horizon_of(access),
+    )
+    start, step, time_mask = access.epoch, access.thread_step, state.time_mask
+    left, last_line, first = lanes, -1, 0
     while lanes:
         lane = lowest_lane(lanes)
-        index, epoch = origin + offsets[lane], access.epoch + lane * access.thread_step
+        granule, epoch = origin + offsets[lane], start + lane * step
+        if granule >> LINE_BITS != last_line:
+            last_line, first = granule >> LINE_BITS, expanded(access, line_of(shadow, granule))
+        index = first + (granule & LINE - 1)
         word = latest[index]
-        if word >= 0 and word & state.time_mask < horizon:
+        if word >= 0 and word & time_mask < horizon:
             latest[index] = epoch
             left ^= 1 << lane
         elif word < 0 and _adds_nothing(state, block, shadow, index, epoch):
@@ -82,42 +209,47 @@ def _adds_nothing(state: Fields, block: Fields, shadow: Fields, index: int, epoc
 
 
 @native
-def _visit_each(access: Fields, lanes: int) -> None:
-    """If two lanes share an element and do not race, a barrier orders them. They stand for the next ones."""
+def _visit_each(access: Fields, lanes: int) -> bool:
+    """Tell whether any lane raced. Two that share an element and do not race stand for the next ones."""
     enough = WARP_SIZE if state_at(access.state).has_clocks or access.epoch & KIND == WRITE else 2
-    offsets, element, unraced = words(access.offsets), 0, 0
+    offsets, element, unraced, raced = words(access.offsets), 0, 0, False
     while lanes:
         lane = lowest_lane(lanes)
         if offsets[lane] != element:
             element, unraced = offsets[lane], 0
         if unraced < enough:
             unraced += -WARP_SIZE if visit_lane(access, lane, SEEN) else 1
+            raced |= unraced < 0
         lanes &= lanes - 1
+    return raced
 
 
 # LLVM does not vectorise the following from loops, so they are written over `Lanes`.
 
 
-def _any_active(access: WarpAccess, flags: Lanes) -> Lanes:
-    return flags.view(UINT32) & access.lanes.to(UINT32) != 0
+@vectorized
+def _in_a_row(access: WarpAccess, lane: Lanes, offset: Lanes) -> Lanes:
+    """The lanes whose offsets count up from this lane's."""
+    return consecutive_lanes(Pointer.at(access.offsets).load(INT64, WARP_SIZE), offset - lane)
 
 
 @vectorized
-def _in_a_row(access: WarpAccess, lane: Lanes, offset: Lanes) -> Lanes:
-    """Whether the active lanes' offsets count up, given that of one of them."""
-    offsets = Pointer.at(access.offsets).load(INT64, WARP_SIZE)
-    return access.lanes.to(UINT32) & ~consecutive_lanes(offsets, offset - lane) == 0
+def _at_offset(access: WarpAccess, offset: Lanes) -> Lanes:
+    return (Pointer.at(access.offsets).load(INT64, WARP_SIZE) == offset).view(UINT32)
 
 
-class _ShadowRow:
-    """The shadow of the 32 granules that lie at `position` in each array, and the lanes' epochs."""
+class _ExpandedLine:
+    """The words that lie at `position` in each array, and the epochs of an access to some granules."""
 
-    def __init__(self, access: WarpAccess, position: Lanes) -> None:
-        self.access, self._position = access, position
+    def __init__(self, access: WarpAccess, position: Lanes, epoch: Lanes, granules: Lanes) -> None:
+        self._position, self._granules = position, granules.to(UINT32)
         self.state, self._block = SanitizerState.of(access.state), BlockClock.of(access.block)
         self._shadow = Shadow.of(access.shadow)
         threads = access.code.lanes(CONSECUTIVE, INT64) << self.state.thread_shift
-        self.epochs = where(access.thread_step != 0, threads, 0) + access.epoch
+        self.epochs = where(access.thread_step != 0, threads, 0) + epoch
+
+    def any(self, flags: Lanes) -> Lanes:
+        return flags.view(UINT32) & self._granules != 0
 
     def _start(self, array: int) -> Pointer:
         return Pointer.at(self._shadow[array].load(INT64) + self._position)
@@ -126,8 +258,8 @@ class _ShadowRow:
         return self._start(array).load(INT64, WARP_SIZE)
 
     def store(self, array: int, words: Lanes, chosen: Lanes | None = None) -> None:
-        """Change the words of the active lanes, or of those among them that are chosen."""
-        code, lanes = Code.of(words), self.access.lanes.to(UINT32)
+        """Change the words of the access's granules, or of those among them that are chosen."""
+        code, lanes = Code.of(words), self._granules
         lanes = lanes if chosen is None else lanes & chosen.view(UINT32)
         with code.when(lanes == ALL_LANES):
             self._start(array).store(words)
@@ -140,24 +272,26 @@ class _ShadowRow:
 
 
 @vectorized
-def _visit_row(access: WarpAccess, position: Lanes, horizon: Lanes) -> Lanes:
+def _visit_granules(
+    access: WarpAccess, position: Lanes, epoch: Lanes, granules: Lanes, horizon: Lanes
+) -> Lanes:
     """Record an access to neighbouring granules, unless it needs a closer look."""
-    code, row = Code.of(position), _ShadowRow(access, position)
+    code, row = Code.of(position), _ExpandedLine(access, position, epoch, granules)
     recorded, end = code.cell(code.lanes(False, BOOL)), code.label()
     word, kind = row.load(Shadow.latest), access.epoch & KIND
     epochs = code.cell(row.epochs)
     recent = (word & row.state.time_mask >= horizon) | (word < 0)
-    with code.when(_any_active(access, recent)):
+    with code.when(row.any(recent)):
         latest, joins = word & ~CONTENDED, word & KIND == kind
-        # Whether a store joins a run of stores depends on its value.
-        code.jump_if((kind == WRITE) & _any_active(access, joins & recent), end)
+        # Whether a store joins a group of stores depends on its value.
+        code.jump_if((kind == WRITE) & row.any(joins & recent), end)
         follows = row.follows(latest)
-        with code.when(_any_active(access, (word < 0) | ~follows)):
+        with code.when(row.any((word < 0) | ~follows)):
             code.jump_if(row.state.has_clocks != 0, end)
             other = where(word < 0, row.load(Shadow.concurrent), 0)
             follows_other = row.follows(other)
             may_race = ~row.follows(row.load(Shadow.previous)) | ~(joins | (follows & follows_other))
-            code.jump_if(_any_active(access, may_race), end)
+            code.jump_if(row.any(may_race), end)
             keeps_other = follows | (~follows_other & is_nearer(row.state, latest, other, row.epochs))
             contended = ~(follows & follows_other)
             row.store(Shadow.concurrent, where(keeps_other, other, latest), contended)

@@ -1,13 +1,13 @@
 """Finds races, by keeping for each granule of memory the accesses that a later one could race with.
 
-The accesses to a granule form runs that cannot race among themselves: loads, atomics, or stores of one
-value. Without a race, each run is ordered after the one before. So an access that joins the current run is
-checked against the previous one, and any other is checked against the current run and starts the next.
+The accesses to a granule form groups that cannot race among themselves: loads, atomics, or stores of one
+value. Without a race, each group is ordered after the one before. So an access that joins the current group
+is checked against the previous one, and any other is checked against the current group and starts the next.
 
-Of the current run we keep the `latest` access, and its `concurrent`: those not ordered before a later member.
+Of the current group we keep the `latest` access, and its `concurrent`: those not ordered before a later one.
 Threads, blocks and the grid nest, so where only barriers order accesses, the one other that is furthest from
-the latest stands for all, as one access stands for the `previous` run. Fences and groups do not nest. With
-them, those two words are chains of epochs for as long as there are links to spare.
+the latest stands for all, as one access stands for the `previous` group. Fences, flags and groups of lanes
+do not nest. With them, those two words are chains of epochs for as long as there are links to spare.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from simtemu.tools.sanitizer.layout import (
     ChainLink,
     Problem,
 )
-from simtemu.tools.sanitizer.native.clocks import key_of, thread_at, time_of
+from simtemu.tools.sanitizer.native.clocks import GLANCE, finds, key_of, knows, thread_at
 from simtemu.tools.sanitizer.native.jit import (
     Fields,
     block_at,
@@ -71,15 +71,17 @@ def is_nearer(state: Any, a: Any, b: Any, epoch: Any) -> Any:  # noqa: ANN401
 
 
 @native
-def _happens_before(state: Fields, block: Fields, earlier: int, epoch: int) -> bool:
+def _happens_before(state: Fields, block: Fields, earlier: int, epoch: int, is_exact: bool) -> bool:
+    """Unless the answer must be exact, it may be False for a pair that a long chain of clocks orders."""
     if ordered_without_clocks(state, block, earlier, epoch):
         return True
     if not state.has_clocks:
         return False
     clock, owner = thread_at(block, _thread_of(state, epoch))[SEEN], earlier >> state.block_shift
-    if earlier < time_of(state, clock, key_of(owner, _thread_of(state, earlier))):
-        return True
-    return earlier < time_of(state, clock, owner)
+    key = key_of(owner, _thread_of(state, earlier))
+    if is_exact:
+        return knows(state, clock, key, owner, earlier)
+    return finds(state, clock, key, owner, earlier, GLANCE)
 
 
 # Chains. One is 0, an epoch, or the negated address of a `ChainLink`.
@@ -121,22 +123,39 @@ def _with_head(state: Fields, earlier: int, chain: int, epoch: int) -> int:
 
 
 @native
-def visit_lane(access: Fields, lane: int, released: int) -> bool:
-    """Check and record one lane's access, and tell whether it raced.
-
-    For an atomic, `released` is the highest level at which earlier ones have released to its element.
-    """
-    shadow = shadow_at(access.shadow)
-    address = access.base + (access.first + words(access.offsets)[lane]) * access.size
-    first = address - shadow.start >> shadow.granule_shift
-    raced = False
-    for granule in range(access.size >> shadow.granule_shift):
-        raced |= _visit_granule(access, lane, first + granule, released)
-    return raced
+def forget(state: Fields, shadow: Fields, index: int) -> None:
+    """Free the chains of a granule that is contended."""
+    for chain in (words(shadow.previous)[index], words(shadow.concurrent)[index]):
+        while chain < 0:
+            chain = _without_head(state, chain)
 
 
 @native
-def _visit_granule(access: Fields, lane: int, index: int, released: int) -> bool:
+def restore(state: Fields, shadow: Fields, index: int, epoch: int) -> None:
+    """Record an access that is known not to race, and not to follow one of its own kind."""
+    word = words(shadow.latest)[index]
+    if word:
+        others = _with_head(
+            state, word & ~CONTENDED, words(shadow.concurrent)[index] if word < 0 else 0, epoch
+        )
+        joins = (word ^ epoch) & KIND == 0
+        if not joins:
+            previous = words(shadow.previous)[index]
+            while previous < 0:
+                previous = _without_head(state, previous)
+            words(shadow.previous)[index] = others
+        if joins or others < 0:
+            words(shadow.concurrent)[index] = others if joins else 0
+            epoch |= CONTENDED
+    words(shadow.latest)[index] = epoch
+
+
+@native
+def visit_granule(access: Fields, lane: int, granule: int, index: int, released: int) -> bool:
+    """Check and record a lane's access to a granule, whose words are at `index`. Tell whether it raced.
+
+    For an atomic, `released` is the highest level at which earlier ones have released to its element.
+    """
     state, block, shadow = state_at(access.state), block_at(access.block), shadow_at(access.shadow)
     epoch = access.epoch + lane * access.thread_step
     word = words(shadow.latest)[index]
@@ -145,16 +164,16 @@ def _visit_granule(access: Fields, lane: int, index: int, released: int) -> bool
         return False
     latest, concurrent = word & ~CONTENDED, words(shadow.concurrent)[index] if word < 0 else 0
     previous, kind = words(shadow.previous)[index], epoch & KIND
-    changes = kind == WRITE and _changes_value(access, lane, index, latest)
+    changes = kind == WRITE and _changes_value(access, lane, granule, latest)
     joins = kind == latest & KIND and not changes
-    follows = _happens_before(state, block, latest, epoch)
+    follows = _happens_before(state, block, latest, epoch, False)
     in_doubt = word < 0 or not follows
 
     # Of two stores, we know that their values differ only if memory still holds one of them.
     meets_previous = joins or kind != _head(previous) & KIND or (changes and latest & KIND == READ)
     raced = in_doubt and meets_previous and _check(access, lane, previous, RECENT_LINKS)
     if joins:
-        while concurrent and _happens_before(state, block, _head(concurrent), epoch):
+        while concurrent and _happens_before(state, block, _head(concurrent), epoch, False):
             concurrent = _without_head(state, concurrent)
         # An atomic that released comes before later ones, so the last ticket's holder may reset the counter.
         in_scope = released == GRID_FENCED or (released == BLOCK_FENCED and block.start <= latest < block.end)
@@ -175,11 +194,11 @@ def _visit_granule(access: Fields, lane: int, index: int, released: int) -> bool
 
 
 @native
-def _changes_value(access: Fields, lane: int, index: int, latest: int) -> bool:
+def _changes_value(access: Fields, lane: int, granule: int, latest: int) -> bool:
     """Whether a store gives this granule other bytes than the last store did."""
     shadow = shadow_at(access.shadow)
-    within = (index << shadow.granule_shift) + shadow.start - access.base & access.size - 1
-    old = shadow.start + (index << shadow.granule_shift)
+    within = (granule << shadow.granule_shift) + shadow.start - access.base & access.size - 1
+    old = shadow.start + (granule << shadow.granule_shift)
     distance = latest - access.epoch
     if 0 <= distance < lane * access.thread_step and distance % access.thread_step == 0:
         # A lower lane of this very store, whose value has not reached memory yet.
@@ -197,8 +216,9 @@ def _check(access: Fields, lane: int, chain: int, limit: int) -> bool:
     state, block = state_at(access.state), block_at(access.block)
     epoch, raced = access.epoch + lane * access.thread_step, False
     while chain and limit:
-        if not _happens_before(state, block, _head(chain), epoch):
-            _note_race(state, epoch, _head(chain), access.first + words(access.offsets)[lane])
+        if not _happens_before(state, block, _head(chain), epoch, True) and not state.gave_up:
+            offset = access.first + words(access.offsets)[lane]
+            _note_race(state, epoch, _head(chain), offset >> access.piece_shift)
             raced = True
         chain, limit = link_at(-chain).rest if chain < 0 else 0, limit - 1
     return raced

@@ -12,6 +12,7 @@ from typing import Protocol, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.base import BaseContext
 from numba.core.ccallback import CFunc
 from numba.extending import intrinsic, register_jitable
@@ -36,6 +37,11 @@ class Fields(Protocol):
 def native(function: _Function) -> _Function:
     """A routine that only compiled code calls."""
     return cast(_Function, register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """A native routine on a hot path, which LLVM would find too large to inline."""
+    return cast(_Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def recursive(function: _Function) -> _Function:
@@ -69,23 +75,25 @@ def _record_at(record: type[Record]) -> Callable[[int], Fields]:
 words, bytes_at = map(_array_at, (types.int64, types.uint8))
 state_at, shadow_at, block_at = map(_record_at, (layout.SanitizerState, layout.Shadow, layout.BlockClock))
 access_at, note_at = map(_record_at, (layout.WarpAccess, layout.Note))
-link_at, release_at = map(_record_at, (layout.ChainLink, layout.Release))
+link_at, release_at, join_at = map(_record_at, (layout.ChainLink, layout.Release, layout.Join))
+line_at = _record_at(layout.ShadowLine)
 lowest_lane = cast(
     Callable[[int], int],
     _intrinsic(types.int64, lambda _, builder, lanes: builder.cttz(lanes, ir.Constant(ir.IntType(1), 0))),
 )
 
 
-def vectorized(emit: Callable[[layout.WarpAccess, Lanes, Lanes], Lanes]) -> Callable[[int, int, int], bool]:
-    """Lets Numba code call a predicate written over `Lanes`, of the address of an access and two words."""
+def vectorized(emit: Callable[..., Lanes]) -> Callable[..., int]:
+    """Lets Numba code call a routine written over `Lanes`, from a `WarpAccess` and words to a word."""
 
-    def generate(_: object, builder: ir.IRBuilder, signature: object, words: list[ir.Value]) -> ir.Value:
-        access, first, second = (Lanes(Code(builder), word, INT64) for word in words)
-        return emit(layout.WarpAccess.of(access), first, second).value
+    def generate(_: object, builder: ir.IRBuilder, signature: object, values: list[ir.Value]) -> ir.Value:
+        code = Code(builder)
+        access, *others = (Lanes(code, word, INT64) for word in cgutils.unpack_tuple(builder, values[0]))
+        return emit(layout.WarpAccess.of(access), *others).to(INT64).value
 
-    signature = types.boolean(types.int64, types.int64, types.int64)
-    routine = intrinsic(lambda typing_context, access, first, second: (signature, generate))
-    return cast(Callable[[int, int, int], bool], routine)
+    signature = types.int64(types.UniTuple(types.int64, emit.__code__.co_argcount))
+    routine = intrinsic(lambda typing_context, words: (signature, generate))
+    return native(lambda *words: routine(words))
 
 
 def address(name: str) -> int:

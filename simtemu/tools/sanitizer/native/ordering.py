@@ -18,8 +18,9 @@ from simtemu.tools.sanitizer.layout import (
     UNFENCED,
 )
 from simtemu.tools.sanitizer.native.clocks import (
-    FANOUT,
+    NO_KEY,
     holding,
+    joined,
     key_of,
     make_room,
     merged,
@@ -27,17 +28,18 @@ from simtemu.tools.sanitizer.native.clocks import (
     release_for,
     thread_at,
 )
-from simtemu.tools.sanitizer.native.history import visit_lane
 from simtemu.tools.sanitizer.native.jit import (
     Fields,
     access_at,
     block_at,
+    join_at,
     lowest_lane,
     native,
     shadow_at,
     state_at,
     words,
 )
+from simtemu.tools.sanitizer.native.lines import visit_lane
 
 
 def fence(state_address: int, block_address: int, first: int, lanes: int, scope: int) -> None:
@@ -47,12 +49,11 @@ def fence(state_address: int, block_address: int, first: int, lanes: int, scope:
         return
     if scope == GRID_FENCED:
         thread_at(block, first)[UNFENCED] &= ~lanes
-    barrier = _last_barrier(state, block)
-    seen, clock = 0, barrier
+    seen = clock = 0
     while lanes:
         thread = thread_at(block, first + lowest_lane(lanes))
-        if thread[SEEN] != seen:
-            seen, clock = thread[SEEN], merged(state, barrier, thread[SEEN])
+        if thread[SEEN] != seen or clock == 0:
+            seen, clock = thread[SEEN], _with_last_barrier(state, block, thread[SEEN])
         for level in range(BLOCK_FENCED, scope + 1):
             thread[level], thread[LEVELS + level] = clock, block.now
         lanes &= lanes - 1
@@ -87,21 +88,15 @@ def group_barrier(state_address: int, block_address: int, first: int, lanes: int
         for lane in range(WARP_SIZE):
             if group >> lane & 1:
                 thread_at(block, first + lane)[LEVELS + SEEN] = block.now
-        for level in range(LEVELS):
-            _set_clocks(block, level, first, group, _joined_clock(state, block, level, first, group))
+        _pool(state, block, first, first + WARP_SIZE, group, 0)
 
 
 def block_barrier(state_address: int, block_address: int) -> None:
     state, block = state_at(state_address), block_at(block_address)
     if not (block.clocks_differ and _ready(state, block)):
         return
-    # Each level holds all that the next does. Starting from that lets equal levels be one clock.
-    clock = _last_barrier(state, block) if _forget_times_if_all_fenced(block) else 0
-    for level in range(GRID_FENCED, SEEN - 1, -1):
-        for first in range(0, block.thread_count, WARP_SIZE):
-            clock = merged(state, _joined_clock(state, block, level, first, ALL_LANES), clock)
-        for first in range(0, block.thread_count, WARP_SIZE):
-            _set_clocks(block, level, first, ALL_LANES, clock)
+    clock = _with_last_barrier(state, block, 0) if _forget_times_if_all_fenced(block) else 0
+    _pool(state, block, 0, block.thread_count, ALL_LANES, clock)
     block.clocks_differ = 0
 
 
@@ -110,9 +105,8 @@ def send(state_address: int, block_address: int, flag: int) -> None:
     state, block = state_at(state_address), block_at(block_address)
     differed = block.clocks_differ
     if _ready(state, block):
-        known = merged(state, thread_at(block, 0)[SEEN], _last_barrier(state, block))
-        carried = release_for(state, flag, FLAG_RECEIVERS).clock
-        _release(state, flag, FLAG_RECEIVERS, merged(state, carried, known))
+        carried, seen = release_for(state, flag, FLAG_RECEIVERS).clock, thread_at(block, 0)[SEEN]
+        _release(state, flag, FLAG_RECEIVERS, joined(state, carried, seen, block.number, block.barrier))
     block.clocks_differ = differed
 
 
@@ -121,7 +115,7 @@ def receive(state_address: int, block_address: int, flag: int, is_only_receiver:
     state, block = state_at(state_address), block_at(block_address)
     if _ready(state, block):
         release, thread = release_for(state, flag, FLAG_RECEIVERS), thread_at(block, 0)
-        thread[SEEN] = merged(state, thread[SEEN], release.clock)
+        thread[SEEN] = merged(state, release.clock, thread[SEEN])
         if is_only_receiver:
             release.audience = NOBODY
 
@@ -136,12 +130,9 @@ def _ready(state: Fields, block: Fields) -> bool:
 
 
 @native
-def _last_barrier(state: Fields, block: Fields) -> int:
-    """The clock of all that the block did before it."""
-    leaf = new_node(state)
-    if leaf:
-        words(leaf)[block.number % FANOUT] = block.barrier
-    return holding(state, leaf, block.number)
+def _with_last_barrier(state: Fields, block: Fields, clock: int) -> int:
+    """Add all that the block did before its last barrier."""
+    return joined(state, clock, 0, block.number, block.barrier)
 
 
 @native
@@ -161,20 +152,35 @@ def _forget_times_if_all_fenced(block: Fields) -> bool:
 
 
 @native
-def _joined_clock(state: Fields, block: Fields, level: int, first: int, lanes: int) -> int:
-    """All that these lanes hold at a level, their own accesses included."""
-    clock = last = leaf = 0
-    while lanes:
-        lane = lowest_lane(lanes)
-        thread = thread_at(block, first + lane)
-        if thread[level] != last:
-            clock, last = merged(state, clock, thread[level]), thread[level]
-        if thread[LEVELS + level]:
-            leaf = leaf or new_node(state)
-            if leaf:
-                words(leaf)[lane] = thread[LEVELS + level]
-        lanes &= lanes - 1
-    return merged(state, holding(state, leaf, key_of(block.number, first)), clock) if leaf else clock
+def _pool(state: Fields, block: Fields, start: int, stop: int, lanes: int, clock: int) -> None:
+    """Give these lanes of each warp, at each level, the clock and all that any of them holds there."""
+    for_grid = _pooled(state, block, GRID_FENCED, start, stop, lanes, clock)
+    for_block = _pooled(state, block, BLOCK_FENCED, start, stop, lanes, for_grid)
+    seen = _pooled(state, block, SEEN, start, stop, lanes, for_block)
+    for first in range(start, stop, WARP_SIZE):
+        for level, pooled in ((SEEN, seen), (BLOCK_FENCED, for_block), (GRID_FENCED, for_grid)):
+            _set_clocks(block, level, first, lanes, pooled)
+
+
+@native
+def _pooled(state: Fields, block: Fields, level: int, start: int, stop: int, lanes: int, clock: int) -> int:
+    """`clock` covers the levels above. Leaving out what they hold lets equal levels be one clock."""
+    last = times = 0
+    for first in range(start, stop, WARP_SIZE):
+        left, leaf = lanes, 0
+        while left:
+            lane = lowest_lane(left)
+            thread, is_top = thread_at(block, first + lane), level == GRID_FENCED
+            if thread[level] != last and (is_top or thread[level] != thread[level + 1]):
+                clock, last = merged(state, thread[level], clock), thread[level]
+            if thread[LEVELS + level] > (0 if is_top else thread[LEVELS + level + 1]):
+                leaf = leaf or new_node(state)
+                if leaf:
+                    words(leaf)[lane] = thread[LEVELS + level]
+            left &= left - 1
+        if leaf:
+            times = merged(state, holding(state, leaf, key_of(block.number, first)), times)
+    return merged(state, clock, times)
 
 
 @native
@@ -196,15 +202,37 @@ def _acquire_and_release(
         thread[BLOCK_FENCED] != thread[GRID_FENCED]
         or thread[LEVELS + BLOCK_FENCED] != thread[LEVELS + GRID_FENCED]
     )
-    wide = narrow = merged(state, _joined_clock(state, block, GRID_FENCED, first, lanes), for_all)
-    _release(state, element, EVERY_BLOCK, wide)
+    key = key_of(block.number, number)
+    wide = narrow = _added(state, for_all, thread, GRID_FENCED, key, element)
+    if wide != for_all:
+        _release(state, element, EVERY_BLOCK, wide)
     if fenced_for_block or for_block:
-        narrow = merged(state, _joined_clock(state, block, BLOCK_FENCED, first, lanes), for_block)
+        narrow = _added(state, for_block, thread, BLOCK_FENCED, key, 0)
         _release(state, element, block.number, narrow)
         narrow = merged(state, narrow, wide)
     _set_clocks(block, GRID_FENCED, first, lanes, wide)
     _set_clocks(block, BLOCK_FENCED, first, lanes, narrow)
-    thread[SEEN] = merged(state, thread[SEEN], narrow)
+    seen = thread[SEEN]
+    if seen < 0 and join_at(-seen).key == NO_KEY and _was_released_to(join_at(-seen).acquired, element):
+        seen = join_at(-seen).own  # A thread that spins would otherwise add a join at each look.
+    thread[SEEN] = narrow if _was_released_to(seen, element) else merged(state, narrow, seen)
+
+
+@native
+def _added(state: Fields, released: int, thread: list[int], level: int, key: int, location: int) -> int:
+    """What an element has, and what a thread holds at a level. `location` is for the new `Join`."""
+    own, time = thread[level], thread[LEVELS + level]
+    if time == 0 and (own == 0 or own == released or _was_released_to(own, location)):
+        return released
+    clock = joined(state, released, own, key if time else NO_KEY, time)
+    if clock:
+        join_at(-clock).location = location
+    return clock
+
+
+@native
+def _was_released_to(clock: int, element: int) -> bool:
+    return clock < 0 and element != 0 and join_at(-clock).location == element
 
 
 @native
