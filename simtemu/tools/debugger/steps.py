@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -112,12 +113,14 @@ class LogReader:
         return [line for line in lines if line.is_step or line.values]
 
     def _records(self) -> Iterator[tuple[n.Node, list[Concrete]]]:
+        values_of = cache(logged_values)
+        cores = [core_name(self._program, number) for number in range(len(self._program.cores))]
         while self._position < len(self._log):
             number, core = struct.unpack_from("<II", self._log, self._position)
-            node, self._core = self._program.nodes[number], core_name(self._program, core)
+            node, self._core = self._program.nodes[number], cores[core]
             self._position += WORD
             values = []
-            for value in logged_values(node):
+            for value in values_of(node):
                 values.append(decoded(self._log, self._position, value))
                 self._position += value.dtype.size * value.width
             if isinstance(node, n.Region):
