@@ -32,7 +32,7 @@ def kernel_trial(random, modes, subject=None):
     return case.source, lambda: case.disagreement(expected, modes) or "agreed"
 
 
-def mutant_trial(random, modes):
+def mutant_trial(random, modes=None):
     subject = mutate.any_subject(random)
     mutant = mutate.mutate(subject.source, random)
     return mutant, lambda: mutate.outcome(subject, mutant)
