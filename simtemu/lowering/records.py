@@ -14,7 +14,8 @@ RETIRE = -1
 """Asks the block function to hand in its private reductions, since the context is about to be freed."""
 GRID_FLAG_ROUNDS = 16
 """On the device, a core cannot set a flag this often ahead of the others."""
-GRID_FLAG_WORDS = 2 * USER_FLAGS * GRID_FLAG_ROUNDS
+GRID_FLAG_WORDS = 2 * USER_FLAGS * (GRID_FLAG_ROUNDS + 1)
+"""Each flag of each kind of core has a count for each round, and a word about the cores that have ended."""
 _CACHE_LINE_WORDS = 8
 
 

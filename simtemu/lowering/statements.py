@@ -36,7 +36,7 @@ def lower(program: Program, name: str, observers: Sequence[Observer] = ()) -> tu
     function.close()
     size = function.frames.size
     if has_driver:
-        size = cores.define_driver(module, name, function.code.builder.function, len(program.cores), size)
+        size = cores.define_driver(module, name, function.code.builder.function, program, size)
     return module, Requirements(size, function.suspension.blocks_wait, sorted(program.no_alias))
 
 

@@ -59,7 +59,7 @@ def explain(program: Program, record: array[int], timeout: float | None) -> Exce
     elif isinstance(node, n.GridSignal):
         kind, message, hint = (
             "deadlock",
-            f"{who} waits for a flag of all blocks, but every other block has finished",
+            f"{who} waits for a flag of all blocks, which it or a core that has ended did not set",
             _FLAG_HINT,
         )
     elif isinstance(node, n.Access):

@@ -420,7 +420,7 @@ def _power(base: float, exponent: float) -> complex:
     return power
 
 
-def free_names(node: ast.AST) -> list[ast.Name]:
+def free_names(node: ast.AST, skips: Callable[[ast.AST], bool] = lambda part: False) -> list[ast.Name]:
     """The names in some syntax, less those that a comprehension or a lambda binds for itself."""
     found, pending = [], [(node, frozenset[str]())]
     while pending:
@@ -431,5 +431,5 @@ def free_names(node: ast.AST) -> list[ast.Name]:
         bound |= {name.id for target in binders for name in ast.walk(target) if isinstance(name, ast.Name)}
         if isinstance(part, ast.Lambda):
             bound |= {each.arg for each in ast.walk(part.args) if isinstance(each, ast.arg)}
-        pending += [(child, bound) for child in ast.iter_child_nodes(part)][::-1]
+        pending += [(child, bound) for child in ast.iter_child_nodes(part) if not skips(child)][::-1]
     return found

@@ -131,6 +131,11 @@ class Statements(Expressions):
             self.block(node.body)
             core.is_in_section = outer
 
+    def is_foreign_section(self, node: ast.AST) -> bool:
+        """Whether a node is spelled as a section of the other kind of core, and so assigns nothing here."""
+        other = "section_vector()" if self.b.core.kind == "cube" else "section_cube()"
+        return isinstance(node, ast.With) and ast.unparse(node.items[0].context_expr).endswith(other)
+
     def is_stage(self, section: ast.With) -> bool:
         """Whether a section calls a `pl.pipeline.stage` function, or stands in one."""
         functions: list[Term] = [self.source.function]
@@ -357,7 +362,8 @@ class Statements(Expressions):
                 "loops have no `else`", "set a flag before `break`, and test it after the loop"
             )
         b, before, outer_exits = self.b, self.names, self.exits
-        assigned = {part.id: None for part in free_names(node) if isinstance(part.ctx, ast.Store)}
+        names = free_names(node, self.is_foreign_section)
+        assigned = {part.id: None for part in names if isinstance(part.ctx, ast.Store)}
         after = Exit(b.emit(n.Scope("break")))
         with b.inside(after.scope.body):
             usable = [name for name in assigned if name in before and not before[name].problem]

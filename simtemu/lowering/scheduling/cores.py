@@ -10,18 +10,29 @@ from llvmlite import ir
 
 from simtemu.codegen.code import POINTER, Code, Pointer
 from simtemu.codegen.lanes import Lanes, llvm_type, where
+from simtemu.ir import nodes as n
+from simtemu.ir.program import Program
 from simtemu.ir.types import BOOL, INT64
-from simtemu.lowering.records import DETAIL_WORDS, FIRST_CORE, RETIRE, BlockContext, Outcome, Team
+from simtemu.lowering.records import (
+    DETAIL_WORDS,
+    FIRST_CORE,
+    RETIRE,
+    BlockContext,
+    LaunchRecord,
+    Outcome,
+    Team,
+)
+from simtemu.lowering.scheduling import flags
 
 _DONE = -2
 """The `resume` of a core that has finished."""
 
 
 def define_driver(
-    module: ir.Module, name: str, core_function: ir.Function, cores: int, core_size: int
+    module: ir.Module, name: str, core_function: ir.Function, program: Program, core_size: int
 ) -> int:
     """Gives the size of the block's context: a `Team`, and then the context of each core."""
-    word = llvm_type(INT64)
+    word, cores = llvm_type(INT64), len(program.cores)
     code, stride = Code.define(module, name, word, [POINTER, POINTER, word, word]), -(-core_size // 64) * 64
     launch, start, block, worker = code.builder.function.args
     head = Pointer(code, start)
@@ -56,6 +67,9 @@ def define_driver(
                 outcomes.set(outcomes.get() | 1 << outcome)
                 with code.when(outcome == Outcome.FINISHED):
                     core.resume = _DONE
+                    if program.all_of(n.GridSignal):
+                        record = LaunchRecord.of(Pointer(code, launch))
+                        flags.note_end(record, team, number, program.cores[number])
                 with code.when((outcome == Outcome.FAULTED) | (outcome == Outcome.ABANDONED), likely=False):
                     context.core, context.fault_node = number, core.fault_node
                     context.fault_thread = core.fault_thread

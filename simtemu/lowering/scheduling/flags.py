@@ -5,7 +5,7 @@ from __future__ import annotations
 from simtemu.codegen.code import Pointer
 from simtemu.codegen.lanes import Lanes
 from simtemu.ir import nodes as n
-from simtemu.ir.types import BOOL, INT64
+from simtemu.ir.types import BOOL, INT64, UINT64
 from simtemu.lowering.function import BlockFunction
 from simtemu.lowering.records import GRID_FLAG_ROUNDS, BlockContext, LaunchRecord, Outcome, Team
 
@@ -52,33 +52,39 @@ def _take(team: Pointer, receiver: Lanes, senders: Lanes, event: Lanes) -> Lanes
     return event.like(1)
 
 
+def _grid_calls(team: Pointer, core: Lanes | int, event: Lanes, is_wait: bool) -> Pointer:
+    return Team.of(team)[Team.grid_calls].element(event + (core * 2 + is_wait) * n.USER_FLAGS, INT64)
+
+
+def _grid_word(record: LaunchRecord, kind: str, event: Lanes, index: Lanes | int) -> Pointer:
+    first = (event + n.USER_FLAGS * (kind == "cube")) * (GRID_FLAG_ROUNDS + 1)
+    return record.element(record.grid_flags + first + index, INT64)
+
+
 def grid_signal(function: BlockFunction, node: n.GridSignal, kind: str) -> None:
     """A core's k-th wait ends once all cores of its kind have made their k-th set. Each k has a count."""
     code, is_wait = function.code, node.action == "wait"
-
-    def locate() -> tuple[Pointer, Lanes, Pointer]:
-        event = function.lanes(node.event)
-        own = function.team[Team.grid_calls].element(
-            (function.core * 2 + is_wait) * n.USER_FLAGS + event, INT64
-        )
-        index = (event + n.USER_FLAGS * (kind == "cube")) * GRID_FLAG_ROUNDS + own.load(
-            INT64
-        ) % GRID_FLAG_ROUNDS
-        return own, own.load(INT64), function.record.element(function.record.grid_flags + index, INT64)
-
     with code.forever() as passed:
-        own, calls, shared = locate()
+        event, record = function.lanes(node.event), function.record
+        own = _grid_calls(function.team, function.core, event, is_wait)
+        calls = own.load(INT64)
+        count = _grid_word(record, kind, event, calls % GRID_FLAG_ROUNDS)
         if not is_wait:
-            shared.update_shared("add", calls.like(1))
-        # In this order: a block that has ended had set the flag first, if it ever did.
-        finished, faulted = (
-            function.record[each].load_shared(INT64, "seq_cst")
-            for each in (LaunchRecord.finished, LaunchRecord.faulted)
-        )
-        blocks, siblings = function.launch_word(LaunchRecord.blocks), function.program.count_cores(kind)
-        is_up = shared.load_shared(INT64, "seq_cst") >= (calls / GRID_FLAG_ROUNDS + 1) * blocks * siblings
+            count.update_shared("add", calls.like(1))
+        faulted = record[LaunchRecord.faulted].load_shared(INT64, "seq_cst")
+        cores = function.launch_word(LaunchRecord.blocks) * function.program.count_cores(kind)
+        is_up = count.load_shared(INT64, "seq_cst") >= (calls / GRID_FLAG_ROUNDS + 1) * cores
         with code.when(is_up if is_wait else code.lanes(True, BOOL)):
             own.store(calls + 1)
             code.jump(passed)
         if is_wait:
-            function.wait_for_blocks(node, (finished == blocks - 1) & (siblings == 1), faulted != 0)
+            fewest = ~_grid_word(record, kind, event, GRID_FLAG_ROUNDS).load_shared(UINT64)
+            own_sets = _grid_calls(function.team, function.core, event, False).load(UINT64)
+            function.wait_for_blocks(node, fewest.min(own_sets) <= calls.to(UINT64), faulted != 0)
+
+
+def note_end(record: LaunchRecord, team: Pointer, core: int, kind: str) -> None:
+    """For each flag, keep the complement of the fewest sets that an ended core made. Later waits are lost."""
+    with team.code.count(team.code.lanes(n.USER_FLAGS, INT64)) as event:
+        sets = _grid_calls(team, core, event, False).load(INT64)
+        _grid_word(record, kind, event, GRID_FLAG_ROUNDS).update_shared("umax", ~sets)

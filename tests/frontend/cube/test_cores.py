@@ -8,6 +8,7 @@ import pytest
 
 import simtemu
 from simtemu import errors
+from tests.support import indented
 from tests.support.cube import assert_faults, assert_refused, blank, exact, launcher, on_cube, run, whole
 
 SCHEDULES = [
@@ -100,6 +101,20 @@ def test_names_belong_to_one_program():
         """
     under_every_schedule(body, 1, np.array([10, 5]))
     assert_refused(errors.NameNotFound, f"{on_cube('own = 5')}\nwith pl.section_vector():\n    x = own", n=0)
+
+
+def test_a_loop_carries_nothing_that_only_the_other_program_assigns():
+    body = """
+        rows = 8
+        for step in pl.range(2):
+            with pl.section_cube():
+                rows, WIDTH = step, step
+            with pl.section_vector():
+                constant = tile(Vec, rows, 16)
+        with pl.section_vector():
+            constant = tile(Vec, rows, WIDTH)
+        """
+    launcher(body, "WIDTH = 16", n=0).check()
 
 
 @pytest.mark.filterwarnings("ignore::simtemu.PortabilityWarning")
@@ -261,6 +276,22 @@ def test_a_deadlock_gives_the_line_of_each_core():
 )
 def test_waiting_for_a_core_that_has_ended(cube, vector):
     assert_faults("deadlock", f"{on_cube(cube)}\nwith pl.section_vector():\n    {vector}", blocks=2, n=0)
+
+
+@pytest.mark.parametrize("cube", ["pass", on_cube("pass")])
+def test_a_flag_of_all_blocks_that_one_core_never_sets(cube):
+    body = f"""
+{indented(cube, 2)}
+        mode, is_odd_one = pl.CrossCoreSyncMode.INTER_BLOCK, pl.get_block_idx() == 1
+        with pl.section_vector():
+            for step in pl.range(3):
+                if step < 2 or not is_odd_one:
+                    signal(5, mode)
+                if step < 2 or not is_odd_one or also_waits:
+                    pl.system.wait_cross_core(pipe=pl.PipeType.V, event_id=5, sync_mode=mode)  # <-
+        """
+    for also_waits in (0, 1):
+        assert_faults("deadlock", body, blocks=4, also_waits=also_waits)
 
 
 def test_a_run_time_flag_out_of_range_faults():

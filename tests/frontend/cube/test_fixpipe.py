@@ -46,9 +46,11 @@ def assert_codes(actual, expected, name, label):
 @pytest.mark.parametrize(
     ("sums", "name"),
     [
-        *[("FP32", name) for name in ("FP32", "FP16", "BF16", "INT8", "UINT8", "HF8", "FP8E4M3FN")],
+        *[("FP32", name) for name in ("FP32", "FP16", "INT8", "HF8", "FP8E4M3FN")],
         *[("INT32", name) for name in ("FP16", "INT8")],
-        *[pytest.param("INT32", name, marks=pytest.mark.long) for name in ("BF16", "UINT8")],
+        ("FP32", "UINT8"),
+        ("INT32", "BF16"),
+        *[pytest.param(*pair, marks=pytest.mark.long) for pair in (("FP32", "BF16"), ("INT32", "UINT8"))],
     ],
 )
 def test_scaled_stores(sums, name):

@@ -137,10 +137,10 @@ def mx_scales():
 @pytest.mark.parametrize(
     ("left", "right", "transposed"),
     [
-        ("FP8E4M3FN", "FP8E4M3FN", False),
+        slow("FP8E4M3FN", "FP8E4M3FN", False),
         ("FP8E5M2", "FP8E4M3FN", True),
         ("FP4E2M1", "FP4E1M2", False),
-        ("FP4E1M2", "FP4E2M1", True),
+        slow("FP4E1M2", "FP4E2M1", True),
         slow("FP8E4M3FN", "FP8E5M2", False),
         slow("FP8E5M2", "FP8E5M2", True),
         slow("FP4E2M1", "FP4E2M1", True),
@@ -178,7 +178,7 @@ def slots(space, rows, columns, dtype, at, layout=None):
 """
 
 
-@pytest.mark.parametrize("old", [True, False])
+@pytest.mark.parametrize("old", [True, slow(False)])
 def test_fp4_units(old):
     """Old kernels count a tensor's last axis in bytes, and give an FP4 slot a byte for each element."""
     a, b = operand("FP4E2M1", (32, 256)), operand("FP4E2M1", (256, 64))
