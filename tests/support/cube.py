@@ -61,7 +61,7 @@ class Typed(NamedTuple):
     codes: np.ndarray
     name: str
     layout: str = ""
-    shape: list | None = None
+    shape: list | str | None = None
 
 
 def _argument(value):

@@ -166,7 +166,7 @@ def _tile_at(b: Builder, kind: TileType, start: int, ids: frozenset[int] | None,
         )
     mutexes = 0 if ids == frozenset() else b.core.mutexes_of(space, start, start + kind.span, ids)
     tile = _view(b, kind, space, b.index(start), n.Constant(UINT64, mutexes))
-    b.core.claim(space, start + max(kind.span, size))
+    b.core.claim(space, start + max(kind.span, size if space is spaces.UB else 0))
     return tile
 
 

@@ -200,6 +200,19 @@ def test_flash_attention(sq, skv):
     assert len(flash_attention._compiled_by_signature) == 1
 
 
+def assert_clean(launch):
+    with simtemu.sanitize() as report:
+        launch()
+    assert report.findings == []
+
+
+@pytest.mark.long
+def test_the_sanitizer_finds_nothing_in_these_operators():
+    assert_clean(lambda: test_flash_attention(129, 333))
+    assert_clean(test_a_quantised_matmul_with_flags_by_hand)
+    assert_clean(lambda: test_a_product_split_along_k_over_the_whole_chip(1))
+
+
 def handshake(first, second, event=0):
     pl.system.sync_src(set_pipe=first, wait_pipe=second, event_id=event)
     pl.system.sync_dst(set_pipe=first, wait_pipe=second, event_id=event)

@@ -221,6 +221,33 @@ def test_fp4_units(old):
     assert_corner(out, cube.mx_product(cube.values(a, "FP4E2M1"), cube.values(b, "FP4E2M1"), sa, sb))
 
 
+def test_old_fp4_batches_with_the_left_operand_transposed():
+    a, b, out = operand("FP4E1M2", (2, 128, 128)), operand("FP4E2M1", (2, 128, 128), seed=1), blank(64, 64)
+    body = """
+        pl.set_stride(a, [1, a.shape[2] * 2])
+        pl.set_stride(b, [b.shape[2] * 2, 1])
+        staged_a, staged_b = tile(Mat, 64, 64, FP4E1M2, 0, pl.ZN), tile(Mat, 64, 64, FP4E2M1, 0x1000)
+        staged_sa, staged_sb = tile(Mat, 64, 2, FP8E8M0, 0x2000), tile(Mat, 2, 64, FP8E8M0, 0x3000, pl.NN)
+        left, right = tile(Left, 64, 64, FP4E1M2), tile(Right, 64, 64, FP4E2M1)
+        scale_a, scale_b = tile(ScaleLeft, 64, 2, FP8E8M0), tile(ScaleRight, 2, 64, FP8E8M0)
+        pl.load(staged_a, a, [1, 7, 32], order=[2, 1])
+        pl.load(staged_b, b, [1, 64, 5])
+        pl.load(staged_sa, scales, [0, 3, 1, 0], order=[1, 2])
+        pl.load(staged_sb, scales, [1, 0, 2, 0])
+        pl.move(left, staged_a)
+        pl.move(right, staged_b)
+        pl.move(scale_a, staged_sa)
+        pl.move(scale_b, staged_sb)
+        pl.matmul_mx(tile(Acc, 64, 64, FP32), left, right, scale_a, scale_b)
+        pl.store(out, tile(Acc, 64, 64, FP32), [0, 0])
+        """
+    scales, shape = operand("INT8", (2, 70, 70, 2)) % 8 + 124, "[pl.DYNAMIC, pl.DYNAMIC, pl.DYNAMIC]"
+    operands = {"a": Typed(a, "FP4E1M2", shape=shape), "b": Typed(b, "FP4E2M1", shape=shape)}
+    run_cube(body, scales=Typed(scales, "FP8E8M0"), out=out, **operands)
+    a, b = cube.values(a[1, 7:71, 64:].T, "FP4E1M2"), cube.values(b[1, 64:, 10:74], "FP4E2M1")
+    assert_corner(out, cube.mx_product(a, b, scales[0, 3:67, 1], scales[1, 0, 2:66].T))
+
+
 def test_a_half_precision_bias_is_widened():
     a, b, out = whole(16, 32), whole(32, 48), blank(2, 16, 48)
     half, brain = operand("FP16", (1, 48)), operand("BF16", (1, 48))

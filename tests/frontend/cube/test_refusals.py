@@ -215,6 +215,7 @@ def test_warned_of(line, words):
     [
         "tile(Scaling, 1, 64, FP32); tile(Bias, 1, 64, FP32, 32); tile(Vec, 65, 64, layout=pl.NZ)",
         "tile(Mat, 1, 64, FP32); tile(Mat, 1, 64, INT64, layout=pl.ND); tile(Vec, 64, 32, layout=pl.ZN)",
+        "pl.make_tile(pl.TileType([1, 64], FP32, Bias), addr=0, size=8192)",
         "pl.move(tile(Scaling, 1, 64, UINT64), tile(Mat, 1, 64, UINT64))",
         "pl.TileType([32, 64], FP32, Acc, layout=pl.Layout.NZ, fractal=1024, compact=0, pad=pl.TilePad.zero)",
         "pl.system.set_mm_layout_transform(enabled=True)",
