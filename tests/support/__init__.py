@@ -12,6 +12,7 @@
 | `schedules`     | repeat a launch with blocks and warps in other orders           |
 | `optimizations` | see which optimisations a launch used, and compare faults       |
 | `twins`         | pair a faulty kernel with its correct twin, for the sanitizer   |
+| `pipes`         | do the same for the pipe checker                                |
 | `profiling`     | find a labelled line in a profile or a trace                    |
 | `stepping`      | drive pdb or a trace function through a kernel's frames         |
 | `processes`     | run Python in a fresh process                                   |

@@ -1,11 +1,14 @@
 """Kernels that have a bug unless their argument `fixed` is 1, so that one compilation serves both twins."""
 
 import linecache
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
 
 import simtemu
+from simtemu.runtime.options import using
+from simtemu.tools.sanitizer.tool import _Sanitizer
 from tests.support import MARK, indented, outer_kernel, simt_kernel
 
 SCHEDULES = [{"workers": 1}, {"workers": 2}, *({"schedule_seed": seed} for seed in range(4))]
@@ -17,6 +20,14 @@ octets = pl.make_tile(pl.TileType(shape=[1, 1024], dtype=pl.DT_UINT8), addr=0)
 second_row = pl.make_tile(pl.TileType(shape=[1, 128], dtype=pl.DT_INT32), addr=512)
 """
 _PARAMETERS = "x, out, grid, flags, fixed, tile, octets, second_row"
+
+
+@contextmanager
+def sanitize_without_pipes():
+    """For tests of the other checks, whose kernels leave out flags and `dcci` to stay short."""
+    sanitizer = _Sanitizer()
+    with using(sanitizer):
+        yield sanitizer.report
 
 
 def tensors():
@@ -42,6 +53,7 @@ class Twins:
     helpers: str = ""
     severity: str = "error"
     arguments: dict = field(default_factory=dict)
+    checks_pipes: bool = False
 
     def kernel(self):
         body = f"block = pl.simt.block_idx().x\n{indented(self.body, 0)}"
@@ -67,7 +79,8 @@ class Twins:
         return finding
 
     def _sanitized(self, kernel, fixed, schedule):
-        with simtemu.options(timeout=30, **schedule), simtemu.sanitize() as report:
+        sanitize = simtemu.sanitize if self.checks_pipes else sanitize_without_pipes
+        with simtemu.options(timeout=30, **schedule), sanitize() as report:
             kernel(**{**tensors(), **self.arguments}, fixed=fixed)
         return report
 

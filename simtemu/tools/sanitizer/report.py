@@ -49,7 +49,7 @@ class Report:
     """The findings of the launches so far. Each kind stands once for each line, or pair of lines."""
 
     def __init__(self) -> None:
-        self._findings: dict[object, Finding] = {}
+        self._findings: dict[tuple[str, frozenset[tuple[str, int]]], Finding] = {}
         self._lock = threading.Lock()
         self._launched = False
 
@@ -57,7 +57,13 @@ class Report:
     def findings(self) -> list[Finding]:
         """Errors first, and then in the order of their lines."""
         with self._lock:
-            return sorted(self._findings.values(), key=lambda each: (each.severity, _lines(each)))
+            # Two accesses that race have no order for a pipe or a cache to break.
+            kept = [
+                finding
+                for (kind, lines), finding in self._findings.items()
+                if kind not in ("pipe-hazard", "stale-read") or ("race", lines) not in self._findings
+            ]
+        return sorted(kept, key=lambda each: (each.severity, _lines(each)))
 
     def _add(self, findings: Iterable[Finding]) -> None:
         self._launched = True

@@ -11,6 +11,7 @@ from simtemu.runtime.options import using
 from simtemu.runtime.tooling import Run, Tool
 from simtemu.tools.sanitizer import messages
 from simtemu.tools.sanitizer.instrumentation.observer import SanitizerObserver
+from simtemu.tools.sanitizer.pipes.tool import PipeChecker
 from simtemu.tools.sanitizer.plan import plan_of
 from simtemu.tools.sanitizer.report import Report
 from simtemu.tools.sanitizer.sides import host_tensors
@@ -26,7 +27,7 @@ def sanitize() -> Iterator[Report]:
     It yields a report, whose `findings` grow with each launch. Printing the report explains them.
     """
     sanitizer = _Sanitizer()
-    with using(sanitizer):
+    with using(sanitizer), using(PipeChecker(sanitizer.report)):
         yield sanitizer.report
 
 

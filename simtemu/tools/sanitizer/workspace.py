@@ -5,16 +5,15 @@ from __future__ import annotations
 import contextlib
 import math
 import mmap
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simtemu.codegen.records import WORD
-from simtemu.errors import describe
 from simtemu.runtime.tooling import Memory, Run
 from simtemu.tools.sanitizer import layout
 from simtemu.tools.sanitizer.layout import ChainLink, Note, SanitizerState, Shadow, ShadowLine
+from simtemu.tools.sanitizer.memory import overlapping, reserve
 from simtemu.tools.sanitizer.native import clocks
 from simtemu.tools.sanitizer.plan import WIDEST_GRANULE, SanitizerPlan, can_race
 
@@ -60,7 +59,7 @@ class Workspace:
             flags = [each for each in run.memories if layout.ATOMIC in plan.kinds.get(each.parameter, ())]
             extra = _CLOCK_BYTES_PER_FLAG_BYTE * sum(each.size for each in flags) * plan.has_fences
             self._prepare_clocks(cores, min(CLOCK_SPACE + extra, _LARGEST_CLOCK_SPACE))
-        for group in _overlapping(run.memories):
+        for group in overlapping(run.memories):
             self._shadow(plan, group)
 
     @property
@@ -78,17 +77,7 @@ class Workspace:
             self._state[name] = value
 
     def _reserve(self, size: int, dense: bool = False) -> int:
-        """The address of zeroed bytes. The allocator might clear them all, where fresh pages need no work."""
-        try:
-            pages = mmap.mmap(-1, max(size, 1), access=mmap.ACCESS_COPY)
-        except OSError as error:
-            needed = size + sum(array.size for array in self._arrays)
-            message = (
-                f"the sanitizer needs at least {needed >> 20:,} MiB of address space to check "
-                f"`{self._program.name}`, and the system refused it: {error.strerror}"
-            )
-            hint = "sanitize a launch on smaller tensors, or raise the limit that `ulimit -v` shows"
-            raise MemoryError(describe(message, self._program.at, hint)) from None
+        pages = reserve(size, self._program, sum(array.size for array in self._arrays))
         if dense and size >= _HUGE_PAGE:
             # Faults on small pages would cost several times more than all the checking.
             with contextlib.suppress(AttributeError, OSError):
@@ -128,15 +117,3 @@ class Workspace:
         record[Shadow.slots] = self._shadows[group[0].parameter :].ctypes.data + Shadow.slot_count * WORD
         for memory in group:
             self._shadows[memory.parameter] = tuple(record)
-
-
-def _overlapping(memories: list[Memory]) -> Iterator[list[Memory]]:
-    """Groups of arguments that share bytes, each in order of address."""
-    group: list[Memory] = []
-    for memory in sorted(memories, key=lambda memory: memory.address):
-        if group and memory.address >= max(each.address + each.size for each in group):
-            yield group
-            group = []
-        group.append(memory)
-    if group:
-        yield group

@@ -112,7 +112,8 @@ def test_each_block_takes_one_tensor_of_a_ragged_list(torch):
 def test_a_race_through_a_list_is_found_and_views_outlive_their_objects(torch):
     kernel = list_kernel("v = pl.make_tensor(pl.dynamic_input_ptr(xs, pl.get_block_idx()), [2])\nv[1] += n")
     x = torch.zeros(4, dtype=torch.int32)
-    for second, kinds, expected in ((2, [], [0, 5, 0, 5]), (0, ["race"], [0, 15, 0, 5])):
+    # Two views that do not overlap still share a line of the scalar cache.
+    for second, kinds, expected in ((2, ["stale-read"], [0, 5, 0, 5]), (0, ["race"], [0, 15, 0, 5])):
         with simtemu.sanitize() as report:
             kernel[2](make_list_tensor_desc([x.data_ptr(), x[second:].data_ptr()]), None, 5)
         assert (sorted({each.kind for each in report.findings}), x.tolist()) == (kinds, expected)

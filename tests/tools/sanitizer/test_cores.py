@@ -5,7 +5,7 @@ import pytest
 
 import simtemu
 from tests.support import define, indented
-from tests.support.twins import SCHEDULES, lines_of, marked_lines
+from tests.support.twins import SCHEDULES, lines_of, marked_lines, sanitize_without_pipes
 
 SOURCE = """
 Mode, Cores = pl.CrossCoreSyncMode, pl.SyncCoreType
@@ -43,7 +43,7 @@ def reports(cube, vector, blocks):
     kernel = define(SOURCE.format(cube=indented(cube, 2), vector=indented(vector, 2), simt_mark=mark)).kernel
 
     def races(fixed, schedule):
-        with simtemu.options(timeout=30, **schedule), simtemu.sanitize() as report:
+        with simtemu.options(timeout=30, **schedule), sanitize_without_pipes() as report:
             kernel[blocks](np.zeros((64, 64), np.float16), fixed)
         return [each for each in report.findings if each.kind == "race"]
 

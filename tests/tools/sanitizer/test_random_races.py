@@ -9,6 +9,7 @@ import pytest
 import simtemu
 from tests.oracles.happens_before import Event, races
 from tests.support import simt_kernel
+from tests.support.twins import sanitize_without_pipes
 
 BLOCKS, THREADS, STEPS = 3, 64, 24
 WORDS = 3
@@ -100,7 +101,7 @@ def play(mix, seeds):
     for seed in seeds:
         data = arrays()
         cast = write_script(data["script"], MIXES[mix], random.Random(seed))
-        with simtemu.options(schedule_seed=seed or None, timeout=30), simtemu.sanitize() as report:
+        with simtemu.options(schedule_seed=seed or None, timeout=30), sanitize_without_pipes() as report:
             kernel(**data)
         events = events_of(data["script"], data["results"], cast)
         true_pairs = {

@@ -68,15 +68,15 @@ def _array_at(element: types.Type) -> Callable[[int], list[int]]:
     return cast(Callable[[int], list[int]], _address_as(types.CPointer(element)))
 
 
-def _record_at(record: type[Record]) -> Callable[[int], Fields]:
+def record_at(record: type[Record]) -> Callable[[int], Fields]:
     return cast(Callable[[int], Fields], _address_as(numba.from_dtype(record.numpy_dtype())))
 
 
 words, bytes_at = map(_array_at, (types.int64, types.uint8))
-state_at, shadow_at, block_at = map(_record_at, (layout.SanitizerState, layout.Shadow, layout.BlockClock))
-access_at, note_at = map(_record_at, (layout.WarpAccess, layout.Note))
-link_at, release_at, join_at = map(_record_at, (layout.ChainLink, layout.Release, layout.Join))
-line_at = _record_at(layout.ShadowLine)
+state_at, shadow_at, block_at = map(record_at, (layout.SanitizerState, layout.Shadow, layout.BlockClock))
+access_at, note_at = map(record_at, (layout.WarpAccess, layout.Note))
+link_at, release_at, join_at = map(record_at, (layout.ChainLink, layout.Release, layout.Join))
+line_at = record_at(layout.ShadowLine)
 lowest_lane = cast(
     Callable[[int], int],
     _intrinsic(types.int64, lambda _, builder, lanes: builder.cttz(lanes, ir.Constant(ir.IntType(1), 0))),
@@ -96,15 +96,15 @@ def vectorized(emit: Callable[..., Lanes]) -> Callable[..., int]:
     return native(lambda *words: routine(words))
 
 
-def address(name: str) -> int:
-    """The C address of "module.function" in this package, which takes words and returns nothing."""
-    return int(_entry(name).address)
+def address(name: str, package: str = __package__) -> int:
+    """The C address of "module.function" in a package, which takes words and returns nothing."""
+    return int(_entry(f"{package}.{name}").address)
 
 
 @cache
 def _entry(name: str) -> CFunc:
-    module, function_name = name.split(".")
-    function = getattr(import_module(f"{__package__}.{module}"), function_name)
+    module, function_name = name.rsplit(".", 1)
+    function = getattr(import_module(module), function_name)
     signature = types.void(*[types.int64] * function.__code__.co_argcount)
     # Numba notices edits only to the file of the function that it caches, but the name is in its key.
     function.__qualname__ = f"{function_name}_{_source_digest()}"

@@ -1,0 +1,1 @@
+"""The routines that checked kernels call. Numba compiles them once, and caches them."""
