@@ -25,7 +25,13 @@ SECTIONS = {
     "fp8": ["fp8:against_ml_dtypes", "fp8:against_torch", "fp8:against_en_dtypes", "fp8:register_loop"],
     "tiles": ["tile_operations:reductions", "tile_operations:broadcasts", "tile_operations:sorting"],
     "cube": ["cube:products", "cube:attention_start"],
-    "sanitizer": ["tools:sanitizer", "tools:against_oclgrind", "tools:sanitizer_memory"],
+    "sanitizer": [
+        "tools:sanitizer",
+        "tools:sanitizer_on_shared_tiles",
+        "tools:sanitizer_scaling",
+        "tools:against_oclgrind",
+        "tools:sanitizer_memory",
+    ],
     "profiler": ["tools:profiler"],
     "debugger": ["debugger:watch", "debugger:last_breakpoint"],
 }

@@ -1,11 +1,13 @@
 """What the sanitizer and the profiler cost."""
 
 import shutil
+import warnings
 from dataclasses import replace
 from statistics import geometric_mean
 
 import kernels
 import simtemu
+from benchmarks import synchronization
 from benchmarks.catalogue import make_case, warm_up
 from benchmarks.opencl.peers import OCLGRIND, open_peer
 from benchmarks.opencl.plans import plans_for
@@ -17,7 +19,8 @@ from benchmarks.timing import checked_time, peak_growth, race
 
 def sanitized(case):
     def launch():
-        with simtemu.sanitize() as report:
+        with warnings.catch_warnings(), simtemu.sanitize() as report:
+            warnings.simplefilter("error", RuntimeWarning)  # Giving up would pass for speed.
             case.launch()
         if report.findings:
             raise AssertionError(f"a correct kernel drew findings: {report.findings}")
@@ -56,6 +59,24 @@ def overhead(tool, observed, names, settings):
 def sanitizer(settings):
     """The sanitizer against a plain launch"""
     return overhead("Sanitizer", sanitized, kernels.NAMES, settings)
+
+
+def sanitizer_on_shared_tiles(settings):
+    """The sanitizer on a tiled SIMT product"""
+    for _ in settings.pick(["tiled_matmul"]):
+        case = synchronization.tiled_matmul_case(settings.elements)
+        times = race(sanitized(case), case, seconds=settings.seconds / 4)
+        yield slower("Sanitizer, tiled SIMT matmul, against a plain launch", *times)
+
+
+def sanitizer_scaling(settings):
+    """The sanitizer on ten times the synchronisation"""
+    few, many = settings.size(100_000), settings.size(1_000_000)
+    for name, things in (("tickets", "fenced threads"), ("locks", "locks taken"), ("flags", "fenced flags")):
+        if settings.pick([name]):
+            cases = (sanitized(getattr(synchronization, f"{name}_case")(size)) for size in (many, few))
+            times = race(*cases, seconds=settings.seconds / 4)
+            yield slower(f"Sanitizer, {count(many)} {things} against {count(few)}", *times)
 
 
 def profiler(settings):

@@ -44,6 +44,7 @@ class Problem(IntEnum):
     SATURATION = 7
     SIBLING_RACE = 8
     """Between the vector cores of one block. It is harmless if they do the same work."""
+    CROWDED_WAIT = 9
 
 
 class SanitizerState(Record):
@@ -67,10 +68,17 @@ class SanitizerState(Record):
     work = Word()
     """The address of a word for each site: a hash of the addresses that the first vector core of each block
     touched there, less that of the second."""
+    has_faulted = Word()
     gave_up = Word()
     """Set when time or clock space runs out. No race is reported after that."""
     latest_arrivals = Word(2)
     """The latest time at which a block arrived at a grid barrier of even number, and of odd number."""
+
+    # The addresses of the larger routines, each of which is compiled once.
+    visit_line = Word()
+    expand = Word()
+    visit_granule = Word()
+    is_past = Word()
 
     # Notes: for each site the head of its list, and the space that is left.
     note_heads = Word()
@@ -99,6 +107,22 @@ class SanitizerState(Record):
     blocks = Word()
     """The address of a word for each block: the address of its `BlockClock` while it runs, or else 0."""
     block_count = Word()
+    residency = Word()
+
+
+class Residency(Record):
+    """The blocks that have begun and not ended."""
+
+    blocks = Word()
+    cores = Word()
+    """How many the chip could hold."""
+    newest = Word()
+    has_progressed = Word()
+    """Whether any did more than spin since the newest began."""
+    # The last to spin.
+    site = Word()
+    block = Word()
+    thread = Word()
 
 
 class Shadow(Record):

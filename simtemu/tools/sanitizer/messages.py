@@ -29,7 +29,7 @@ def findings(plan: SanitizerPlan, workspace: Workspace) -> Iterator[Finding]:
     for note in notes:
         if note["problem"] in (Problem.RACE, Problem.LOCK_STEP, Problem.SIBLING_RACE):
             yield _race(plan, note, is_same_work=not workspace.work[[note["site"], note["other_site"]]].any())
-        else:
+        elif not (note["problem"] == Problem.CROWDED_WAIT and workspace.has_faulted):
             kind, severity, explain = _PROBLEMS[Problem(note["problem"])]
             node = plan.sites[note["site"]]
             party = _party(plan, node, note["block"], note["thread"])
@@ -96,6 +96,12 @@ def _race(plan: SanitizerPlan, note: NoteFields, is_same_work: bool) -> Finding:
     )
     if note["problem"] == Problem.LOCK_STEP:
         hint = "this relies on the warp's lock-step: put a group's sync() or a barrier between the two"
+        return _finding(party, "race", "warning", (message, hint), note, other)
+    if plan.seeds & {found, met} and ATOMIC in (kind_of(found), kind_of(met)):
+        hint = (
+            "the read only seeds a loop of atomic_cas, which corrects an old value: "
+            "to be exact, start from a guess, or read with an atomic"
+        )
         return _finding(party, "race", "warning", (message, hint), note, other)
     if note["problem"] == Problem.SIBLING_RACE and is_same_work:
         hint = (
@@ -192,11 +198,20 @@ def _saturation(node: n.Apply, note: NoteFields) -> Explanation:
     )
 
 
+def _crowded_wait(node: n.Loop, note: NoteFields) -> Explanation:
+    return (
+        f"waits here for a block that could not start, since waiting blocks held all {note['first']} cores",
+        "on the device a block keeps its core until it ends, so this would hang: "
+        f"launch at most {note['first']} blocks and loop in each, or split the kernel in two",
+    )
+
+
 _PROBLEMS: dict[Problem, tuple[str, Literal["error", "warning"], Callable[..., Explanation]]] = {
     Problem.AXIS_OVERRUN: ("axis-overrun", "error", _axis_overrun),
     Problem.ARITHMETIC: ("undefined-arithmetic", "error", _arithmetic),
     Problem.BAD_STEP: ("undefined-arithmetic", "error", _bad_step),
     Problem.COUNTER_OVERFLOW: ("undefined-arithmetic", "error", _counter_overflow),
+    Problem.CROWDED_WAIT: ("sync-misuse", "warning", _crowded_wait),
     Problem.EAGER_READ: ("eager-read", "warning", _eager_read),
     Problem.SATURATION: ("ignored-saturation", "warning", _saturation),
 }

@@ -14,6 +14,7 @@ from simtemu.passes.analyses.addresses import alignment, byte_range, may_overlap
 from simtemu.passes.analyses.uniformity import uniformity
 from simtemu.tools.sanitizer.layout import ATOMIC, KIND_BITS, LINE, READ, THREAD_BITS, WRITE
 from simtemu.tools.sanitizer.phases import phases_of
+from simtemu.tools.sanitizer.retry_loops import seeds_of_retry_loops
 
 WIDEST_GRANULE = 8
 _KINDS = {n.Effect.READ: READ, n.Effect.WRITE: WRITE, n.Effect.ATOMIC: ATOMIC}
@@ -57,7 +58,14 @@ class SanitizerPlan:
         self.counters = {each.body[-1]: each.counter for each in program.all_of(n.Loop) if each.counter}
         """The counter that steps after each of these nodes."""
 
-        self.sites: list[n.Node] = [*in_gm, *on_chip, *operations, *self.counters.values()]
+        polling = [loop for loop in program.all_of(n.Loop) if loop.polls]
+        spinning = [loop for loop in polling if loop.spins and not loop.counter]
+        is_checked = spinning and len(program.cores) == 1  # A launch with a cube never exceeds the chip.
+        self.waits = {loop.body[-1]: loop for loop in polling if is_checked}
+        """The loop that polls again after each of these nodes, if the program may wait for other blocks."""
+        self.in_waits = {node for loop in self.waits.values() for node in walk(loop.body)}
+
+        self.sites: list[n.Node] = [*in_gm, *on_chip, *operations, *spinning, *self.counters.values()]
         """The nodes that notes can name. Accesses come first, since an epoch has room only for them."""
         self.site_of = {node: site for site, node in enumerate(self.sites)}
         self.thread_shift = KIND_BITS + len(in_gm + on_chip).bit_length()
@@ -91,6 +99,7 @@ class SanitizerPlan:
         racy = [access for launch in launches for access in _racy_on_chip(program, launch)]
         self.on_chip = {space: _use_of(program, space, racy) for space in program.sizes if space.is_on_chip}
 
+        self.seeds = seeds_of_retry_loops(program)
         self.watched = {*in_gm, *racy}
         """The accesses that the race detector checks."""
         statements = _statements(nodes)

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simtemu.codegen.records import WORD
+from simtemu.runtime import options
 from simtemu.runtime.tooling import Memory, Run
 from simtemu.tools.sanitizer import layout
 from simtemu.tools.sanitizer.layout import ChainLink, Note, SanitizerState, Shadow, ShadowLine
 from simtemu.tools.sanitizer.memory import overlapping, reserve
-from simtemu.tools.sanitizer.native import clocks
+from simtemu.tools.sanitizer.native import clocks, jit
 from simtemu.tools.sanitizer.plan import WIDEST_GRANULE, SanitizerPlan, can_race
 
 # These are reserved, but cost memory only as far as they are used.
@@ -50,11 +51,23 @@ class Workspace:
             cores=len(plan.cores),
             note_heads=self._reserve(len(plan.sites) * WORD),
         )
+        settings, self._residency = options.current(), np.zeros(layout.Residency.WORDS, np.int64)
+        # In a shuffled order, even a block that waits only for earlier ones may have to wait for later ones.
+        self._residency[layout.Residency.cores] = (
+            settings.vector_cores if settings.schedule_seed is None else cores
+        )
+        self._set(residency=self._residency.ctypes.data)
         self.work = np.zeros(len(plan.sites), np.int64)
         self._set(work=self.work.ctypes.data)
         notes = self._reserve((MAX_NOTES + 1) * Note.SIZE)
         self._notes = self._arrays[-1].view(Note.numpy_dtype())
         self._set(next_note=notes, notes_end=notes + MAX_NOTES * Note.SIZE)
+        if plan.watched:
+            self._set(
+                visit_line=jit.address("fast_paths.visit_line"),
+                expand=jit.address("lines.expand"),
+                visit_granule=jit.address("history.visit_granule"),
+            )
         if plan.has_clocks:
             flags = [each for each in run.memories if layout.ATOMIC in plan.kinds.get(each.parameter, ())]
             extra = _CLOCK_BYTES_PER_FLAG_BYTE * sum(each.size for each in flags) * plan.has_fences
@@ -71,6 +84,10 @@ class Workspace:
     @property
     def gave_up(self) -> bool:
         return bool(self._state["gave_up"][0])
+
+    @property
+    def has_faulted(self) -> bool:
+        return bool(self._state["has_faulted"][0])
 
     def _set(self, **fields: int) -> None:
         for name, value in fields.items():
@@ -89,6 +106,7 @@ class Workspace:
         links = self._reserve(MAX_LINKS * ChainLink.SIZE)
         self._set(
             has_clocks=1,
+            is_past=jit.address("clocks.is_past"),
             next_link=links,
             links_end=links + MAX_LINKS * ChainLink.SIZE,
             clock_height=clocks.height(blocks),

@@ -8,7 +8,7 @@ from simtemu.codegen.lanes import Lanes
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
 from simtemu.lowering.events import Observer, Place
-from simtemu.tools.sanitizer.instrumentation import flags, races, values
+from simtemu.tools.sanitizer.instrumentation import flags, races, residency, values
 from simtemu.tools.sanitizer.instrumentation.probe import Probe, ScratchLayout, lane_bits
 from simtemu.tools.sanitizer.layout import Problem, SanitizerState
 from simtemu.tools.sanitizer.plan import SanitizerPlan
@@ -40,10 +40,17 @@ class SanitizerObserver(Observer):
         at = self._probe(place)
         at.scratch.fill(0, self._parts.zeroed)
         races.begin_block(at)
+        if self._plan.waits:
+            residency.begin_block(at)
         tracker.begin_block(self._shadows(place))
 
     def end_block(self, place: Place) -> None:
         races.end_block(self._probe(place))
+        if self._plan.waits:
+            residency.end_block(self._probe(place))
+
+    def on_fault(self, place: Place) -> None:
+        self._probe(place).state.has_faulted = 1
 
     def before_node(self, place: Place, node: n.Node) -> None:
         tracker.before_node(self._shadows(place), node)
@@ -54,6 +61,8 @@ class SanitizerObserver(Observer):
         tracker.after_node(self._shadows(place), node)
         if counter := self._plan.counters.get(node):
             values.check_counter(self._probe(place), counter)
+        if loop := self._plan.waits.get(node):
+            residency.end_iteration(self._probe(place), loop)
 
     def before_atomic(self, place: Place, node: n.Atomic, inside: Callable[[], Lanes]) -> None:
         tracker.before_atomic(self._shadows(place), node, inside())
@@ -84,6 +93,8 @@ class SanitizerObserver(Observer):
         values.check_axes(at, node, done, needed)
         if not isinstance(node, n.Store):
             races.access(at, node, needed)
+        if self._plan.waits and node.effect is not n.Effect.READ:
+            residency.write(at, node, done)
 
     def before_tile_operation(self, place: Place, node: n.TileOperation) -> None:
         at = self._probe(place)

@@ -17,7 +17,16 @@ from simtemu.codegen.records import WORD
 from simtemu.ir.nodes import MOST_CORES
 from simtemu.ir.types import MAX_BLOCKS
 from simtemu.tools.sanitizer.layout import LEVELS, NOBODY, THREAD_BITS, THREAD_SIZE, Join, Release
-from simtemu.tools.sanitizer.native.jit import Fields, block_at, join_at, native, recursive, release_at, words
+from simtemu.tools.sanitizer.native.jit import (
+    Fields,
+    block_at,
+    join_at,
+    native,
+    recursive,
+    release_at,
+    state_at,
+    words,
+)
 
 FANOUT_BITS = 5
 FANOUT = 1 << FANOUT_BITS
@@ -27,7 +36,7 @@ NO_KEY, _COMPUTED, _MOVED = -1, -2, -3
 """The `key` of a join that adds no time, of one whose `acquired` is its whole tree, and of one that moved."""
 _DEEPEST = 1 << 16
 """A deeper join is computed, so that the collector can free the joins behind it."""
-_OWN_STEPS, GLANCE, _LONG_SEARCH = 4, 4, 512
+_OWN_STEPS, _SHORT_SEARCH, _LONG_SEARCH = 4, 4, 512
 _BLOCK_KEYS = 1 << (MAX_BLOCKS * MOST_CORES).bit_length()
 """A whole block's key is its number. Those of threads come after."""
 _LEAST_GARBAGE = 1 << 20
@@ -124,8 +133,8 @@ def _depth(clock: int) -> int:
 
 
 @native
-def finds(state: Fields, clock: int, key: int, block: int, epoch: int, steps: int) -> bool:
-    """Whether a bounded search shows that the clock is past an epoch, by its thread's key or its block's."""
+def _finds(state: Fields, clock: int, key: int, block: int, epoch: int, steps: int) -> bool:
+    """A bounded search. The earlier releases to an element are along `acquired`."""
     for _ in range(_OWN_STEPS):
         part = clock
         for _ in range(steps):
@@ -150,12 +159,12 @@ def _says(state: Fields, clock: int, key: int, block: int, epoch: int) -> bool:
     return clock != 0 and (epoch < _time_in(state, clock, block) or epoch < _time_in(state, clock, key))
 
 
-@native
-def knows(state: Fields, clock: int, key: int, block: int, epoch: int) -> bool:
-    """As `finds`, but exact."""
-    if finds(state, clock, key, block, epoch, _LONG_SEARCH):
+def is_past(address: int, clock: int, key: int, block: int, epoch: int, is_exact: int) -> bool:
+    """Whether the clock is past an epoch, by its thread's key or its block's. Unless exact, it may miss."""
+    state = state_at(address)
+    if _finds(state, clock, key, block, epoch, _LONG_SEARCH if is_exact else _SHORT_SEARCH):
         return True
-    return clock < 0 and _says(state, _compute(state, clock), key, block, epoch)
+    return is_exact != 0 and clock < 0 and _says(state, _compute(state, clock), key, block, epoch)
 
 
 @native

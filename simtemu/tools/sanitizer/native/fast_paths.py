@@ -23,7 +23,7 @@ from simtemu.tools.sanitizer.native.jit import (
     Fields,
     access_at,
     block_at,
-    inlined,
+    call,
     lowest_lane,
     native,
     shadow_at,
@@ -114,7 +114,7 @@ def visit_region(address: int, rows: int, columns: int, down: int, across: int) 
             access.first = start + row * down + column * across
             count = min(columns - column, LINE - (origin + access.first & LINE - 1))
             if across == 1:
-                _visit_line(address, (1 << count) - 1, origin + access.first)
+                call(state_at(access.state).visit_line, (access, (1 << count) - 1, origin + access.first))
             else:
                 _visit_each(access, (1 << count) - 1)
             column += count
@@ -136,35 +136,31 @@ def _origin(access: Fields) -> int:
     return (access.base - shadow.start >> shadow.granule_shift) + access.first
 
 
-@inlined
+@native
 def _visit_row(address: int, lanes: int, offset: int) -> None:
     """Lane i has the offset `offset + i`. The row lies in one line or in two."""
-    granule = _origin(access_at(address)) + offset
+    access = access_at(address)
+    granule = _origin(access) + offset
     part = lanes & GRANULES >> (granule & LINE - 1)
     while lanes:
         if part:
-            _visit_line(address, part, granule)
+            call(state_at(access.state).visit_line, (access, part, granule))
         part = lanes = lanes ^ part
 
 
-@inlined
-def _visit_line(address: int, lanes: int, granule: int) -> None:
-    """Lane i touches granule `granule + i`, and all of these lanes touch one line."""
+def visit_line(address: int, lanes: int, granule: int) -> bool:
+    """Lane i touches granule `granule + i`, and all touch one line. Tell whether it took them as a run."""
     access = access_at(address)
     first = granule + lowest_lane(lanes) & -LINE
     line, lead, horizon = line_of(shadow_at(access.shadow), first), granule - first, horizon_of(access)
     granules = lanes << lead if lead >= 0 else lanes >> -lead
     epoch = stepped(state_at(access.state), access.epoch, -lead) if access.thread_step else access.epoch
-    if not add_run(access, line, epoch, granules, lanes, horizon):
-        _visit_expanded(address, line, lanes, granules, lead)
-
-
-@native
-def _visit_expanded(address: int, line: Fields, lanes: int, granules: int, lead: int) -> None:
-    access = access_at(address)
+    if add_run(access, line, epoch, granules, lanes, horizon):
+        return True
     position, epoch = expanded(access, line) * WORD, access.epoch - lead * access.thread_step
-    if lanes & lanes - 1 == 0 or not _visit_granules(address, position, epoch, granules, horizon_of(access)):
+    if lanes & lanes - 1 == 0 or not _visit_granules(address, position, epoch, granules, horizon):
         _visit_each(access, lanes)
+    return False
 
 
 @native

@@ -25,11 +25,13 @@ from simtemu.tools.sanitizer.layout import (
     ChainLink,
     Problem,
 )
-from simtemu.tools.sanitizer.native.clocks import GLANCE, finds, key_of, knows, thread_at
+from simtemu.tools.sanitizer.native.clocks import key_of, thread_at
 from simtemu.tools.sanitizer.native.jit import (
     Fields,
+    access_at,
     block_at,
     bytes_at,
+    call,
     link_at,
     native,
     shadow_at,
@@ -79,9 +81,7 @@ def _happens_before(state: Fields, block: Fields, earlier: int, epoch: int, is_e
         return False
     clock, owner = thread_at(block, _thread_of(state, epoch))[SEEN], earlier >> state.block_shift
     key = key_of(owner, _thread_of(state, earlier))
-    if is_exact:
-        return knows(state, clock, key, owner, earlier)
-    return finds(state, clock, key, owner, earlier, GLANCE)
+    return call(state.is_past, (state, clock, key, owner, earlier, is_exact)) != 0
 
 
 # Chains. One is 0, an epoch, or the negated address of a `ChainLink`.
@@ -150,12 +150,12 @@ def restore(state: Fields, shadow: Fields, index: int, epoch: int) -> None:
     words(shadow.latest)[index] = epoch
 
 
-@native
-def visit_granule(access: Fields, lane: int, granule: int, index: int, released: int) -> bool:
+def visit_granule(address: int, lane: int, granule: int, index: int, released: int) -> bool:
     """Check and record a lane's access to a granule, whose words are at `index`. Tell whether it raced.
 
     For an atomic, `released` is the highest level at which earlier ones have released to its element.
     """
+    access = access_at(address)
     state, block, shadow = state_at(access.state), block_at(access.block), shadow_at(access.shadow)
     epoch = access.epoch + lane * access.thread_step
     word = words(shadow.latest)[index]

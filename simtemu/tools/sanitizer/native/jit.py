@@ -24,7 +24,7 @@ from simtemu.ir.types import INT64
 from simtemu.tools.sanitizer import layout
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": False}
 
 
 class Fields(Protocol):
@@ -41,7 +41,7 @@ def native(function: _Function) -> _Function:
 
 def inlined(function: _Function) -> _Function:
     """A native routine on a hot path, which LLVM would find too large to inline."""
-    return cast(_Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(_Function, register_jitable(**_OPTIONS | {"forceinline": True})(function))
 
 
 def recursive(function: _Function) -> _Function:
@@ -83,6 +83,25 @@ lowest_lane = cast(
 )
 
 
+@intrinsic
+def _call(typing_context: object, target: types.Type, arguments: types.Type) -> object:
+    def generate(_: object, builder: ir.IRBuilder, signature: object, values: list[ir.Value]) -> ir.Value:
+        word = ir.IntType(64)
+        given = [
+            builder.ptrtoint(each, word) if each.type.is_pointer else builder.zext(each, word)
+            for each in cgutils.unpack_tuple(builder, values[1])
+        ]
+        function = ir.FunctionType(word, [word] * len(given))
+        return builder.call(builder.inttoptr(values[0], function.as_pointer()), given)
+
+    return types.int64(types.int64, arguments), generate
+
+
+call = cast(Callable[[int, tuple[int | Fields, ...]], int], _call)
+"""Calls a routine by its `address`. Numba optimises a callee again within each caller, which takes too long
+for large ones."""
+
+
 def vectorized(emit: Callable[..., Lanes]) -> Callable[..., int]:
     """Lets Numba code call a routine written over `Lanes`, from a `WarpAccess` and words to a word."""
 
@@ -97,7 +116,7 @@ def vectorized(emit: Callable[..., Lanes]) -> Callable[..., int]:
 
 
 def address(name: str, package: str = __package__) -> int:
-    """The C address of "module.function" in a package, which takes words and returns nothing."""
+    """The C address of "module.function" in a package, which takes words and may return one."""
     return int(_entry(f"{package}.{name}").address)
 
 
@@ -105,7 +124,8 @@ def address(name: str, package: str = __package__) -> int:
 def _entry(name: str) -> CFunc:
     module, function_name = name.rsplit(".", 1)
     function = getattr(import_module(module), function_name)
-    signature = types.void(*[types.int64] * function.__code__.co_argcount)
+    result = types.void if function.__annotations__["return"] == "None" else types.int64
+    signature = result(*[types.int64] * function.__code__.co_argcount)
     # Numba notices edits only to the file of the function that it caches, but the name is in its key.
     function.__qualname__ = f"{function_name}_{_source_digest()}"
     try:
@@ -116,5 +136,6 @@ def _entry(name: str) -> CFunc:
 
 @cache
 def _source_digest() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(layout.__file__).parent.rglob("*.py")))
+    paths = sorted(Path(layout.__file__).parent.rglob("*.py"))
+    sources = (path.read_bytes() for path in paths if "native" in path.parts[-2:] or path.stem == "layout")
     return hashlib.sha256(b"".join(sources)).hexdigest()[:12]

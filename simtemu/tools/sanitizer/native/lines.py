@@ -14,19 +14,20 @@ from __future__ import annotations
 from simtemu.codegen.records import WORD
 from simtemu.ir.types import MAX_THREADS
 from simtemu.tools.sanitizer.layout import KIND_BITS, LINE, LINE_BITS, OLDER_RUNS, SEEN, WRITE, ShadowLine
-from simtemu.tools.sanitizer.native.clocks import GLANCE, finds, knows, thread_at
+from simtemu.tools.sanitizer.native.clocks import thread_at
 from simtemu.tools.sanitizer.native.history import (
     CONTENDED,
     KIND,
     forget,
     ordered_without_clocks,
     restore,
-    visit_granule,
 )
 from simtemu.tools.sanitizer.native.jit import (
     Fields,
+    access_at,
     block_at,
     bytes_at,
+    call,
     inlined,
     line_at,
     lowest_lane,
@@ -185,9 +186,7 @@ def _block_knows(access: Fields, earlier: int, is_exact: bool) -> bool:
     if access.thread_step and block.clocks_differ:
         return False
     clock, owner = thread_at(block, 0)[SEEN], earlier >> state.block_shift
-    if is_exact:
-        return knows(state, clock, owner, owner, earlier)
-    return finds(state, clock, owner, owner, earlier, GLANCE)
+    return call(state.is_past, (state, clock, owner, owner, earlier, is_exact)) != 0
 
 
 @native
@@ -226,13 +225,14 @@ def _has_stand_in(access: Fields, line: Fields, held: int, epoch: int, lanes: in
 def expanded(access: Fields, line: Fields) -> int:
     """Note an access to a line that is then expanded. Give the index of its first granule's words."""
     if line.contents & GRANULES or line.contents == 0:
-        _expand(access, line)
+        call(state_at(access.state).expand, (access, line))
     line.epoch = access.epoch
     return (line.contents >> LINE) - 1 << LINE_BITS
 
 
-@native
-def _expand(access: Fields, line: Fields) -> None:
+def expand(access_address: int, line_address: int) -> int:
+    """Turn the runs of a line into words for each granule, and give the index of the first."""
+    access, line = access_at(access_address), line_at(line_address)
     state, shadow = state_at(access.state), shadow_at(access.shadow)
     first = _slot_of(shadow, line) << LINE_BITS
     _clear(state, shadow, first)
@@ -242,6 +242,7 @@ def _expand(access: Fields, line: Fields) -> None:
             _restore_run(state, shadow, first, runs[2 * index], runs[2 * index + 1])
         _restore_run(state, shadow, first, line.epoch & ~CONTENDED, line.contents & GRANULES)
     line.contents &= ~GRANULES
+    return first
 
 
 @native
@@ -278,5 +279,5 @@ def visit_lane(access: Fields, lane: int, released: int) -> bool:
     first, raced = address - shadow.start >> shadow.granule_shift, False
     for granule in range(first, first + (access.size >> shadow.granule_shift)):
         index = expanded(access, line_of(shadow, granule)) + (granule & LINE - 1)
-        raced |= visit_granule(access, lane, granule, index, released)
+        raced |= call(state_at(access.state).visit_granule, (access, lane, granule, index, released)) != 0
     return raced
