@@ -21,28 +21,28 @@ SEEDED = {
         is_done = False
         while not is_done:
             old = pl.simt.atomic_or(out, [0], 0) if fixed else out[0]  # <-
-            is_done = pl.simt.atomic_cas(out, [0], old, old + 1) == old  # <-
+            is_done = pl.simt.atomic_cas(out, [0], old, old + x[0]) == old  # <-
         """,
 }
 NOT_SEEDS = {
     "the value is stored too": """
         first = out[0]
         old = first
-        while pl.simt.atomic_cas(out, [0], old, old + 1) != old:
+        while pl.simt.atomic_cas(out, [0], old, old + x[0]) != old:
             old = pl.simt.atomic_or(out, [0], 0)
         grid[block, tid] = first
         """,
     "nothing retries": """
         for turn in pl.range(2):
             old = out[0]
-            pl.simt.atomic_cas(out, [0], old, old + 1)
+            pl.simt.atomic_cas(out, [0], old, old + x[0])
         """,
     "the other party is a plain store": """
         if tid == 63:
             out[0] = 1
         old = out[0]
         while tid == 0 and block == 5:
-            if pl.simt.atomic_cas(out, [0], old, old + 1) == old:
+            if pl.simt.atomic_cas(out, [0], old, old + x[0]) == old:
                 break
         """,
 }
