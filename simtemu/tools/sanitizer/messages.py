@@ -94,14 +94,14 @@ def _race(plan: SanitizerPlan, note: NoteFields, is_same_work: bool) -> Finding:
         f"on {_element(found.buffer, note['first'])}, {_who(party)} {action(node)}, "
         f"and {_who(other)} {action(other_node)}{differently} at {place}"
     )
-    if note["problem"] == Problem.LOCK_STEP:
-        hint = "this relies on the warp's lock-step: put a group's sync() or a barrier between the two"
-        return _finding(party, "race", "warning", (message, hint), note, other)
     if plan.seeds & {found, met} and ATOMIC in (kind_of(found), kind_of(met)):
         hint = (
             "the read only seeds a loop of atomic_cas, which corrects an old value: "
             "to be exact, start from a guess, or read with an atomic"
         )
+        return _finding(party, "race", "warning", (message, hint), note, other)
+    if note["problem"] == Problem.LOCK_STEP:
+        hint = "this relies on the warp's lock-step: put a group's sync() or a barrier between the two"
         return _finding(party, "race", "warning", (message, hint), note, other)
     if note["problem"] == Problem.SIBLING_RACE and is_same_work:
         hint = (
