@@ -215,6 +215,15 @@ class KernelFault(RuntimeError):
         return text if self.thread is None else f"{text}\n{how_to_trace(self.block, self.thread)}"
 
 
+def who(block: int, thread: int | None, core: str | None = None) -> str:
+    place = f"core {core} of block {block}" if core else f"block {block}"
+    return place if thread is None else f"thread {thread} of {place}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith(('s', 'ch')) else 's'}"
+
+
 def how_to_trace(block: int, thread: int) -> str:
     return (
         f"trace it: `with simtemu.trace(block={block}, thread={thread}) as steps:` "

@@ -50,6 +50,10 @@ class Program:
         kinds = tuple(node.kind for node in self.body if isinstance(node, n.Core))
         return kinds if len(kinds) == 1 else ("cube", "vector0", "vector1")
 
+    def core_name(self, number: int) -> str | None:
+        """What faults and tools call a core. None in a block of one core."""
+        return self.cores[number] if len(self.cores) > 1 else None
+
     def count_cores(self, among: str) -> int:
         """How many of a block's cores are of a kind, which may be "all"."""
         return sum(among == "all" or name.startswith(among) for name in self.cores)

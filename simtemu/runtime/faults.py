@@ -5,7 +5,7 @@ from __future__ import annotations
 from array import array
 from itertools import groupby
 
-from simtemu.errors import KernelFault, describe
+from simtemu.errors import KernelFault, describe, who
 from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
 from simtemu.ir.types import WARP_SIZE, warps_of
@@ -39,18 +39,18 @@ def explain(program: Program, record: array[int], timeout: float | None) -> Exce
 
     node, block, thread = _fault_site(program, record)
     details = record[LaunchRecord.fault_details : LaunchRecord.fault_details + DETAIL_WORDS]
-    core = _core(program, record)
-    who, hint = _who(block, thread, core), None
+    core = program.core_name(record[LaunchRecord.fault_core])
+    culprit, hint = who(block, thread, core), None
     if record[LaunchRecord.fault_node] < 0 and (word := record[LaunchRecord.starving]):
         node, block, thread = program.nodes[word >> 32], word >> 16 & 0xFFFF, word & 0xFFFF
         kind, hint = "timeout", _LOCK_HINT
         message = (
-            f"{_who(block, thread)} was still spinning in this loop after {timeout} s, while other lanes of "
+            f"{who(block, thread)} was still spinning in this loop after {timeout} s, while other lanes of "
             "its warp had left the loop and were waiting for it. If one of them holds the lock, it can never "
             "release it: a warp runs in lock-step, so the device would hang too"
         )
     elif record[LaunchRecord.fault_node] < 0:
-        kind, message = "timeout", f"{who} was still {_activity(node)} after {timeout} s"
+        kind, message = "timeout", f"{culprit} was still {_activity(node)} after {timeout} s"
         hint = _TIMEOUT_HINT
     elif isinstance(node, n.Launch):
         return _barrier_divergence(program, node, block, details, core)
@@ -59,14 +59,14 @@ def explain(program: Program, record: array[int], timeout: float | None) -> Exce
     elif isinstance(node, n.GridSignal):
         kind, message, hint = (
             "deadlock",
-            f"{who} waits for a flag of all blocks, which it or a core that has ended did not set",
+            f"{culprit} waits for a flag of all blocks, which it or a core that has ended did not set",
             _FLAG_HINT,
         )
     elif isinstance(node, n.Access):
-        kind, message = "out-of-bounds", f"{who} {_overrun(node, *details[:2])}"
+        kind, message = "out-of-bounds", f"{culprit} {_overrun(node, *details[:2])}"
         hint = _overrun_hint(node, details[1])
     elif isinstance(node, n.Fault):
-        kind, message, hint = node.kind, f"{who} {formatted(node.text, details)}", node.hint
+        kind, message, hint = node.kind, f"{culprit} {formatted(node.text, details)}", node.hint
     elif isinstance(node, n.Barrier) and node.members and thread is not None:
         first = thread - thread % WARP_SIZE
         missing = [first + lane for lane in range(WARP_SIZE) if details[0] >> lane & 1]
@@ -90,7 +90,8 @@ def explain(program: Program, record: array[int], timeout: float | None) -> Exce
 def interruption(program: Program, record: array[int]) -> str:
     if record[LaunchRecord.faulted] and record[LaunchRecord.fault_node] < 0:
         node, block, thread = _fault_site(program, record)
-        return describe(f"{_who(block, thread, _core(program, record))} was {_activity(node)}", node.at)
+        core = program.core_name(record[LaunchRecord.fault_core])
+        return describe(f"{who(block, thread, core)} was {_activity(node)}", node.at)
     return describe(f"`{program.name}` was running", program.at)
 
 
@@ -98,10 +99,6 @@ def _fault_site(program: Program, record: array[int]) -> tuple[n.Node, int, int 
     node = program.nodes[max(record[LaunchRecord.fault_node], ~record[LaunchRecord.fault_node])]
     in_simt = structure(program).launch_of(node)
     return node, record[LaunchRecord.fault_block], record[LaunchRecord.fault_thread] if in_simt else None
-
-
-def _core(program: Program, record: array[int]) -> str | None:
-    return program.cores[record[LaunchRecord.fault_core]] if len(program.cores) > 1 else None
 
 
 def _deadlock(program: Program, block: int, details: array[int]) -> str:
@@ -119,11 +116,6 @@ def _deadlock(program: Program, block: int, details: array[int]) -> str:
             f"{name} has finished" if node < 0 else f"{name} waits {what} at {program.nodes[node].at}"
         )
     return f"no core of block {block} can go on: {'; '.join(parts)}"
-
-
-def _who(block: int, thread: int | None, core: str | None = None) -> str:
-    place = f"core {core} of block {block}" if core else f"block {block}"
-    return place if thread is None else f"thread {thread} of {place}"
 
 
 def _activity(node: n.Node) -> str:

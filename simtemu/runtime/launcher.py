@@ -83,6 +83,8 @@ class Executable:
             for tool in tools:
                 if supervise := tool.supervisor(self.program):
                     return supervise(partial(self.launch, grid, words, arguments), tools)
+        if tools:
+            tools = tuple(tool.for_launch(self._named(arguments), self._memories(words)) for tool in tools)
         if empty_tensors.storages and not any(tool.follows_empty_tensors for tool in tools):
             empty_tensors.forget(
                 arguments[at] for at in written_parameters(self.program) if at < len(arguments)
@@ -111,7 +113,7 @@ class Executable:
         if tools or self._prints or settings.schedule_seed is not None:
             if any(tool.needs_one_worker(compiled.program) for tool in tools):
                 workers = 1
-            named, control = dict(zip(self._parameters, arguments, strict=True)), LaunchControl(record)
+            named, control = self._named(arguments), LaunchControl(record)
             run = Run(compiled.program, blocks, workers, self._memories(words), named, words, control)
             with ExitStack() as stack:
                 self._equip(stack, record, run, tools)
@@ -125,6 +127,9 @@ class Executable:
             raise _located(interrupts.take_exception(record), faults.interruption(compiled.program, record))
         if record[_FAULTED] or record[_FINISHED] < blocks:
             raise _announced(faults.explain(compiled.program, record, settings.timeout), tools)
+
+    def _named(self, arguments: Sequence[object]) -> dict[str, object]:
+        return dict(zip(self._parameters, arguments, strict=True))
 
     def _memories(self, words: list[int]) -> list[Memory]:
         return [Memory(index, words[at], words[at + 1]) for index, at in self.addresses.items()]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from abc import ABC, abstractmethod
 from array import array
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -97,6 +97,10 @@ class Tool(ABC):
     def supervisor(self, program: Program) -> Callable[[Launcher, tuple[Tool, ...]], None] | None:
         """A function that makes the launch in the caller's stead, given the tools that it would have had."""
         return None
+
+    def for_launch(self, arguments: Mapping[str, object], memories: Sequence[Memory]) -> Tool:
+        """The tool to use for one launch. Its `key` and its observer may depend on the arguments."""
+        return self
 
     def needs_one_worker(self, program: Program) -> bool:
         return False

@@ -20,7 +20,7 @@ from simtemu.ir.types import WARP_SIZE
 from simtemu.runtime.tooling import Run
 from simtemu.tools.debugger.instrumentation.variables import InlinedCall
 from simtemu.tools.debugger.mirror import Channel, MirrorFrame, mirror_of
-from simtemu.tools.debugger.selection import core_name, who
+from simtemu.tools.debugger.selection import whose_code
 from simtemu.tools.debugger.variables import BlockVariables, captured_by
 
 
@@ -53,7 +53,7 @@ class Follower:
 
     def is_at(self, fault: KernelFault) -> bool:
         """Whether the innermost mirrors are those of the thread that faulted."""
-        core = core_name(self._program, self._stack[-1].core) if self._stack else None
+        core = self._program.core_name(self._stack[-1].core) if self._stack else None
         return (self._place, core) == ((fault.block, fault.thread), fault.core)
 
     def let_go(self, keep: int = 0) -> None:
@@ -127,9 +127,8 @@ class Follower:
         self._enter_calls(node)
         self._channel.send(sys.breakpointhook)
         assert self._place
-        self._tell(
-            f"stopped {who(*self._place, core_name(self._program, self._core))} in `{self._program.name}`"
-        )
+        thread = whose_code(*self._place, self._program.core_name(self._core))
+        self._tell(f"stopped {thread} in `{self._program.name}`")
         self._go_to(node.at.line)
         self._stack[-1].statement = node.at
 
@@ -147,7 +146,7 @@ class Follower:
         return bool(calls)
 
     def _constants(self, call: InlinedCall) -> dict[str, object]:
-        core = core_name(self._program, self._core)
+        core = self._program.core_name(self._core)
         return captured_by(call) | ({"__core__": core} if core else {})
 
     def _mirror(self, call: InlinedCall) -> FunctionType:

@@ -20,7 +20,6 @@ from simtemu.tools.debugger.instrumentation.variables import (
     VariableKeeper,
 )
 from simtemu.tools.debugger.mirror import renamed
-from simtemu.tools.debugger.selection import core_name
 from simtemu.tools.debugger.variables import BlockVariables, captured_by
 
 
@@ -40,7 +39,7 @@ class PostMortem(Tool):
         faulted: dict[tuple[int, str | None], BlockVariables] = {}
 
         def on_fault(node: int, block: int, core: int, warp: int, mask: int, scratch: int) -> None:
-            variables = faulted[block, core_name(run.program, core)] = BlockVariables(run)
+            variables = faulted[block, run.program.core_name(core)] = BlockVariables(run)
             variables.look_at(scratch, copy=True)
 
         state, callback = np.zeros((), StopState.numpy_dtype()), StopCallback(on_fault)

@@ -5,20 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from numbers import Integral
 
-from simtemu.errors import InvalidType, InvalidVal, printable
+from simtemu.errors import InvalidType, InvalidVal, printable, who
 from simtemu.ir import nodes as n
-from simtemu.ir.program import Program
 from simtemu.runtime.tooling import Run
 
 
-def who(block: int, thread: int | None, core: str | None = None) -> str:
-    place = f"core {core} of block {block}" if core else f"block {block}"
-    return f"outer code of {place}" if thread is None else f"thread {thread} of {place}"
-
-
-def core_name(program: Program, number: int) -> str | None:
-    """None in a block of one core."""
-    return program.cores[number] if len(program.cores) > 1 else None
+def whose_code(block: int, thread: int | None, core: str | None = None) -> str:
+    return f"{'outer code of ' if thread is None else ''}{who(block, thread, core)}"
 
 
 @dataclass(frozen=True)
@@ -40,7 +33,7 @@ class ThreadChoice:
         self._sizes: dict[_LaunchSize, None] = {}
 
     def __str__(self) -> str:
-        return who(self.block, self.thread)
+        return whose_code(self.block, self.thread)
 
     def covers(self, kernel: str) -> bool:
         return self.kernel in (None, kernel)
@@ -64,7 +57,8 @@ class ThreadChoice:
             return f"no kernel named `{self.kernel}` was launched, so choose from {names}"
         if self.thread is not None and not any(each.threads for each in launches):
             outer = f", so follow outer code: thread=None, or {self.block} alone on the command line"
-            return f"no SIMT function was launched{outer if launches else ''}"
+            by = f" by `{self.kernel}`" if self.kernel else ""
+            return f"no SIMT function was launched{by + outer if launches else ''}"
         if not launches:
             return "no kernel was launched"
         if self.block > (last := max(each.blocks for each in launches) - 1):

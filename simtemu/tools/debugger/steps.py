@@ -18,7 +18,6 @@ from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
 from simtemu.ir.spaces import Space
 from simtemu.tools.debugger.instrumentation.steps import logged_values
-from simtemu.tools.debugger.selection import core_name
 from simtemu.tools.debugger.values import BoundValues, Concrete, Panels, decoded, element_type, panels_of
 
 KINDS = {n.Effect.READ: "load", n.Effect.WRITE: "store", n.Effect.ATOMIC: "atomic"}
@@ -114,7 +113,7 @@ class LogReader:
 
     def _records(self) -> Iterator[tuple[n.Node, list[Concrete]]]:
         values_of = cache(logged_values)
-        cores = [core_name(self._program, number) for number in range(len(self._program.cores))]
+        cores = [self._program.core_name(number) for number in range(len(self._program.cores))]
         while self._position < len(self._log):
             number, core = struct.unpack_from("<II", self._log, self._position)
             node, self._core = self._program.nodes[number], cores[core]

@@ -10,8 +10,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import TypeVar
 
+from simtemu.errors import plural
 from simtemu.tools.profiler.counters import COSTS, PER_LINE
-from simtemu.tools.profiler.counts import plural
 from simtemu.tools.profiler.reports.document import VERSION
 from simtemu.tools.profiler.reports.text import table
 

@@ -12,7 +12,7 @@ from functools import cached_property, reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from simtemu.errors import KernelFault, Location
+from simtemu.errors import KernelFault, Location, plural
 from simtemu.ir import nodes as n
 from simtemu.ir.types import MAX_THREADS, WARP_SIZE, warps_of
 from simtemu.tools.profiler.counters import PER_LINE
@@ -283,7 +283,3 @@ def _add_summaries(total: Summaries, more: Summaries) -> None:
 def _lines(sums: dict[tuple[str, int], Counter[str]]) -> list[Line]:
     counters = {place: {name: counts[name] for name in PER_LINE} for place, counts in sums.items()}
     return [Line(file, line, **counts) for (file, line), counts in counters.items() if any(counts.values())]
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith(('s', 'ch')) else 's'}"

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from simtemu.errors import Location, describe
+from simtemu.errors import Location, describe, plural, who
 from simtemu.ir import nodes as n
 from simtemu.ir.types import INT4, WARP_SIZE, warps_of
-from simtemu.tools.profiler.counts import Expression, KernelMeasurement, Measurement, plural
+from simtemu.tools.profiler.counts import Expression, KernelMeasurement, Measurement
 from simtemu.tools.profiler.instrumentation.accesses import SECTOR_BYTES, WORD_BYTES
 from simtemu.tools.profiler.plan import CastTypes, output_of
 
@@ -97,11 +97,6 @@ def findings(kernel: KernelMeasurement) -> list[ProfileFinding]:
     waste = [[each for each in group if not each.is_damage] for group in groups.values()]
     waste.sort(key=lambda group: -sum(finding.cost for finding in group))
     return damage + [each for group in waste for each in sorted(group, key=lambda finding: -finding.cost)]
-
-
-def who(block: int, thread: int | None, core: str | None = None) -> str:
-    place = f"block {block}" if core is None else f"core {core} of block {block}"
-    return place if thread is None else f"thread {thread} of {place}"
 
 
 def _worthwhile(measurement: Measurement) -> Iterator[ProfileFinding]:

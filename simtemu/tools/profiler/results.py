@@ -14,13 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
-from simtemu.errors import InvalidType, InvalidVal, KernelFault
+from simtemu.errors import InvalidType, InvalidVal, KernelFault, plural
 from simtemu.ir.program import Program
 from simtemu.ir.types import MAX_BLOCKS
 from simtemu.runtime.options import using
 from simtemu.runtime.tooling import Run, Tool
 from simtemu.tools.profiler.counters import PER_THREAD
-from simtemu.tools.profiler.counts import KernelMeasurement, Line, Measurement, for_reading, plural
+from simtemu.tools.profiler.counts import KernelMeasurement, Line, Measurement, for_reading
 from simtemu.tools.profiler.findings import ProfileFinding, findings
 from simtemu.tools.profiler.instrumentation.memory import FunctionMemory, FunctionState
 from simtemu.tools.profiler.instrumentation.observer import ProfilerObserver

@@ -66,7 +66,7 @@ def test_memory_is_followed_through_views_of_other_widths():
 def test_transfers_and_register_stores():
     x = np.arange(320, dtype=np.float32).reshape(4, 80)
     with (
-        simtemu.watch(x, (3, 10)) as inside,
+        simtemu.watch(x, np.argwhere(x == 250)[0]) as inside,
         simtemu.watch(x, (2, 72)) as between_rows,
         watch_name("local", (1, 2), "{}".format) as enabled,
         watch_name("tile", (1, 3), "{}".format) as masked,
@@ -95,11 +95,25 @@ def test_a_name_gives_memory_that_later_launches_reach_under_any_name():
     ]
 
 
+def test_one_kernel_is_watched_through_whichever_parameters_hold_the_element():
+    x, y = np.zeros(4, np.int32), np.zeros(4, np.int32)
+    launch = simt_kernel("out[tid] = source[tid] + 1", source=x, out=y)[1, 4]
+    with simtemu.watch(x, 2) as watch:
+        for source, out in ((x, y), (y, x), (y, y), (x, x)):
+            launch(source=source, out=out)
+    assert [(each.kind, each.new) for each in watch.accesses] == [
+        ("load", 0),
+        ("store", 2),
+        ("load", 2),
+        ("store", 3),
+    ]
+
+
 def test_an_element_of_a_torch_tensor():
     torch = pytest.importorskip("torch")
     x = torch.zeros(4, 8, dtype=torch.bfloat16)
     kernel = simt_kernel("x[tid // 8, tid % 8] = 1.5", x=np.zeros((4, 8), ml_dtypes.bfloat16))
-    with simtemu.watch(x.t(), (5, 2)) as watch:
+    with simtemu.watch(x.t(), torch.tensor([5, 2])) as watch:
         kernel[1, 32](x)
     assert [(each.thread, type(each.new), each.new) for each in watch.accesses] == [
         (21, ml_dtypes.bfloat16, 1.5)

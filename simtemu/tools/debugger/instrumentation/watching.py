@@ -50,19 +50,26 @@ class WatchState(Record):
 
 
 class WatchObserver(Observer):
-    """It watches an element of GM, or else of whichever tile was last given the name `tile`."""
+    """It watches an element of whichever tile was last given the name `tile`, or else one in GM.
+
+    An element in GM lies in the memory of `parameters`, so accesses to other parameters need no test.
+    """
 
     scratch_size = WatchedElement.SIZE
 
-    def __init__(self, tile: str | None) -> None:
-        self.key, self._tile = f"watch {tile}", tile
+    def __init__(self, tile: str | None, parameters: tuple[int, ...]) -> None:
+        self.key, self._tile, self._parameters = f"watch {tile} {parameters}", tile, parameters
 
     def _element(self, place: Place, node: n.Access | None = None) -> WatchedElement:
         core = node.buffer.core if node else None
         return WatchedElement.of(place.tool_scratch(self, core) if self._tile else place.tool_state(self))
 
     def _sees(self, node: n.Access) -> bool:
-        return node.buffer.space.is_on_chip if self._tile else node.buffer.space is spaces.GM
+        if self._tile:
+            return node.buffer.space.is_on_chip
+        address = node.buffer.address
+        parameter = address.parameter if isinstance(address, n.Argument) else None
+        return node.buffer.space is spaces.GM and parameter in (None, *self._parameters)
 
     def begin_block(self, place: Place) -> None:
         if self._tile:

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from simtemu.errors import plural
 from simtemu.ir import nodes as n
 from simtemu.ir.types import WARP_SIZE
-from simtemu.tools.profiler.counts import KernelMeasurement, plural
+from simtemu.tools.profiler.counts import KernelMeasurement
 from simtemu.tools.profiler.findings import KINDS, ProfileFinding, damaging_losses, extra_sectors
 
 

@@ -11,10 +11,10 @@ import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 
-from simtemu.errors import Location, printable
+from simtemu.errors import Location, plural, printable, who
 from simtemu.tools.profiler.counters import LOSSES, PER_LINE, PER_THREAD
-from simtemu.tools.profiler.counts import KernelMeasurement, plural
-from simtemu.tools.profiler.findings import KINDS, damaging_losses, findings, who
+from simtemu.tools.profiler.counts import KernelMeasurement
+from simtemu.tools.profiler.findings import KINDS, damaging_losses, findings
 from simtemu.tools.profiler.reports import charts, text
 from simtemu.tools.profiler.reports.gauges import gauges
 from simtemu.tools.profiler.reports.listing import listings, short_name

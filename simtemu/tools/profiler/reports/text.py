@@ -6,9 +6,9 @@ import io
 import itertools
 from collections.abc import Iterator, Sequence
 
-from simtemu.errors import how_to_trace, printable
-from simtemu.tools.profiler.counts import KernelMeasurement, Measurement, plural
-from simtemu.tools.profiler.findings import ProfileFinding, findings, who
+from simtemu.errors import how_to_trace, plural, printable, who
+from simtemu.tools.profiler.counts import KernelMeasurement, Measurement
+from simtemu.tools.profiler.findings import ProfileFinding, findings
 from simtemu.tools.profiler.reports.listing import Listing, ListingRow, listings, short_name
 
 NOTHING_RAN = "No SIMT function was launched, nor any other kernel, while the profiler was on."
