@@ -224,11 +224,16 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith(('s', 'ch')) else 's'}"
 
 
-def how_to_trace(block: int, thread: int) -> str:
+def how_to_trace(block: int, thread: int | None) -> str:
     return (
         f"trace it: `with simtemu.trace(block={block}, thread={thread}) as steps:` "
-        f"or `simtemu run --trace {block}:{thread}`"
+        f"or `simtemu run --trace {thread_argument(block, thread)}`"
     )
+
+
+def thread_argument(block: int, thread: int | None) -> str:
+    """What `--trace` and `--debug` take."""
+    return f"{block}" if thread is None else f"{block}:{thread}"
 
 
 class PortabilityWarning(UserWarning):

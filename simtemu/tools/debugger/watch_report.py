@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from simtemu.errors import Location, plural, printable
+from simtemu.errors import Location, plural, printable, thread_argument
 from simtemu.ir.program import Program
 from simtemu.passes.analyses.structure import structure
 from simtemu.tools.debugger.selection import whose_code
@@ -128,7 +128,7 @@ class Watch:
         if self._history.last_write is None:
             return [f"Nothing wrote {self._title}."]
         (writer,) = self._history.last_write
-        place = f"{writer.block}" if writer.thread is None else f"{writer.block}:{writer.thread}"
+        place = thread_argument(writer.block, writer.thread)
         author = whose_code(writer.block, writer.thread, writer.core)
         commands = [f"{tool} it: {self._command(tool, place, writer.kernel)}" for tool in ("trace", "debug")]
         return [f"Last written by {author}, as {writer.new!s}, at {writer._at}.", *commands]

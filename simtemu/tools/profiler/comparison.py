@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
@@ -42,8 +42,9 @@ class _SavedProfile:
 def compare(before: Path, after: Path, limit: Fraction | None) -> tuple[str, bool]:
     """The report, and whether a cost counter rose by more than `limit` percent."""
     old, new = _read(before), _read(after)
+    matches = list(_matches(old, new))
     parts, rises = [], []
-    for title, was, now in _matches(old, new):
+    for title, was, now in matches:
         if was is None or now is None:
             parts.append(f"{title}: only in {new.name if now else old.name}")
             continue
@@ -57,14 +58,16 @@ def compare(before: Path, after: Path, limit: Fraction | None) -> tuple[str, boo
     if (old.kernels is None) != (new.kernels is None):
         lacking = old if old.kernels is None else new
         parts.append(f"{lacking.name} counts only SIMT functions, so outer code is not compared.")
-    if limit is not None:
+    if limit is not None and not any(was and now for _, was, now in matches):
+        parts.append("No name is in both files, so no cost was compared.")
+    elif limit is not None:
         verdict = f"by more than {float(limit):g}%"
         parts.append("\n".join([f"Costs rose {verdict}:", *rises]) if rises else f"No cost rose {verdict}.")
     return "\n\n".join(parts), bool(rises)
 
 
 def _matches(old: _SavedProfile, new: _SavedProfile) -> Iterator[tuple[str, _Totals | None, _Totals | None]]:
-    """Whole kernels, if both files have them, and then the SIMT functions that are not a kernel's whole."""
+    """Whole kernels, if both files have them, and then SIMT functions that do not just repeat a kernel."""
     kernels = {}
     if old.kernels is not None and new.kernels is not None:
         kernels = {name: (old.kernels.get(name), new.kernels.get(name)) for name in old.kernels | new.kernels}
@@ -72,10 +75,12 @@ def _matches(old: _SavedProfile, new: _SavedProfile) -> Iterator[tuple[str, _Tot
         yield f"Kernel {_shown(name)}", *pair
     for name in old.functions | new.functions:
         pair = old.functions.get(name), new.functions.get(name)
-        if [each and each.counters for each in pair] != [
-            each and each.counters for each in kernels.get(name, ())
-        ]:
+        if _counters(pair) != _counters(kernels.get(name, ())):
             yield f"SIMT function {_shown(name)}", *pair
+
+
+def _counters(pair: Iterable[_Totals | None]) -> list[Counter[str] | None]:
+    return [each.counters if each else None for each in pair]
 
 
 def _side_by_side(title: str, was: _Totals, now: _Totals) -> str:

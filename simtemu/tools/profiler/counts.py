@@ -105,13 +105,13 @@ class Measurement:
 
     @property
     def first_use(self) -> int | None:
-        """Orders the functions of a launch: by the lowest block that ran them, then as that block did."""
+        """A sort key: the lowest block that ran the function, then its turn there. None if it never ran."""
         if not self.function.is_simt:
             return -1
         return LATEST - self._totals[FIRST_USE] if self._totals[FIRST_USE] else None
 
     def at_site(self, site: Site) -> Counter[str]:
-        """Its own sums, and how many "warps" and "threads" came by."""
+        """The site's line counters, and how many "warps" and "threads" ran it."""
         slots = {name: slot for name, slot in site.slots.items() if name in _SUMS}
         slots |= site.basic_block.slots if site.basic_block else {}
         return Counter({name: self._totals[slot] for name, slot in slots.items()})
@@ -131,8 +131,7 @@ class Measurement:
         """The lowest block, thread and core that had a damaged value of this kind. There must be one."""
         rest, thread = divmod(LATEST - self.highest(expression, f"first of {counter}"), MAX_THREADS)
         block, core = divmod(rest, n.MOST_CORES)
-        cores = self.function.cores
-        return block, thread if self.function.is_simt else None, cores[core] if len(cores) > 1 else None
+        return block, thread if self.function.is_simt else None, self.function.core_names[core]
 
     def per_thread(self, counter: str) -> Counts:
         if counter not in self.function.thread_counters:
@@ -271,7 +270,11 @@ def _added_up(group: Sequence[Measurement]) -> Measurement:
 
 
 def _add_summaries(total: Summaries, more: Summaries) -> None:
-    """Where two launches differ in their busiest thread, its count in the other is taken to be the least."""
+    """Add one launch's summaries to a total.
+
+    If the busiest threads differ, neither's count in the other launch is known. The block's least count
+    stands in for it, so `most` is a lower bound.
+    """
     ours, theirs = total["most"] + more["least"], total["least"] + more["most"]
     is_same = total["thread"] == more["thread"]
     total["most"] = np.where(is_same, total["most"] + more["most"], np.maximum(ours, theirs))

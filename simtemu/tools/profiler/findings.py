@@ -1,10 +1,10 @@
-"""Turns counts into plain remarks, each with its line and a remedy."""
+"""Turns counts into findings, each with its line and a remedy."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from simtemu.ir import nodes as n
 from simtemu.ir.types import INT4, WARP_SIZE, warps_of
 from simtemu.tools.profiler.counts import Expression, KernelMeasurement, Measurement
 from simtemu.tools.profiler.instrumentation.accesses import SECTOR_BYTES, WORD_BYTES
-from simtemu.tools.profiler.plan import CastTypes, output_of
+from simtemu.tools.profiler.plan import CastTypes, updated_by
 
 
 class FindingKind(NamedTuple):
@@ -21,7 +21,7 @@ class FindingKind(NamedTuple):
     column: str
     """The column of the reports in which it shows."""
     negligible: float | None
-    """The share of a function's warp executions that such waste must pass in all. None for damaged values."""
+    """Waste up to this share of a function's warp executions draws no finding. None for damaged values."""
 
 
 KINDS = {
@@ -66,6 +66,8 @@ class ProfileFinding:
     thread: int | None = None
     core: str | None = None
     """In a block of three cores, the one that had the damaged value."""
+    position: int = 0
+    """The number of the node that damaged a value, which gives the program order."""
 
     @property
     def filename(self) -> str:
@@ -87,26 +89,29 @@ class ProfileFinding:
 
 
 def findings(kernel: KernelMeasurement) -> list[ProfileFinding]:
-    """Kind by kind. Damaged values come first, in program order, and then waste, the largest first."""
-    groups: dict[str, list[ProfileFinding]] = {kind: [] for kind in KINDS}
-    for measurement in kernel.functions:
-        # A fault cuts blocks short, which is no imbalance.
-        for finding in [*_worthwhile(measurement), *(() if kernel.fault else _imbalance(measurement))]:
-            groups[finding.kind].append(finding)
-    damage = [finding for group in groups.values() for finding in group if finding.is_damage]
-    waste = [[each for each in group if not each.is_damage] for group in groups.values()]
-    waste.sort(key=lambda group: -sum(finding.cost for finding in group))
-    return damage + [each for group in waste for each in sorted(group, key=lambda finding: -finding.cost)]
+    """Kind by kind. Damaged values come first, the earliest first, and then waste, the largest first."""
+    found = [each for measurement in kernel.functions for each in _worthwhile(measurement)]
+    if not kernel.fault:  # A fault cuts blocks short, which is no imbalance.
+        found += [each for measurement in kernel.functions for each in _imbalance(measurement)]
+    damage = _by_kind(sorted((each for each in found if each.is_damage), key=lambda each: each.position))
+    waste = _by_kind(sorted((each for each in found if not each.is_damage), key=lambda each: -each.cost))
+    waste.sort(key=lambda group: -sum(each.cost for each in group))
+    return [each for group in damage + waste for each in group]
+
+
+def _by_kind(found: Iterable[ProfileFinding]) -> list[list[ProfileFinding]]:
+    """In order of each kind's first finding."""
+    groups = defaultdict(list)
+    for finding in found:
+        groups[finding.kind].append(finding)
+    return list(groups.values())
 
 
 def _worthwhile(measurement: Measurement) -> Iterator[ProfileFinding]:
     """Waste is judged by the sum of its kind, so that many small parts cannot hide a large whole."""
-    groups = defaultdict(list)
-    for finding in _candidates(measurement):
-        groups[finding.kind].append(finding)
     executions = sum(line.warp_executions for line in measurement.lines)
-    for kind, group in groups.items():
-        share, costs = KINDS[kind].negligible, [finding.cost for finding in group]
+    for group in _by_kind(_candidates(measurement)):
+        share, costs = KINDS[group[0].kind].negligible, [finding.cost for finding in group]
         if share is None:
             yield from group
         elif sum(costs) > share * executions:
@@ -121,16 +126,15 @@ def _candidates(measurement: Measurement) -> Iterator[ProfileFinding]:
         if isinstance(node, n.Access):
             yield from _costly_access(node, counts)
         if isinstance(node, n.Atomic | n.TileOperation):
-            yield from _contention(
-                measurement, expression, node if isinstance(node, n.Atomic) else output_of(node)
-            )
+            yield from _contention(measurement, expression, updated_by(node))
         if cast:
             yield from _lossy_cast(measurement, expression, cast)
         if made := counts["nonfinite"]:
             first = measurement.first_thread(expression, "nonfinite")
-            message = f"makes inf or NaN from finite operands, {plural(made, 'time')}, first in {who(*first)}"
+            how_often = "once, in" if made == 1 else f"{made:,} times, first in"
+            message = f"makes inf or NaN from finite operands, {how_often} {who(*first)}"
             remedy = "look for an overflow, a division by zero, or an operand outside the function's domain"
-            yield ProfileFinding("nonfinite", node.at, message, remedy, made, "value", *first)
+            yield ProfileFinding("nonfinite", node.at, message, remedy, made, "value", *first, node.number)
 
 
 def extra_sectors(counts: Counter[str]) -> tuple[int, int]:
@@ -184,27 +188,20 @@ def _contention(
         parts.append(f"makes {waiting} wait for another's atomic on the same element of `{name}`")
         remedies.append("combine the warp's values first, as pl.simt.warp_reduce_add does")
     if crowd >= CROWD:
-        rivals = (
-            "warps"
-            if access.buffer.space.is_on_chip
-            else "warps or blocks"
-            if measurement.function.is_simt
-            else "blocks"
-        )
-        parts.append(
-            f"has at least {crowd:,} atomics of different {rivals} meet on one element"
-            + f" of `{name}`" * (not lanes)
-        )
+        rivals = "warps or blocks" if measurement.function.is_simt else "blocks"
+        rivals = "warps" if access.buffer.space.is_on_chip else rivals
+        element = "one element" if lanes else f"one element of `{name}`"
+        parts.append(f"has at least {crowd:,} atomics of different {rivals} meet on {element}")
         remedies.append("combine more values for each atomic, in a loop or in a tile")
     if parts:
-        cost, remedy = lanes + warps * (crowd >= CROWD), f"{remedies[0]}, or keep several copies"
+        cost, remedy = lanes + (warps if crowd >= CROWD else 0), f"{remedies[0]}, or keep several copies"
         yield ProfileFinding(
             "atomic-contention", access.at, ", and ".join(parts), remedy, cost, "waiting atomic"
         )
 
 
 def damaging_losses(cast: CastTypes) -> list[str]:
-    """A fraction that is rounded to the whole number 0 is what the author asked for."""
+    """The kinds of finding that a cast can draw. One that rounds to whole numbers is meant to give 0."""
     is_to_whole = cast.target.is_integer or cast.target in (cast.source, INT4)
     return [kind for kind in _LOSSES if kind != "underflow" or not is_to_whole]
 
@@ -212,13 +209,14 @@ def damaging_losses(cast: CastTypes) -> list[str]:
 def _lossy_cast(
     measurement: Measurement, expression: Expression, cast: CastTypes
 ) -> Iterator[ProfileFinding]:
+    node = expression.node
     for kind in damaging_losses(cast):
         (verb, remedy), counter = _LOSSES[kind], KINDS[kind].column
         if lost := expression.counts[counter]:
             first = measurement.first_thread(expression, counter)
             casts = f"{plural(expression.casts, 'cast')} from {cast.source} to {cast.target}"
             message = f"{verb} in {lost:,} of {casts}, first in {who(*first)}"
-            yield ProfileFinding(kind, expression.node.at, message, remedy, lost, "value", *first)
+            yield ProfileFinding(kind, node.at, message, remedy, lost, "value", *first, node.number)
 
 
 def _idle_lanes(measurement: Measurement) -> Iterator[ProfileFinding]:
@@ -249,7 +247,7 @@ def _idle_lanes(measurement: Measurement) -> Iterator[ProfileFinding]:
 
 
 def _imbalance(measurement: Measurement) -> Iterator[ProfileFinding]:
-    """It is between warps, or blocks. Within a warp, uneven work shows as idle lanes."""
+    """Uneven work between warps, or between blocks. Within a warp it shows as idle lanes instead."""
     work = measurement.spread("statements")
     excess = work.most - work.other_warps
     if work.most < IMBALANCE * work.other_warps or excess < LEAST_EXCESS:
@@ -257,7 +255,7 @@ def _imbalance(measurement: Measurement) -> Iterator[ProfileFinding]:
     warps = measurement.blocks * warps_of(measurement.function.threads) * len(measurement.launches)
 
     def suspicion(statement: Expression) -> tuple[bool, bool, int]:
-        """A line that all warps run equally often has a multiple of their number as its count."""
+        """Prefer a line that warps ran unequally often: its count is then no multiple of their number."""
         return (
             statement.counts["warps"] % warps != 0,
             _is_loop_header(statement.node.at),

@@ -40,7 +40,7 @@ class CastTypes(NamedTuple):
 
 @dataclass(eq=False)
 class BasicBlock:
-    """Events in a row that nothing can come between: no branch, wait or fault. The first counts for all."""
+    """Counted nodes with no branch, wait or fault between them. The code at `leader` counts them all."""
 
     leader: n.Node
     slots: dict[str, int]
@@ -66,10 +66,10 @@ class FunctionPlan:
     Outer code, with its register functions, has such a plan too. It counts as one thread for each block.
     """
 
-    def __init__(self, name: str, number: int, cores: tuple[str, ...], is_simt: bool = True) -> None:
+    def __init__(self, name: str, number: int, program: Program, is_simt: bool = True) -> None:
         self.name = name
         self.number = number
-        self.cores = cores
+        self.core_names = [*map(program.core_name, range(len(program.cores)))]
         self.is_simt = is_simt
         self.threads = 0
         self.sites: dict[n.Node, Site] = {}
@@ -79,7 +79,7 @@ class FunctionPlan:
         self.thread_counters: dict[str, int] = {}
         """The per-thread counters that can be nonzero, and their positions."""
         self.chains: dict[n.Apply, list[n.Apply]] = {}
-        """For a scalar operation, those whose inf or NaN would show in its result. One test serves all."""
+        """For a scalar operation, those whose inf or NaN would reach its result, so one test covers all."""
         self.exits: dict[n.Node, list[n.Node]] = defaultdict(list)
         """For a scope, the tests that make lanes leave it."""
         self.sources: dict[str, list[str]] = {}
@@ -154,7 +154,7 @@ class FunctionPlan:
 class ProfilerPlan:
     def __init__(self, program: Program) -> None:
         self.name, self.cores = program.name, program.cores
-        outer = FunctionPlan(program.name, 0, self.cores, is_simt=False)
+        outer = FunctionPlan(program.name, 0, program, is_simt=False)
         outer.add(program.body, 1)
         self.functions = [outer] if outer.sites else []
         self.running: dict[n.Launch | None, FunctionPlan] = {None: outer}
@@ -164,7 +164,7 @@ class ProfilerPlan:
             # Two functions may share a name, but not a first statement too.
             start = next((str(node.at) for node in walk(launch.body) if isinstance(node, n.Statement)), None)
             if (launch.name, start) not in known:
-                known[launch.name, start] = FunctionPlan(launch.name, len(self.functions), self.cores)
+                known[launch.name, start] = FunctionPlan(launch.name, len(self.functions), program)
                 self.functions.append(known[launch.name, start])
             self.running[launch] = known[launch.name, start]
             self.running[launch].add(launch.body, launch.threads)
@@ -177,6 +177,10 @@ def plan_of(program: Program) -> ProfilerPlan:
 
 def output_of(node: n.TileOperation) -> n.Region:
     return next(region for region in node.regions if region.effect is not n.Effect.READ)
+
+
+def updated_by(node: n.Atomic | n.TileOperation) -> n.Access:
+    return node if isinstance(node, n.Atomic) else output_of(node)
 
 
 def inputs_of(node: n.TileOperation) -> list[n.Region]:
@@ -262,7 +266,7 @@ def _tile_slot_names(node: n.TileOperation) -> tuple[str, ...]:
 def _may_make_nonfinite(node: n.TileOperation) -> bool:
     out = output_of(node)
     if is_fixpipe(node):
-        is_scaled = len(node.order) > len("rrss")
+        is_scaled = len(node.order) > 4  # The scale follows the output, the accumulator, m and n.
         return not out.dtype.is_integer and (is_scaled or out.effect is n.Effect.ATOMIC)
-    # Routines that only move elements see them as integers. A plain conversion's results are its losses.
-    return out.dtype.is_float and len(inputs_of(node)) > node.operation.converts
+    # A routine that only moves elements has integer regions. A plain conversion's infs count as overflows.
+    return out.dtype.is_float and len(inputs_of(node)) > (1 if node.operation.converts else 0)

@@ -1,7 +1,7 @@
 """Atomics of different warps, or blocks, that meet on one element.
 
 Each atomic site has a table with an entry for each element: which warp updated it, and how often. To keep
-the cost low, a warp enters only the element of its first active lane. The sums that result are the same in
+the cost low, a warp records only the element of its first active lane. The sums that result are the same in
 whatever order the warps come.
 """
 

@@ -75,18 +75,18 @@ def count_in_tile(
     options: Mapping[str, object],
     layout: Layout,
 ) -> Lanes:
-    """Rehearse a converting routine. Returns how many finite values its conversions made inf or NaN."""
+    """Run a converting routine without storing. Returns how many finite values it made inf or NaN."""
     made = out.code.scratch(INT64.size)
     made.store(thread.like(0))
     sink = out.code.scratch(WIDTH * INT64.size)
     shape = out.rows, out.columns, out.row_stride, out.column_stride
-    rehearsal = _Rehearsal(sink, out.dtype, *shape, slots=Slots(site, layout), thread=thread, made=made)
-    converter.routine(rehearsal, *operands, **options)
+    counter = _LossCounter(sink, out.dtype, *shape, slots=Slots(site, layout), thread=thread, made=made)
+    converter.routine(counter, *operands, **options)
     return made.load(INT64)
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Rehearsal(View):
+class _LossCounter(View):
     """Stands in for a routine's output. It counts the losses, and drops what is stored."""
 
     slots: Slots

@@ -15,7 +15,7 @@ from simtemu.runtime.tooling import Run
 from simtemu.tools.profiler.counts import Measurement
 from simtemu.tools.profiler.instrumentation import contention
 from simtemu.tools.profiler.instrumentation.threads import CompressedCounts, Counts, ThreadCounts
-from simtemu.tools.profiler.plan import FunctionPlan, output_of
+from simtemu.tools.profiler.plan import FunctionPlan, updated_by
 
 MAX_COVERED_THREADS = 1 << 22
 
@@ -43,7 +43,7 @@ class FunctionMemory:
         self._row_of_block = np.full(run.blocks, -1, np.int32)
         self._row_of_block[self._covered] = np.arange(covered)
         self._slots = np.zeros((run.workers, slots_per_worker(function)), np.int64)
-        self._tables = self._lend_tables(run)
+        self._tables = self._contention_tables(run)
         # Each block that is under way needs a row. Blocks that wait may all be under way at once.
         spare = min(run.blocks - covered, run.blocks if suspension(run.program).blocks_wait else run.workers)
         counters = len(function.thread_counters)
@@ -52,17 +52,16 @@ class FunctionMemory:
         self.state = (*(array.ctypes.data for array in arrays), covered)
         """The fields of its `FunctionState`."""
 
-    def _lend_tables(self, run: Run) -> list[Counts]:
-        lent = []
+    def _contention_tables(self, run: Run) -> list[Counts]:
+        """Make the tables of each atomic site, and put their addresses in its slots."""
+        made = []
         for node, site in self._function.sites.items():
             if "table" in site.slots and isinstance(node, n.Atomic | n.TileOperation):
-                tables = contention.new_tables(
-                    run, (node if isinstance(node, n.Atomic) else output_of(node)).buffer
-                )
+                tables = contention.new_tables(run, updated_by(node).buffer)
                 self._slots[:, site.slots["table"]] = [table.ctypes.data for table in tables]
                 self._slots[:, site.slots["table mask"]] = tables.shape[1] - 1
-                lent.append(tables)
-        return lent
+                made.append(tables)
+        return made
 
     def finish(self) -> int:
         """The launch is over. Gives the bytes that its per-thread counts take."""

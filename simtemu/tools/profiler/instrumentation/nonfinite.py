@@ -49,7 +49,7 @@ def count_true(flags: Lanes) -> Lanes:
 
 @contextmanager
 def if_any_in_warp(place: Place, result: Lanes) -> Iterator[None]:
-    """Its body runs if an active lane's scalar is inf or NaN, and seldom otherwise."""
+    """Emit the `with` block under a quick test for inf or NaN in an active lane. False positives are rare."""
     active = result if result.width == 1 else blend(place.mask, result, result.like(0))
     with place.code.when(_may_be_nonfinite(active), likely=False):
         yield

@@ -149,23 +149,22 @@ class ProfilerObserver(Observer):
             with nonfinite.if_any_in_warp(place, place.lanes(last)):
                 for node in function.chains[last]:
                     floats = [place.lanes(value) for value in node.inputs if value.dtype.is_float]
-                    slots, tainted = (
-                        self._slots(place, function.sites[node].slots),
-                        nonfinite.any_nonfinite(place.code, floats),
-                    )
+                    slots = self._slots(place, function.sites[node].slots)
+                    tainted = nonfinite.any_nonfinite(place.code, floats)
                     nonfinite.count_in_warp(place, slots, _thread(place), place.lanes(node), tainted)
 
     def before_tile_operation(self, place: Place, node: n.TileOperation) -> None:
-        if slots := self._arrive(place, node):
-            tiles.TileCounting(
-                place, node, slots, _thread(place), place.tool_scratch(self) + self._tiles
-            ).before()
+        if counting := self._tile_counting(place, node):
+            counting.before()
 
     def on_tile_operation(self, place: Place, node: n.TileOperation) -> None:
-        if slots := self._arrive(place, node):
-            tiles.TileCounting(
-                place, node, slots, _thread(place), place.tool_scratch(self) + self._tiles
-            ).after()
+        if counting := self._tile_counting(place, node):
+            counting.after()
+
+    def _tile_counting(self, place: Place, node: n.TileOperation) -> tiles.TileCounting | None:
+        if not (slots := self._arrive(place, node)):
+            return None
+        return tiles.TileCounting(place, node, slots, _thread(place), place.tool_scratch(self) + self._tiles)
 
     def _arrive(self, place: Place, node: n.Node) -> Slots | None:
         """Count the basic block that the node leads, if any. Returns the node's own slots, if it has any."""

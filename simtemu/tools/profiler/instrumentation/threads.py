@@ -1,6 +1,6 @@
 """Per-thread counts, kept per warp for as long as possible.
 
-A warp's record holds a mask and the counts that its lanes have earned together. Only when the mask changes
+A warp's record holds a mask, and counts that apply to every lane of that mask. Only when the mask changes
 are they added to a row with a count for each lane, which the warp then takes from a pool. So a warp that
 never diverges costs a few scalar additions and a few bytes, and the host expands what it is asked for.
 
@@ -57,7 +57,7 @@ def record_size(counters: int) -> int:
 
 @dataclass(frozen=True)
 class WarpRecord:
-    """The compiled code's side."""
+    """One warp's record, as the emitted code updates it."""
 
     record: Pointer
     pool: Pointer
@@ -136,7 +136,7 @@ def summarize(records: Pointer, pool: Pointer, summaries: Pointer, *, counters: 
 
 
 class ThreadCounts:
-    """The host's side. It has records for `covered` of `blocks`, and `spare` more for the others to share."""
+    """The host's arrays: records for `covered` blocks, and for `spare` more, which the other blocks share."""
 
     def __init__(self, blocks: int, covered: int, spare: int, threads: int, counters: int) -> None:
         self.threads, self._covered = threads, covered

@@ -87,14 +87,9 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str]], text_column: i
 
 def _spread(measurement: Measurement, is_standalone: bool) -> str:
     work, function = measurement.spread("statements"), measurement.function
-    if not function.is_simt:
-        subject = "Statements of outer code per block"
-    else:
-        subject = (
-            "Statements per thread"
-            if is_standalone
-            else f"{function.name}, {measurement.describe()}. Statements per thread"
-        )
+    subject = "Statements per thread" if function.is_simt else "Statements of outer code per block"
+    if function.is_simt and not is_standalone:
+        subject = f"{function.name}, {measurement.describe()}. {subject}"
     figures = (
         f"least {work.least:,}, mean {work.mean:,.1f}, most {work.most:,} ({who(work.block, work.thread)})"
     )
@@ -119,6 +114,6 @@ def _finding(rank: int, finding: ProfileFinding, name_file: bool) -> str:
     cost = "" if finding.is_damage else f" ({plural(finding.cost, finding.unit)})"
     lines = [f"{rank}. line {finding.line}{file} {finding.message}{cost}", finding.at.excerpt()]
     lines.append(f"   hint: {finding.remedy}")
-    if finding.block is not None and finding.thread is not None:
+    if finding.block is not None:
         lines.append(f"   {how_to_trace(finding.block, finding.thread)}")
     return "\n".join(lines)
