@@ -34,6 +34,11 @@ TYPE_NAMES = {np.dtype(storage): name for name, storage in STORAGE.items()}
 _file_numbers = itertools.count()
 
 
+def long(*values):
+    """A case of a parametrised test that only `pytest -m long` runs."""
+    return pytest.param(*values, marks=pytest.mark.long)
+
+
 def dtype(name):
     return getattr(pl, f"DT_{name}")
 

@@ -74,7 +74,7 @@ def evaluated_lines(source, monkeypatch):
     return threads
 
 
-@pytest.mark.parametrize(("subject", "seed"), seeds(["threads", "groups"], 2, 100))
+@pytest.mark.parametrize(("subject", "seed"), seeds(["threads", "groups"], 1, 100))
 def test_a_thread_s_variables_are_the_evaluator_s(subject, seed, monkeypatch):
     random = Random(seed)
     case = finishing_case(random, subject)

@@ -5,7 +5,8 @@ import pytest
 import simtemu
 import simtemu.language as pl
 from simtemu import errors
-from tests.support import run, run_outer
+from simtemu.tools.debugger import tracer
+from tests.support import long, run, run_outer
 from tests.support.profiling import label
 from tests.support.schedules import FEW_SCHEDULES
 from tests.tools.debugger.sources import DOUBLE, TRANSFERS
@@ -106,14 +107,17 @@ def test_steps_before_a_fault_are_kept_and_the_fault_says_how_to_get_them():
     assert [(label(step), step.values) for step in trace.steps[2:]] == [("faults", {})]
 
 
-def test_the_limit_is_stated():
+@pytest.mark.parametrize("limit", [1000, long(100_000)])
+def test_the_limit_is_stated(limit, monkeypatch):
+    assert tracer.MAX_STEPS == 100_000
+    monkeypatch.setattr(tracer, "MAX_STEPS", limit)
     x = np.zeros(1, np.int64)
     with simtemu.trace() as trace:
         for _ in range(2):
-            run("for i in pl.range(70000):\n    x[0] += 1", 1, 1, x=x)
-    assert (len(trace.steps), trace.truncated, x[0]) == (100_000, True, 140_000)
-    assert trace.steps[-2].values == {"x[0]": 49_999}
-    assert "limit of 100,000 steps" in str(trace)
+            run(f"for i in pl.range({limit}):\n    x[0] += 1", 1, 1, x=x)
+    assert (len(trace.steps), trace.truncated, x[0]) == (limit, True, 2 * limit)
+    assert trace.steps[-2].values == {"x[0]": limit // 2 - 1}
+    assert f"limit of {limit:,} steps" in str(trace)
 
 
 def test_outer_code_is_not_the_thread_s():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import simtemu
-from tests.support import run, run_on_tile, simt_kernel
+from tests.support import long, run, run_on_tile, simt_kernel
 from tests.support.profiling import labelled, launch_of
 from tests.support.schedules import FEW_SCHEDULES
 
@@ -60,7 +60,7 @@ def counted(launch, counter):
     return {name: getattr(line, counter) for name, line in labelled(launch).items()}
 
 
-@pytest.mark.parametrize("storage", [np.uint8, np.float32, np.int64])
+@pytest.mark.parametrize("storage", [np.float32, long(np.uint8), long(np.int64)])
 def test_sectors_and_bytes(storage):
     # The view starts off any boundary, which must not matter.
     x = np.zeros(SIZE + 1, storage)[1:]
@@ -71,7 +71,7 @@ def test_sectors_and_bytes(storage):
 
 
 @pytest.mark.parametrize(
-    ("storage", "access"), [(np.float16, "value = tile[0, index]"), (np.int32, "tile[0, index] = 1")]
+    ("storage", "access"), [(np.float16, "value = tile[0, index]"), long(np.int32, "tile[0, index] = 1")]
 )
 def test_bank_conflicts(storage, access):
     tile = np.zeros((1, SIZE), storage)

@@ -75,6 +75,7 @@ def test_launches_that_only_one_file_has_are_listed(saved, capsys):
     assert status == 0
     assert f"SIMT function spread: only in {RELEASED}" in rows
     assert f"SIMT function kernel: only in {saved / '10.json'}" in rows
+    assert "No name is in both files, so no cost was compared." in rows
 
 
 def test_a_name_stays_text(tmp_path, capsys):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import simtemu
-from tests.support import outer, run
+from tests.support import long, outer, run
 from tests.support.profiling import counted, kernel_of, label, labelled, profile_of
 
 LOSSES = ("inexact", "overflows", "underflows", "nans")
@@ -90,9 +90,9 @@ def assert_losses(kernel, lost):
     [
         ("FP32", "FP8E4M3FN", TO_E4M3, "pass"),
         ("FP32", "FP8E4M3FN", TO_E4M3, "pl.set_ctrl_spr(60, 60, 0)"),
-        ("FP32", "HF8", TO_HF8, "pass"),
-        ("BF16", "FP4E2M1", TO_E2M1, "pass"),
-        ("FP16", "INT4", TO_INT4, "pass"),
+        long("FP32", "HF8", TO_HF8, "pass"),
+        long("BF16", "FP4E2M1", TO_E2M1, "pass"),
+        long("FP16", "INT4", TO_INT4, "pass"),
         ("INT32", "UINT8", TO_UINT8, "pass"),
         ("INT32", "UINT8", dict.fromkeys(TO_UINT8, ""), "pl.set_ctrl_spr(59, 59, 1)"),
     ],
@@ -199,6 +199,18 @@ def test_threads_that_make_inf_or_nan_from_finite_operands():
     assert kernel.findings[0] is made[0]
 
 
+def test_the_earliest_damage_is_the_first_finding_whatever_its_kind():
+    body = """
+        t, h = tile_at(0, 1, 64, pl.DT_FP32), tile_at(256, 1, 64, pl.DT_FP16)
+        pl.load(t, x, [0, 0])
+        pl.cast(h, t, mode=pl.RoundMode.CAST_RINT)
+        pl.mul(t, t, t)
+    """
+    profile = profile_of(outer.run, body, 1, x=np.full((1, 64), 1e30, np.float32))
+    assert [finding.kind for finding in profile.findings] == ["overflow", "nonfinite"]
+    assert "`with simtemu.trace(block=0, thread=None) as steps:` or `simtemu run --trace 0`" in str(profile)
+
+
 def test_outer_code_registers_and_tiles_that_make_inf_or_nan():
     helpers = """
         vf = pl.Vf
@@ -232,7 +244,7 @@ def test_outer_code_registers_and_tiles_that_make_inf_or_nan():
     assert counted(kernel, "nonfinite") == {"scalar": 1} | {name: BLOCKS * n for name, n in each.items()}
     assert counted(kernel, "overflows") == {"fused": BLOCKS * 8}
     (scalar,) = (finding for finding in kernel.findings if label(finding) == "scalar")
-    assert scalar.message.endswith("1 time, first in block 1")
+    assert scalar.message.endswith("once, in block 1")
 
 
 def test_an_inf_in_a_tile_taints_only_its_own_row_or_column():

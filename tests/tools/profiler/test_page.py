@@ -28,15 +28,14 @@ OUTLIER = (
 FEW_LANES = "x[tid + 1] = 1"
 MANY = "\n".join(f"x[tid * 32 + {line}] = 1" for line in range(8)) + f"\n{OVERFLOW}"
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-LAUNCHES = ["uneven", "outlier", "most blocks", "few lanes", "fault", "many"]
+LAUNCHES = ["uneven", "outlier", "few lanes", "fault", "many"]
 
 
 @pytest.fixture(scope="module")
 def profile():
     with simtemu.profile() as profile:
         run(UNEVEN, 3, 40, x=np.zeros(2048, np.int32))
-        run(OUTLIER, 16384, 1024, x=np.array([12345, 777, 0], np.int32))
-        run(OUTLIER, 65535, 64, x=np.array([65400, 63, 0], np.int32))
+        run(OUTLIER, 20, 64, x=np.array([12, 63, 0], np.int32))
         run(FEW_LANES, 1, 6, x=np.zeros(8, np.int32))
         with pytest.raises(simtemu.KernelFault):
             run(FEW_LANES, 1, 32, x=np.zeros(8, np.int32))
@@ -128,9 +127,16 @@ def test_the_busiest_thread_is_named_and_a_click_pins_one(visit, tab, expect):
         assert tab.evaluate("navigator.clipboard.readText()") == f"{flag} 1:37"
 
 
-@pytest.mark.parametrize(("launch", "block", "thread"), [("outlier", 12345, 777), ("most blocks", 65400, 63)])
-def test_one_busy_thread_among_millions_is_found_and_zoomed_to(launch, block, thread, visit, expect):
-    main = visit(launch)
+@pytest.mark.parametrize(
+    ("grid", "block", "thread"),
+    [((16384, 1024), 12345, 777), pytest.param((65535, 64), 65400, 63, marks=pytest.mark.long)],
+)
+def test_one_busy_thread_among_millions_is_found_and_zoomed_to(grid, block, thread, tab, tmp_path, expect):
+    path = tmp_path / "outlier.html"
+    profile_of(run, OUTLIER, *grid, x=np.array([block, thread, 0], np.int32)).save(path)
+    assert path.stat().st_size < 500_000
+    tab.goto(path.as_uri())
+    main = tab.locator("main:visible")
     expect(main.locator(".range")).to_have_text("Least 2, mean 2, most 1,003.")
     main.get_by_role("link", name=f"Go to thread {thread} of block {block}").click()
     expect(main.locator(".pin input").first).to_have_value(f"--trace {block}:{thread}")
@@ -190,7 +196,7 @@ def test_a_column_shades_the_lines(visit):
 
 def test_back_returns_to_the_launch_before(visit, tab, expect):
     heading = visit("uneven").locator("h1")
-    tab.get_by_label("Launch", exact=True).select_option("4")
+    tab.get_by_label("Launch", exact=True).select_option("3")
     expect(heading).to_have_text("kernel 1 block of 6 threads")
     tab.locator("main:visible .code").last.click()
     tab.go_back()
@@ -206,7 +212,7 @@ def test_several_launches_open_on_an_overview(tab, path, profile, expect):
     tab.goto(path.as_uri())
     warps = [kernel.totals["warp_executions"] for kernel in profile.kernels]
     expect(tab.locator("main:visible td:nth-child(2)")).to_have_text([f"{n:,}" for n in [*warps, sum(warps)]])
-    expect(tab.locator(".overview tbody tr").nth(4)).to_contain_text("fault: out-of-bounds")
+    expect(tab.locator(".overview tbody tr").nth(3)).to_contain_text("fault: out-of-bounds")
 
 
 def test_a_fault_shows_at_its_line(visit, expect):
@@ -244,7 +250,7 @@ def test_findings_of_one_kind_are_grouped(visit, expect):
 
 
 def test_one_thread_is_singular(visit, tab, expect):
-    visit("most blocks").locator(".bars").first.locator("div").last.hover()
+    visit("outlier").locator(".bars").first.locator("div").last.hover()
     expect(tab.locator("#tip")).to_have_text(re.compile(r"^1 thread\s+with"))
 
 
