@@ -57,6 +57,7 @@ class Follower:
         return (self._place, core) == ((fault.block, fault.thread), fault.core)
 
     def let_go(self, keep: int = 0) -> None:
+        """Drop all but the outermost `keep` mirrors, and stop following the thread unless it is pinned."""
         while len(self._stack) > keep:
             self._stack.pop().mirror.vanish()
         self._returns_to_outer_code = False
@@ -89,15 +90,9 @@ class Follower:
             return
         node = self._program.nodes[number]
         if isinstance(node, n.Breakpoint):
-            lanes = [lane for lane in range(WARP_SIZE) if mask >> lane & 1]
-            for thread in [None] if warp < 0 else [warp * WARP_SIZE + lane for lane in lanes]:
-                # Other threads pass while a debugger is on one, so that its next step is its own.
-                if self._place in (None, (block, thread), (block, None)):
-                    self._returns_to_outer_code |= self._place == (block, None) and thread is not None
-                    self._follow((block, thread))
-                    self._switch_to(core, scratch)
-                    self._open_hook(node)
-                    self._let_go_unless_traced()
+            threads = [warp * WARP_SIZE + lane for lane in range(WARP_SIZE) if mask >> lane & 1]
+            for thread in [None] if warp < 0 else threads:
+                self._on_breakpoint(node, block, thread, core, scratch)
             return
         self._switch_to(core, scratch)
         if isinstance(node, n.Return):
@@ -109,6 +104,15 @@ class Follower:
             self._step(node)
         self._let_go_unless_traced()
 
+    def _on_breakpoint(self, node: n.Node, block: int, thread: int | None, core: int, scratch: int) -> None:
+        """While a debugger is on one thread, other threads pass, so that its next step is in that thread."""
+        if self._place in (None, (block, thread), (block, None)):
+            self._returns_to_outer_code |= self._place == (block, None) and thread is not None
+            self._follow((block, thread))
+            self._switch_to(core, scratch)
+            self._open_hook(node)
+            self._let_go_unless_traced()
+
     def _let_go_unless_traced(self) -> None:
         """After `continue`, the thread runs at native speed again."""
         if not (self._is_pinned or (self._stack and self._stack[-1].mirror.is_traced)):
@@ -116,7 +120,7 @@ class Follower:
 
     def _step(self, node: n.Node) -> None:
         if not self._enter_calls(node):
-            # As in Python, a second statement on a line is no stop of its own.
+            # As in Python, a debugger does not stop again for a second statement on a line.
             last = self._stack[-1].statement
             if not (last and last.line == node.at.line and last.column < node.at.column):
                 self._go_to(node.at.line)

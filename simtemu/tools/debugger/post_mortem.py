@@ -24,7 +24,7 @@ from simtemu.tools.debugger.variables import BlockVariables, captured_by
 
 
 class PostMortem(Tool):
-    """Keeps the variables of the last launch that faulted. Running it again could not: it changed memory."""
+    """Keeps the variables of the last launch that faulted. It cannot be replayed, since it changed memory."""
 
     key = VariableKeeper.key
 

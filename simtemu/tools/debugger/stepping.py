@@ -48,9 +48,10 @@ def _debugging(debugger: Debugger) -> Iterator[None]:
 
 
 class Debugger(Tool):
-    """With no choice, it follows each thread that reaches a `breakpoint()`.
+    """Follows the chosen thread, or with no choice each thread that reaches a `breakpoint()`.
 
-    It hands the launches that it applies to over to a session, and only keeps the others in order.
+    A `_DebugSession` makes the launches of the chosen kernel. In other launches this tool emits nothing, and
+    only makes the blocks run in order.
     """
 
     key = "in order"
@@ -128,15 +129,16 @@ class _DebugSession(Tool):
         native = threading.Thread(
             target=contextvars.copy_context().run, args=(work,), name="simtemu kernel", daemon=True
         )
-        vars(native).update(
-            pydev_do_not_trace=True, is_pydev_daemon_thread=True
-        )  # debugpy must not suspend it.
+        # debugpy must not suspend the native thread when it stops in a mirror.
+        vars(native).update(pydev_do_not_trace=True, is_pydev_daemon_thread=True)
         is_main = threading.current_thread() is threading.main_thread()
         if is_main and _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
             _signal.signal(_signal.SIGINT, _interrupt)
         native.start()
         try:
-            _sessions_on_main_thread.extend([self] * is_main)
+            if is_main:
+                _sessions_on_main_thread.append(self)
+            # Call each function that comes, until None does. A `for` loop would be stepped through.
             [*map(channel.call, iter(channel.receive, None))]
         except BaseException as error:
             self._abandon()
@@ -198,7 +200,7 @@ class _DebugSession(Tool):
                 with run.control.held():
                     self._debugger.has_run = True
                     follower.on_stop(*words)
-            except BaseException as error:  # It cannot pass through native code.
+            except BaseException as error:  # An exception cannot pass through native code.
                 self._error, state["block"], state["anyone_breaks"] = error, -1, 0
                 run.control.stop()
 

@@ -18,7 +18,8 @@ from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
 from simtemu.ir.spaces import Space
 from simtemu.tools.debugger.instrumentation.steps import logged_values
-from simtemu.tools.debugger.values import BoundValues, Concrete, Panels, decoded, element_type, panels_of
+from simtemu.tools.debugger.memory import Panels, element_type, panels_of
+from simtemu.tools.debugger.values import BoundValues, Concrete, decoded
 
 KINDS = {n.Effect.READ: "load", n.Effect.WRITE: "store", n.Effect.ATOMIC: "atomic"}
 
@@ -29,7 +30,7 @@ class StepAccess:
     """ "load", "store" or "atomic"."""
     name: str
     index: tuple[int, ...]
-    """Of the element, or of the first one of a register or a tile operation."""
+    """The element's index, or the first element's for a register or a tile operation."""
     value: Concrete
     """What was loaded or stored. For a register or a tile operation it is an array."""
     core: str | None

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections import namedtuple
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simtemu.frontend.cube.layouts import FRACTAL_LINES, SCALE_LAYOUTS, block_of, is_blocked
+from simtemu.frontend.cube.layouts import FRACTAL_LINES, is_blocked
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.kernel import TilingArray, TilingTerm
 from simtemu.frontend.terms import Const, NamedTupleTerm, ScalarTerm, Symbolic, Term
@@ -24,12 +23,10 @@ from simtemu.frontend.values.tiles import TileAddress, TileTerm
 from simtemu.frontend.vector.operands import MaskTerm
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
-from simtemu.ir.enums import TensorLayout
-from simtemu.ir.types import UINT8, DType
+from simtemu.ir.types import DType
 from simtemu.runtime.arrays import numpy_dtype
-from simtemu.runtime.tooling import Run
+from simtemu.tools.debugger.memory import Bytes, MemoryImage, Panels, element_type, panels_of
 
-Bytes = NDArray[np.uint8]
 Concrete = np.generic | NDArray[np.generic]
 """What a value is in one thread: a scalar, or the lanes of a register."""
 
@@ -42,72 +39,6 @@ def decoded(data: bytes | Bytes, start: int, value: n.Value) -> Concrete:
 def read_only(array: NDArray[np.generic]) -> NDArray[np.generic]:
     array.flags.writeable = False
     return array
-
-
-def element_type(dtype: DType) -> np.dtype[np.generic]:
-    """Memory of a 4-bit type is shown as its bytes."""
-    return numpy_dtype(UINT8 if dtype.bits == 4 else dtype)
-
-
-class Panels(NamedTuple):
-    """How an NZ or ZN tile lies: as panels, each of which has one block of elements from each line."""
-
-    lines: int
-    block: int
-    is_transposed: bool
-
-    def index_of(self, offset: int) -> tuple[int, ...]:
-        panel, rest = divmod(offset, self.lines * self.block)
-        line, position = divmod(rest, self.block)
-        return (line, panel * self.block + position)[:: -1 if self.is_transposed else 1]
-
-    def offsets(self, shape: Sequence[int]) -> NDArray[np.int64]:
-        """Of each element of the matrix."""
-        line, position = np.indices(shape)[:: -1 if self.is_transposed else 1]
-        offsets: NDArray[np.int64] = (
-            position // self.block * self.lines + line
-        ) * self.block + position % self.block
-        return offsets
-
-
-def panels_of(array: Array) -> Panels | None:
-    if not (isinstance(array, TileTerm) and is_blocked(array)):
-        return None
-    is_transposed = array.layout is TensorLayout.ZN
-    lines, is_packed = array.shape[is_transposed], array.layout in SCALE_LAYOUTS or array.dtype.bits == 4
-    return Panels(lines, block_of(array), is_transposed) if isinstance(lines, int) and not is_packed else None
-
-
-class MemoryImage:
-    """Read-only views of a launch's tensors, and copies of one block's own memories.
-
-    A user may keep a view after the launch has ended, so each keeps its bytes alive.
-    """
-
-    def __init__(self, run: Run) -> None:
-        self.words = np.array(run.words, np.int64)
-        self._tensors: list[tuple[int, memoryview]] = []
-        for memory in sorted(run.memories, key=lambda each: -(each.address + each.size)):
-            if memory.size:
-                raw = (ctypes.c_uint8 * memory.size).from_address(memory.address)
-                vars(raw)["owner"] = run
-                self._tensors.append((memory.address, memoryview(raw).toreadonly()))
-        self.matrices: dict[Hashable, tuple[NDArray[np.generic], Callable[[], None]]] = {}
-        """A blocked tile is no view of its bytes, so each has a copy, and a function that renews the copy."""
-        self._copies = {space: np.zeros(size, np.uint8) for space, size in run.program.sizes.items()}
-
-    def refresh(self, addresses: Sequence[int]) -> None:
-        """Copy the spaces, which lie at these addresses in the order of `Program.sizes`."""
-        for copy, address in zip(self._copies.values(), addresses, strict=True):
-            ctypes.memmove(copy.ctypes.data, address, len(copy))
-        for _, renew in self.matrices.values():
-            renew()
-
-    def onward_from(self, space: spaces.Space, address: int) -> Bytes:
-        """The bytes from an address to the end of its space or its tensor. There are none at a bad one."""
-        areas = self._tensors if space is spaces.GM else [(0, self._copies[space].data.toreadonly())]
-        rest = (data[address - start :] for start, data in areas if 0 <= address - start < data.nbytes)
-        return np.frombuffer(next(rest, b""), np.uint8)
 
 
 class TileArray(np.ndarray[tuple[int, ...], np.dtype[np.generic]]):
@@ -194,15 +125,11 @@ class BoundValues:
         shape, strides = ([self.integer(each) for each in axes] for axes in (term.shape, term.strides))
         if term.dtype.bits == 4:
             return data[: max(self.integer(term.size) + 1, 0) // 2]
-        try:
-            steps = [stride * term.dtype.size for stride in strides]
-            return (
-                np.ndarray(shape, numpy_dtype(term.dtype), data, strides=steps)
-                if len(data)
-                else _flat(data, term.dtype)
-            )
-        except (TypeError, ValueError):  # The view reaches past the host's tensor.
-            return _flat(data, term.dtype)
+        if len(data):
+            with suppress(TypeError, ValueError):  # The view may reach past the host's tensor.
+                steps = [stride * term.dtype.size for stride in strides]
+                return np.ndarray(shape, numpy_dtype(term.dtype), data, strides=steps)
+        return _flat(data, term.dtype)
 
     def _tile(self, term: TileTerm, memory: MemoryImage) -> TileArray:
         stored = memory.onward_from(spaces.PRIVATE, self.integer(term.valid_at))[:8].view(np.int32)
@@ -231,8 +158,8 @@ class BoundValues:
 
             def renew() -> None:
                 used = -(-valid_shape()[panels.is_transposed] // FRACTAL_LINES) * FRACTAL_LINES
-                lying = panels._replace(lines=used + (term.compact == 2)) if term.compact else panels
-                stored.take(lying.offsets(shape), out=matrix, mode="clip")
+                layout = panels._replace(lines=used + (term.compact == 2)) if term.compact else panels
+                stored.take(layout.offsets(shape), out=matrix, mode="clip")
 
             renew()
             memory.matrices[key] = read_only(matrix.view()), renew

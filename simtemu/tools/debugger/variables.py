@@ -10,11 +10,12 @@ from simtemu.ir import nodes as n
 from simtemu.ir.types import WARP_SIZE
 from simtemu.runtime.tooling import Run
 from simtemu.tools.debugger.instrumentation.variables import InlinedCall, ScratchHeader, slot_layout
-from simtemu.tools.debugger.values import BoundValues, Bytes, MemoryImage, decoded
+from simtemu.tools.debugger.memory import Bytes, MemoryImage
+from simtemu.tools.debugger.values import BoundValues, decoded
 
 
 class BlockVariables:
-    """Those of the block that was last given to `look_at`."""
+    """The variables of the block whose scratch was last given to `look_at`."""
 
     def __init__(self, run: Run) -> None:
         self.layout, self._memory = slot_layout(run.program), MemoryImage(run)
@@ -50,11 +51,9 @@ class BlockVariables:
             size = value.dtype.size * value.width
             values.append(decoded(self._scratch, start + size * lane, value))
             start += size * lanes
-        return (
-            BoundValues(mark, values).rebuilt(mark.term, self._memory)
-            if isinstance(mark, n.Bound)
-            else values[0]
-        )
+        if isinstance(mark, n.Bound):
+            return BoundValues(mark, values).rebuilt(mark.term, self._memory)
+        return values[0]
 
     def _place(self, mark: n.Mark, thread: int | None) -> tuple[int, int, int]:
         """Where the slot of the thread's warp starts, its number of lanes, and the thread's own."""

@@ -29,7 +29,7 @@ from simtemu.runtime.arrays import HostArray, address_of, is_torch_tensor, stora
 from simtemu.runtime.options import using
 from simtemu.runtime.tooling import Memory, Run, Tool
 from simtemu.tools.debugger.instrumentation.watching import LoggedAccess, WatchObserver, WatchState
-from simtemu.tools.debugger.values import element_type
+from simtemu.tools.debugger.memory import element_type
 from simtemu.tools.debugger.watch_report import MAX_ACCESSES, Command, LoggedAccesses, Watch, WatchHistory
 
 

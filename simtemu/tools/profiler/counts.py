@@ -149,8 +149,7 @@ class Measurement:
             counts, covered = self.per_thread(counter), self.covered
             for name, fold in (("least", np.min), ("most", np.max), ("thread", np.argmax), ("total", np.sum)):
                 summaries[name][covered] = fold(counts, axis=1)
-            warps = np.maximum.reduceat(counts, np.arange(0, counts.shape[1], WARP_SIZE), axis=1)
-            summaries["warp_total"][covered] = warps.sum(axis=1)
+            summaries["warp_total"][covered] = highest_in_each_warp(counts).sum(axis=1)
         return self._summaries[counter]
 
     def spread(self, counter: str) -> Spread:
@@ -262,6 +261,11 @@ def for_reading(kernels: Sequence[KernelMeasurement]) -> list[KernelMeasurement]
             planned = [_added_up(each) for each in zip(*(member.planned for member in group), strict=True)]
             shown.append(replace(kernel, planned=planned, repeats=len(group)))
     return shown
+
+
+def highest_in_each_warp(counts: Counts) -> Counts:
+    """From [blocks, threads] to [blocks, warps]."""
+    return np.maximum.reduceat(counts, np.arange(0, counts.shape[1], WARP_SIZE), axis=1)
 
 
 def _added_up(group: Sequence[Measurement]) -> Measurement:

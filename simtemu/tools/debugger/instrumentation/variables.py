@@ -61,9 +61,9 @@ class InlinedCall:
     launch: n.Launch | None
     assignments: list[n.Assigned | n.Bound] = field(default_factory=list)
     lines: set[int] = field(default_factory=set)
-    """Where its statements and its calls are."""
+    """The lines of its statements and its calls."""
     has_breakpoint: bool = False
-    """In itself or in a callee."""
+    """Whether it, or one of its callees, has a `breakpoint()`."""
 
     @property
     def path(self) -> tuple[InlinedCall, ...]:
@@ -71,6 +71,7 @@ class InlinedCall:
 
     @property
     def is_launched(self) -> bool:
+        """Whether it is a SIMT launch's own function, and not a helper."""
         return self.launch is not None and not (self.callers and self.callers[-1].launch)
 
 

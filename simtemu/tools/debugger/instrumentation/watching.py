@@ -37,7 +37,7 @@ class WatchState(Record):
     """One for each launch."""
 
     target = Word(WatchedElement.WORDS)
-    """An element of a tensor. That of a tile is in the block's scratch bytes instead."""
+    """The `WatchedElement` of a tensor. For a tile, each block keeps its own in its scratch bytes."""
     row = Word()
     column = Word()
     """The index into a tile."""
@@ -105,16 +105,15 @@ class WatchObserver(Observer):
         code, element, size = place.code, self._element(place), node.buffer.dtype.size
         width = node.value.width if isinstance(node, n.Store) else getattr(node, "width", 1)
         start = place.start_of(node.buffer)
-        # An access overlaps the element only if its offset is one of the few from `low`.
+        # An access overlaps the element only if its offset is in `range(low, low + span)`.
         low = ((element.start - start.address) >> size.bit_length() - 1) - (width - 1)
-        few = width + 7 // size + (1 if size > 1 else 0)
+        span = width + 7 // size + (1 if size > 1 else 0)
         if affine := place.affine(node.offset):
             base, steps = affine
-            is_near = (base + max(steps) - low).bits < max(steps) - min(steps) + few
+            is_near = (base + max(steps) - low).bits < max(steps) - min(steps) + span
         else:
-            is_near = ((place.lanes(node.offset, INT32) - low.to(INT32)).bits < few).view(
-                UINT32
-            ) & place.mask != 0
+            near = (place.lanes(node.offset, INT32) - low.to(INT32)).bits < span
+            is_near = near.view(UINT32) & place.mask != 0
         with code.when(is_near, likely=False):
             addresses = start.address + place.lanes(node.offset) * size
             if width == 1:

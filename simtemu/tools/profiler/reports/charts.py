@@ -13,9 +13,8 @@ from dataclasses import asdict
 
 import numpy as np
 
-from simtemu.ir.types import WARP_SIZE
 from simtemu.tools.profiler.counters import PER_THREAD
-from simtemu.tools.profiler.counts import KernelMeasurement, Measurement, Summaries
+from simtemu.tools.profiler.counts import KernelMeasurement, Measurement, Summaries, highest_in_each_warp
 from simtemu.tools.profiler.instrumentation.threads import Counts
 
 MAP_BYTES = 3_500_000
@@ -55,8 +54,7 @@ def _counter(measurement: Measurement, name: str, budget: int) -> dict[str, obje
     counts, summaries = measurement.per_thread(name), measurement.by_block(name)
     if counts.size:
         chart["ofThreads"] = _histogram(counts)
-        warps = np.maximum.reduceat(counts, np.arange(0, counts.shape[1], WARP_SIZE), axis=1)
-        chart["ofWarps"] = _histogram(warps)
+        chart["ofWarps"] = _histogram(highest_in_each_warp(counts))
     band, shown, packed = _bands(summaries, budget // 2)
     rows = _rows(counts, measurement.covered, summaries, shown, budget - _size(packed))
     return chart | {"band": band, "packed": packed | rows}

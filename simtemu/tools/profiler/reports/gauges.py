@@ -19,7 +19,7 @@ class Gauge:
     figure: str
     note: str
     share: float | None
-    """1 at best. None if the figure is no share of anything."""
+    """1 at best. None if the figure is a plain count."""
     tone: str
     """"good", "fair" or "bad"; or "slight" for a low share of too little work to draw a finding."""
 
