@@ -22,16 +22,19 @@ from simtemu.lowering.events import Observer, Place
 from simtemu.runtime.options import using_everywhere
 from simtemu.runtime.tooling import Run, Tool
 
+Reached = dict[str, set[tuple[int, int]]]
+"""The jumps that threads made, by coverage.py's name for the file. A line that ran jumps to itself."""
+
 
 @contextlib.contextmanager
-def feeding(coverage: Coverage) -> Iterator[None]:
+def feeding(coverage: Coverage) -> Iterator[CoverageTool]:
     """Adds what the kernels of a `with` block ran, in any thread, to the data of a running measurement."""
-    recorder = _CoverageTool()
+    tool = CoverageTool(coverage)
     try:
-        with using_everywhere(recorder):
-            yield
+        with using_everywhere(tool):
+            yield tool
     finally:
-        _hand_over(recorder.records, coverage)
+        tool.add(tool.reached())
 
 
 class _CoverageObserver(Observer):
@@ -90,11 +93,15 @@ class _FileCoverage:
         return self.copies_run[header] > self.copies_run[body]
 
 
-class _CoverageTool(Tool):
+class CoverageTool(Tool):
     key = _CoverageObserver.key
 
-    def __init__(self) -> None:
-        self.records: list[_ProgramFlags] = []
+    def __init__(self, coverage: Coverage) -> None:
+        self._coverage = coverage
+        self._has_arcs = bool(coverage.get_option("run:branch"))
+        self._records: list[_ProgramFlags] = []
+        self._flags_counted = 0
+        self._given: Reached = defaultdict(set)
         self._by_program: WeakKeyDictionary[Program, _ProgramFlags] = WeakKeyDictionary()
 
     def observer(self, program: Program) -> Observer:
@@ -104,31 +111,48 @@ class _CoverageTool(Tool):
         record = self._by_program.get(run.program)
         if record is None:
             record = self._by_program[run.program] = _ProgramFlags(run.program)
-            self.records.append(record)
+            self._records.append(record)
         return contextlib.nullcontext(record.flags.ctypes.data)
 
+    def reached(self) -> Reached:
+        files: dict[str, list[_FileCoverage]] = defaultdict(list)
+        for record in self._records:
+            for filename, seen in record.by_file().items():
+                files[abs_file(filename)].append(seen)
+        # Python ran each kernel's `def`, so a missing file is one that the user chose not to measure.
+        measured = self._coverage.get_data().measured_files() if files else ()
+        reached: Reached = {}
+        for filename, programs in files.items():
+            name = filename if filename in measured else relative_filename(filename)
+            if name not in measured:
+                continue
+            lines = {line for seen in programs for line in seen.copies_run}
+            reached[name] = {(line, line) for line in lines}
+            if self._has_arcs:
+                # A source file that has since gone is for coverage.py's report to complain of.
+                with contextlib.suppress(CoverageException, SyntaxError):
+                    reached[name] |= _arcs(PythonFileReporter(filename, self._coverage), lines, programs)
+        return reached
 
-def _hand_over(records: list[_ProgramFlags], coverage: Coverage) -> None:
-    files: dict[str, list[_FileCoverage]] = defaultdict(list)
-    for record in records:
-        for filename, seen in record.by_file().items():
-            files[abs_file(filename)].append(seen)
-    if not files:
-        return
-    data = coverage.get_data()
-    # Python ran each kernel's `def`, so a file that is not here is one that the user chose not to measure.
-    measured = data.measured_files()
-    for filename, programs in files.items():
-        name = filename if filename in measured else relative_filename(filename)
-        if name not in measured:
-            continue
-        lines = {line for seen in programs for line in seen.copies_run}
-        if not data.has_arcs():
-            data.add_lines({name: lines})
-            continue
-        # A source file that has since gone is for coverage.py's report to complain of.
-        with contextlib.suppress(CoverageException, SyntaxError):
-            data.add_arcs({name: _arcs(PythonFileReporter(filename, coverage), lines, programs)})
+    def newly_reached(self) -> Reached:
+        """What `reached()` has gained since the last call."""
+        count = sum(int(np.count_nonzero(record.flags)) for record in self._records)
+        if count == self._flags_counted:
+            return {}
+        self._flags_counted = count
+        gained = {name: new for name, jumps in self.reached().items() if (new := jumps - self._given[name])}
+        for name, jumps in gained.items():
+            self._given[name] |= jumps
+        return gained
+
+    def add(self, reached: Reached) -> None:
+        """Adds to the measurement what this process, or another one, has reached."""
+        for name, jumps in reached.items():
+            data = self._coverage.get_data()
+            if self._has_arcs:
+                data.add_arcs({name: jumps})
+            else:
+                data.add_lines({name: {line for line, _ in jumps}})
 
 
 def _arcs(source: PythonFileReporter, lines: set[int], programs: list[_FileCoverage]) -> set[tuple[int, int]]:
@@ -151,4 +175,4 @@ def _arcs(source: PythonFileReporter, lines: set[int], programs: list[_FileCover
             return skipped and any(seen.copies_run[start] > 1 for seen in programs)
         return skipped
 
-    return {(line, line) for line in lines} | {arc for arc in source.arcs() if was_made(*arc)}
+    return {arc for arc in source.arcs() if was_made(*arc)}

@@ -6,9 +6,12 @@ import contextlib
 import contextvars
 import sys
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from simtemu.runtime import options
+
+if TYPE_CHECKING:
+    from simtemu.tools.coverage import CoverageTool
 
 _Result = TypeVar("_Result")
 
@@ -27,7 +30,7 @@ def in_every_thread(tool: contextlib.AbstractContextManager[_Result]) -> Iterato
         apart.run(tool.__exit__, None, None, None)
 
 
-def kernel_coverage() -> contextlib.AbstractContextManager[None]:
+def kernel_coverage() -> contextlib.AbstractContextManager[CoverageTool | None]:
     """Gives kernels' lines to coverage.py, if it is measuring this process."""
     coverage_class = getattr(sys.modules.get("coverage"), "Coverage", None)
     measurement = coverage_class.current() if coverage_class else None
