@@ -85,13 +85,14 @@ def using(tool: Tool) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def using_everywhere(tool: Tool) -> Iterator[None]:
+def using_everywhere(*tools: Tool) -> Iterator[None]:
     """As `using`, but for every thread and context: the command line and pytest watch a whole process."""
-    everywhere.append(tool)
+    everywhere.extend(tools)
     try:
         yield
     finally:
-        everywhere.remove(tool)
+        for tool in tools:
+            everywhere.remove(tool)
 
 
 @contextmanager
