@@ -120,6 +120,9 @@ class Observer:
     def after_node(self, place: Place, node: n.Node) -> None:
         """That statement has run, with its bodies."""
 
+    def end_register_call(self, place: Place, node: n.RegisterCall) -> None:
+        pass
+
     def on_statement(self, place: Place, node: n.Statement) -> None:
         pass
 

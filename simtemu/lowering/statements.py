@@ -331,6 +331,7 @@ class StatementEmitter:
     def emit_RegisterCall(self, node: n.RegisterCall) -> None:
         self.function.notify("begin_register_call", node)
         self.body(node.body)
+        self.function.notify("end_register_call", node)
 
     def emit_Launch(self, node: n.Launch) -> None:
         self.function.notify("begin_launch", node)

@@ -31,6 +31,9 @@ LINE, PAGE = 1 << LINE_SHIFT, 1 << PAGE_SHIFT
 """A line is the scalar cache's, and one word has a bit for each of its bytes."""
 SCALAR_CACHE, SIMT_CACHE = 1, 2
 
+MAP_MARGIN = 576
+"""A register or a warp may reach this far past the end of its tile."""
+
 SAFE_EVENTS = 8
 MUTEX_BITS = 64
 """The ids of `mutex_ids="auto"` follow those that an author can name."""
@@ -77,6 +80,7 @@ class CallKind(IntEnum):
     DCCI_ALL = 13
     SETTLE = 14
     NO_CUBE = 15
+    RECORD_MARKS = 16
 
 
 class Shape(IntEnum):
@@ -149,6 +153,10 @@ class SiteFacts(Record):
     """Whether it is such a store, and so is recorded though it may have no rival."""
     is_one_instruction = Word()
     """Whether its repeats at one time are parts of a single access."""
+    marks = Word()
+    map = Word()
+    map_size = Word()
+    """Where in the scratch bytes it has its `Marks` and its map. The size is 0 if it has none."""
     has_pitch = Word()
     """Whether it is a blocked tile whose pitch each operation works out for itself."""
 
@@ -174,6 +182,20 @@ class Footprint(Record):
     # Otherwise, `rows` words with a bit for each lane. Lane i has element `first + i`, or `offsets[i]`.
     lanes = Word(4)
     offsets = Word(32)
+
+
+class Marks(Record):
+    """What a site has done in the running call. One for each of the call's sites follows the `Footprint`."""
+
+    # The range of its bytes in the space. It is empty if `high` is 0.
+    low = Word()
+    high = Word()
+    is_tried = Word()
+    """Whether its first access has decided if the others may take the fast path."""
+    # If they may: the tile, as in a `Footprint`. If not, `limit` is 0.
+    base = Word()
+    limit = Word()
+    site = Word()
 
 
 class CorePipes(Record):

@@ -22,6 +22,7 @@ from simtemu.tools.sanitizer.pipes.layout import (
     Shape,
     SiteFacts,
 )
+from simtemu.tools.sanitizer.pipes.marks import Marker
 from simtemu.tools.sanitizer.pipes.native import heap
 from simtemu.tools.sanitizer.pipes.plan import AccessSite, PipePlan
 
@@ -31,10 +32,10 @@ _BEFORE_LOADS = {MemBarMode.VST_VLD: True, MemBarMode.VV_ALL: True, MemBarMode.V
 
 class PipeObserver(Observer):
     key = "pipes"
-    scratch_size = Footprint.SIZE
 
     def __init__(self, plan: PipePlan) -> None:
-        self._plan = plan
+        self._plan, self.scratch_size = plan, plan.scratch_size
+        self._running_call: n.Call | None = None
         self._with_mem_bar = {site.operation for site in plan.stores}
 
     def _native(self, place: Place, routine: str, *numbers: Operand) -> None:
@@ -60,13 +61,25 @@ class PipeObserver(Observer):
 
     def on_fault(self, place: Place) -> None:
         Footprint.of(place.tool_scratch(self)).has_faulted = 1
+        self._call(place, CallKind.RECORD_MARKS, None, max(self._plan.mark_counts.values(), default=0), 1)
 
     def end_block(self, place: Place) -> None:
         self._call(place, CallKind.END)
 
     def begin_register_call(self, place: Place, node: n.RegisterCall) -> None:
+        self._running_call = node
         if node in self._with_mem_bar:
             self._call(place, CallKind.MEM_BAR, None, 1)
+
+    def end_register_call(self, place: Place, node: n.RegisterCall) -> None:
+        self._record_marks(place, node, starts_afresh=True)
+
+    def end_launch(self, place: Place, node: n.Launch) -> None:
+        self._record_marks(place, node, starts_afresh=True)
+
+    def _record_marks(self, place: Place, call: n.Node | None, starts_afresh: bool) -> None:
+        if call and (count := self._plan.mark_counts.get(call)):
+            self._call(place, CallKind.RECORD_MARKS, None, count, int(starts_afresh))
 
     def on_sync(self, place: Place, node: n.Sync) -> None:
         self._check_for_cube(place, node)
@@ -83,7 +96,8 @@ class PipeObserver(Observer):
                 self._call(place, CallKind.DCCI_ALL)
             case n.CacheFlush(address=n.Value() as address):
                 self._call(place, CallKind.DCCI_LINE, node, place.lanes(address))
-            case n.MemoryBarrier() if node.mode in _BEFORE_LOADS:
+            case n.MemoryBarrier() if node.mode in _BEFORE_LOADS and self._running_call in self._with_mem_bar:
+                self._record_marks(place, self._running_call, starts_afresh=_BEFORE_LOADS[node.mode])
                 self._call(place, CallKind.MEM_BAR, node, int(_BEFORE_LOADS[node.mode]))
 
     def on_signal(self, place: Place, node: n.Signal) -> None:
@@ -142,7 +156,7 @@ class PipeObserver(Observer):
     def _access(self, place: Place, node: n.Load | n.Store | n.Atomic, lanes: Callable[[], Lanes]) -> None:
         width = node.value.width if isinstance(node, n.Store) else node.width
         for site in self._plan.at_node.get(node, ()):
-            with self._visit(place, site) as footprint:
+            with self._unless_marked(place, site, lanes), self._visit(place, site) as footprint:
                 if isinstance(node, n.Store) and node.enabled:
                     enabled = place.lanes(node.enabled).broadcast(width)
                     _run(footprint, place.lanes(node.offset), enabled.view(integer(min(width, 64))))
@@ -151,6 +165,25 @@ class PipeObserver(Observer):
                 else:
                     footprint.thread = place.warp * WARP_SIZE
                     _each_lane(place, footprint, node.offset, lanes())
+
+    @contextmanager
+    def _unless_marked(self, place: Place, site: AccessSite, lanes: Callable[[], Lanes]) -> Iterator[None]:
+        if site not in self._plan.marking:
+            yield
+            return
+        code, end = place.code, place.code.label()
+        marker = Marker(
+            place, place.tool_scratch(self), self._plan, site, lanes() if place.launch else place.mask
+        )
+        if site in self._plan.after_stores:
+            with code.when(marker.meets_a_store(), likely=False):
+                self._record_marks(place, site.operation, starts_afresh=False)
+        marker.extend_range()
+        with code.when(marker.is_armed(), likely=True):
+            marker.mark()
+            code.jump(end)
+        yield
+        code.place(end)
 
     @contextmanager
     def _visit(self, place: Place, site: AccessSite) -> Iterator[Footprint]:

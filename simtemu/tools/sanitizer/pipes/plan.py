@@ -13,9 +13,18 @@ from simtemu.ir.program import Program, analysis
 from simtemu.passes.analyses.addresses import byte_range, parameters_behind
 from simtemu.passes.analyses.structure import structure
 from simtemu.passes.analyses.uniformity import uniformity
-from simtemu.tools.sanitizer.pipes.layout import PIPES, SCALAR_CACHE, SERIAL_PIPES, SIMT_CACHE
+from simtemu.tools.sanitizer.pipes.layout import (
+    MAP_MARGIN,
+    PIPES,
+    SCALAR_CACHE,
+    SERIAL_PIPES,
+    SIMT_CACHE,
+    Footprint,
+    Marks,
+)
 
 CUBE_PIPES = (PipeType.MTE1, PipeType.M, PipeType.FIX)
+_MOST_COMPARISONS, _MOST_MAP_BYTES = 256, 4 << 20
 
 
 class Usage(NamedTuple):
@@ -44,6 +53,14 @@ class AccessSite:
         return isinstance(self.operation, n.RegisterCall) and not self.buffer.shape
 
 
+class Marking(NamedTuple):
+    """A site's place among the `Marks` of its call, and where its map is in the scratch bytes."""
+
+    number: int
+    map: int
+    map_size: int
+
+
 class PipePlan:
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -58,8 +75,9 @@ class PipePlan:
         self._bytes = {site: _bytes_of(program, site) for site in found if site.buffer.space.is_on_chip}
         self.with_rivals = set(self._with_rivals_on_chip())
         """On chip, the accesses that another pipe may conflict with. In GM, that depends on the arguments."""
-        self.after_stores, self.stores = self._in_need_of_mem_bar()
-        """The register accesses that may meet an earlier store of their call, and those stores."""
+        self.after_stores = self._earlier_stores()
+        """For a register access, the stores of its call that may have written its bytes earlier."""
+        self.stores = {store for stores in self.after_stores.values() for store in stores}
         uses = {site.use for site in in_gm}
         self.parameters = {
             site: parameters_behind(program, site.buffer)
@@ -76,6 +94,10 @@ class PipePlan:
         self.at_node: dict[n.Node, list[AccessSite]] = {}
         for site in self.accesses:
             self.at_node.setdefault(site.node, []).append(site)
+        self.marking: dict[AccessSite, Marking] = {}
+        self.mark_counts: dict[n.Node, int] = {}
+        self.scratch_size = Footprint.SIZE
+        self._lay_out_marks()
         self.is_idle = not self.accesses and all(
             isinstance(node, n.Barrier) and not self.lacks_cube(node) for node in self.calls
         )
@@ -104,8 +126,8 @@ class PipePlan:
             if any(s is space and _overlap(span, b) and use.conflicts_with(u) for s, b, u in groups):
                 yield from sites
 
-    def _in_need_of_mem_bar(self) -> tuple[set[AccessSite], set[AccessSite]]:
-        tree, later, earlier = structure(self.program), set[AccessSite](), set[AccessSite]()
+    def _earlier_stores(self) -> dict[AccessSite, list[AccessSite]]:
+        tree, earlier = structure(self.program), dict[AccessSite, list[AccessSite]]()
         calls: dict[n.Node | None, list[AccessSite]] = {}
         for site in self._bytes:
             if site.is_register:
@@ -119,9 +141,25 @@ class PipePlan:
                 for site in sites:
                     may_follow = site.node.number > store.node.number or {site, store} <= looped
                     if may_follow and _overlap(self._bytes[site], self._bytes[store]):
-                        later.add(site)
-                        earlier.add(store)
-        return later, earlier
+                        earlier.setdefault(site, []).append(store)
+        return earlier
+
+    def _lay_out_marks(self) -> None:
+        """Calls do not overlap, so they share the bytes. The largest calls keep to the exact path."""
+        calls: dict[n.Call, list[AccessSite]] = {}
+        for site in self.accesses:
+            if isinstance(site.operation, n.Call) and site in self._bytes:
+                calls.setdefault(site.operation, []).append(site)
+        first_map = Footprint.SIZE + max(map(len, calls.values()), default=0) * Marks.SIZE
+        for call, sites in calls.items():
+            comparisons = sum(len(self.after_stores.get(site, ())) for site in sites)
+            sizes = [len(self._bytes[site]) for site in sites]
+            if comparisons <= _MOST_COMPARISONS and sum(sizes) <= _MOST_MAP_BYTES:
+                self.mark_counts[call], end = len(sites), first_map
+                for number, (site, size) in enumerate(zip(sites, sizes, strict=True)):
+                    self.marking[site] = Marking(number, end, size)
+                    end += size + MAP_MARGIN
+                self.scratch_size = max(self.scratch_size, end)
 
     def is_one_instruction(self, site: AccessSite) -> bool:
         """A scatter is a loop over its lanes, and a generated loop has no `Statement` mark."""

@@ -142,7 +142,11 @@ def _facts(program: Program) -> NDArray[np.void]:
 def _access_facts(plan: PipePlan, site: AccessSite) -> dict[str, int]:
     space, operation = site.buffer.space, site.operation
     owner = 0 if space.owner is spaces.Owner.BLOCK else site.buffer.core
+    number, tile_map, map_size = plan.marking.get(site, (0, 0, 0))
     return {
+        "marks": layout.Footprint.SIZE + number * layout.Marks.SIZE,
+        "map": tile_map,
+        "map_size": map_size,
         "pipe": PIPES.index(site.use.pipe),
         "effect": _EFFECTS[site.use.effect],
         "size": site.buffer.dtype.size,

@@ -170,6 +170,9 @@ CLEAN = {
         blocks=3,
     ),
     "cores store the same values": PipeTwins("out[0, 0] = 5\nout[0, 1] = 6", blocks=3),
+    "each reads back the value that all stored": PipeTwins(
+        "out[0, 0] = 5\npl.system.sync_all(core_type=AIV)\nx[pl.get_block_idx(), 0] = out[0, 0]", blocks=2
+    ),
     "a first read after an ordered write": PipeTwins(
         """
         a = group(0, [0]).current()

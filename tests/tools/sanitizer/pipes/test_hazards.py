@@ -168,6 +168,60 @@ HAZARDS = {
         helpers=REGISTERS.format("", "# <-"),
         says="bytes 160:164",
     ),
+    "a load over bytes that threads touched": PipeTwins(
+        """
+        a = tile(0, 8)
+        pl.expands(a, 1)
+        pl.system.bar_all()
+        sparse[64](a, out)
+        if fixed:
+            pl.load(a[4:, :56], x, [0, 0])
+        else:
+            pl.load(a[4:, :64], x, [0, 0])  # <-
+        """,
+        helpers="""
+        @pl.vector_function(mode="simt", max_threads=64)
+        def sparse(t, out):
+            i = pl.simt.linear_thread_idx()
+            for row in pl.range(8):
+                if i >= 56:
+                    out[row, i] = t[row, i]  # <-
+                out[row + 8, i] = t[row // 2, i * 5 % 64] + t[row // 2, 0]
+        """,
+        says="bytes 224:1024",
+    ),
+    "a store of bytes that a register loop wrote": PipeTwins(
+        """
+        a = tile(0, 8)
+        pl.expands(a, 1)
+        pl.system.bar_all()
+        heads(a, 9 - fixed)
+        pl.store(out, a[1:, 8:], [0, 0])  # <-
+        """,
+        helpers="""
+        @pl.vector_function
+        def heads(a, count):
+            mask = vf.update_mask(count, dtype=pl.DT_INT32)
+            for row in pl.range(8):
+                vf.store_align(a, vf.load_align(a, 64 * row), mask, 64 * row)  # <-
+        """,
+    ),
+    "no mem_bar between two passes": PipeTwins(
+        "a = tile(0, 8)\npasses(a, fixed)",
+        "warning",
+        helpers="""
+        @pl.vector_function
+        def passes(a, fixed):
+            mask = vf.create_mask(pattern=pl.MaskPattern.ALL, dtype=pl.DT_INT32)
+            total = vf.full(1, mask, dtype=pl.DT_INT32)
+            for row in pl.range(8):
+                vf.store_align(a, total, mask, 64 * row)  # <-
+            for i in pl.range(fixed):
+                vf.mem_bar(mode=pl.MemBarMode.VV_ALL)
+            for row in pl.range(3, 8):
+                total = vf.add(total, vf.load_align(a, 64 * row), mask)  # <-
+        """,
+    ),
     "two stores to the same bytes": PipeTwins(
         """
         a = group(0, [0, 1])

@@ -10,6 +10,7 @@ from simtemu.tools.sanitizer.pipes.layout import (
     BLOCK_SHIFT,
     LINE,
     LINE_SHIFT,
+    MAP_MARGIN,
     OVERWRITE_SIZE,
     PAGE,
     PIPE_COUNT,
@@ -32,6 +33,7 @@ from simtemu.tools.sanitizer.pipes.native.heap import (
     footprint_at,
     has_room,
     line_start,
+    marks_at,
     note,
     note_bytes,
     overwrite_at,
@@ -40,10 +42,18 @@ from simtemu.tools.sanitizer.pipes.native.heap import (
     state_at,
     touch_at,
 )
-from simtemu.tools.sanitizer.pipes.native.shadow import mask_of, new_plane, newest_touch, page_of, record
+from simtemu.tools.sanitizer.pipes.native.shadow import (
+    is_touched_since,
+    mask_of,
+    new_plane,
+    newest_touch,
+    page_of,
+    record,
+)
 
 AREA_SIZE, PITCH_SIZE, OLD_LINE = layout.Area.SIZE, layout.Pitch.SIZE, layout.Overwrite.SIZE
 LANES, OFFSETS = layout.Footprint.lanes, layout.Footprint.offsets
+FIRST_MARKS, MARKS_SIZE = layout.Footprint.SIZE, layout.Marks.SIZE
 FOR_CACHES = -1
 ALL_ACTORS = (1 << ACTORS) - 1
 ALL_EFFECTS = sum(1 << effect * ACTORS for effect in (READS, WRITES, UPDATES))
@@ -64,6 +74,8 @@ def visit(state_address: int, footprint_address: int, site: int) -> None:
     pending = _pending_planes(core, area, facts) if facts.has_rivals else 0
     plane = _own_plane(state, core, area, facts) if facts.has_rivals or facts.is_recorded else 0
     is_quiet = not (pending or area.caches or facts.may_follow_store)
+    if facts.map_size and not marks_at(footprint_address + facts.marks).is_tried:
+        _arm(footprint, marks_at(footprint_address + facts.marks), area, facts, site, pending)
     if facts.has_pitch:
         _check_pitch(state, footprint, area, core.origin | site)
 
@@ -258,6 +270,60 @@ def _check_pitch(state: Fields, footprint: Fields, area: Fields, origin: int) ->
         last.origin, last.pitch = origin, pitch
     elif pitch and last.pitch and pitch != last.pitch and (last.origin ^ origin) >> BLOCK_SHIFT == 0:
         note(state, Trouble.PITCH.value, origin, last.origin, 0, pitch, last.pitch)
+
+
+# The fast path of `marks`.
+
+
+@native
+def _arm(footprint: Fields, marks: Fields, area: Fields, facts: Fields, site: int, planes: int) -> None:
+    """Open the fast path, unless one of these planes has unfinished work in a line of the tile."""
+    marks.is_tried = 1
+    start, end = footprint.base, min(footprint.base + footprint.limit, area.end)
+    if start < 0 or end - start > facts.map_size:
+        return
+    while planes:
+        index = lowest_lane(planes)
+        planes &= planes - 1
+        since = awaited(core_at(footprint.core), facts.pipe, index % ACTORS)
+        if is_touched_since(words(area.planes)[index], start, end, since):
+            return
+    marks.base, marks.limit, marks.site = start, max(end - start, 0), site
+
+
+@native
+def record_marks(state: Fields, footprint_address: int, count: int, starts_afresh: int) -> None:
+    """Record and clear the maps of a call. Unless its sites start afresh, they then take the exact path."""
+    core = core_at(footprint_at(footprint_address).core)
+    for index in range(count):
+        marks = marks_at(footprint_address + FIRST_MARKS + index * MARKS_SIZE)
+        if marks.limit:
+            facts = facts_of(state, marks.site)
+            plane = _own_plane(state, core, area_at(_area_on_chip(state, core, facts)), facts)
+            tile_map, end = (
+                footprint_address + facts.map,
+                min(marks.high - marks.base, marks.limit + MAP_MARGIN),
+            )
+            first = _take_run(tile_map, max(marks.low - marks.base, 0), end, 0)
+            while first < end:
+                stop = _take_run(tile_map, first, end, -1)
+                last = min(stop, marks.limit)
+                record(state, plane, marks.base + first, marks.base + last, core.origin | marks.site)
+                first = _take_run(tile_map, stop, end, 0)
+        marks.limit, marks.is_tried = 0, not starts_afresh
+        marks.high *= not starts_afresh
+
+
+@native
+def _take_run(tile_map: int, first: int, end: int, word: int) -> int:
+    """Clear the bytes from `first` on that are all 0, or all -1, and give where they end."""
+    while first + WORD <= end and words(tile_map + first)[0] == word:
+        words(tile_map + first)[0] = 0
+        first += WORD
+    while first < end and bytes_at(tile_map)[first] == word & 0xFF:
+        bytes_at(tile_map)[first] = 0
+        first += 1
+    return first
 
 
 # Writes that matter only if they change a byte.

@@ -119,12 +119,16 @@ def access(state: Fields, footprint: Fields, core: Fields, at: int, line: int, m
     area, origin, facts = area_at(at), core.origin | site, facts_of(state, site)
     owner, start = _cache_of(state, origin), line_start(area, line) - footprint.base
     if facts.effect != WRITES and area.caches & SCALAR_CACHE:
-        other = words(_heads(state, area))[line]
+        # What the reader itself has written since, it takes from its own copy.
+        own = _find(state, area, line, owner)
+        wanted, other = mask & ~copy_at(own).dirty if own else mask, words(area.copies)[line]
         while other:
             copy = copy_at(other)
-            hidden = copy.dirty & mask
-            if copy.flushed & mask and not _is_before(state, core, facts.pipe, copy.writer, copy.flush_time):
-                hidden |= copy.flushed & mask
+            hidden = copy.dirty & wanted
+            if copy.flushed & wanted and not _is_before(
+                state, core, facts.pipe, copy.writer, copy.flush_time
+            ):
+                hidden |= copy.flushed & wanted
             if hidden and copy.owner != owner:
                 note_bytes(
                     state, Trouble.UNFLUSHED.value, origin, copy.writer, footprint.thread, start, hidden

@@ -5,7 +5,7 @@ from __future__ import annotations
 from simtemu.tools.sanitizer.native.jit import Fields, native, words
 from simtemu.tools.sanitizer.pipes.layout import BLOCK_SHIFT, EVERY_PIPE, SITE_BITS, CallKind, Trouble
 from simtemu.tools.sanitizer.pipes.native import caches, clocks
-from simtemu.tools.sanitizer.pipes.native.accesses import settle
+from simtemu.tools.sanitizer.pipes.native.accesses import record_marks, settle
 from simtemu.tools.sanitizer.pipes.native.heap import (
     CORE_SIZE,
     allocate,
@@ -28,6 +28,9 @@ def call(state_address: int, footprint_address: int, kind: int, site: int, first
     core, facts = core_at(footprint.core), facts_of(state, site)
     if kind == CallKind.SETTLE.value:
         settle(state, core)
+        return
+    if kind == CallKind.RECORD_MARKS.value:
+        record_marks(state, footprint_address, first, second)
         return
     if kind == CallKind.LOCK.value or kind == CallKind.UNLOCK.value:
         clocks.mutex(state, core, site, facts.pipe, first, second, kind == CallKind.LOCK.value)

@@ -11,7 +11,7 @@ state_at, facts_at, core_at = map(record_at, (layout.CheckerState, layout.SiteFa
 footprint_at, area_at, page_at = map(record_at, (layout.Footprint, layout.Area, layout.Page))
 touch_at, overwrite_at, copy_at = map(record_at, (layout.Touch, layout.Overwrite, layout.CachedLine))
 mutex_at, queue_at, token_at = map(record_at, (layout.MutexState, layout.TokenQueue, layout.Token))
-note_at, pitch_at = map(record_at, (layout.PipeNote, layout.Pitch))
+note_at, pitch_at, marks_at = map(record_at, (layout.PipeNote, layout.Pitch, layout.Marks))
 
 FACTS_SIZE, CORE_SIZE, NOTE_SIZE = layout.SiteFacts.SIZE, layout.CorePipes.SIZE, layout.PipeNote.SIZE
 

@@ -36,6 +36,20 @@ def newest_touch(page: Fields, line: int) -> int:
 
 
 @native
+def is_touched_since(plane: int, first: int, end: int, since: int) -> bool:
+    """Whether any line of `first:end` is."""
+    while first < end:
+        page, stop = page_of(plane, first >> LINE_SHIFT), min(end, (first | PAGE - 1) + 1)
+        if page.whole_time > since:
+            return True
+        for line in range(first >> LINE_SHIFT, stop + LINE - 1 >> LINE_SHIFT if page.latest > since else 0):
+            if touch_at(newest_touch(page, line)).time > since:
+                return True
+        first = stop
+    return False
+
+
+@native
 def record(state: Fields, plane: int, first: int, end: int, origin: int) -> None:
     while first < end:
         page, stop = page_of(plane, first >> LINE_SHIFT), min(end, (first | PAGE - 1) + 1)
