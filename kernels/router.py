@@ -27,7 +27,8 @@ def dispatch(scores, codes, first, counts, routes, weights, queues):
     score = scores[row, lane]
     best = pl.simt.warp_reduce_max(score)
     total = pl.simt.warp_reduce_add(pl.simt.exp(score - best))
-    expert = pl.simt.warp_reduce_min(pl.simt.cast(lane + 0 if score == best else EXPERTS, pl.DT_INT32))
+    winners = pl.simt.cast(pl.simt.warp_ballot(score == best), pl.DT_INT32)
+    expert = pl.simt.ffs(winners) - 1  # On a tie, the first.
 
     slot = pl.simt.cast(0, pl.DT_INT32)
     if lane == 0:
