@@ -126,6 +126,18 @@ FAULTY = {
         pl.store(out, more, [0])  # <-
         """
     ),
+    "a sort of a run whose tail was never loaded": Twins(
+        outer=f"""{_PART}
+        keys = pl.reinterpret(part, dtype=pl.DT_FP32, shape=[1, 128])
+        order = pl.make_tile(pl.TileType(shape=[1, 128], dtype=pl.DT_UINT32), addr=2048)
+        records = pl.make_tile(pl.TileType(shape=[1, 256], dtype=pl.DT_FP32, valid_shape=[-1, -1]), addr=4096)
+        pl.set_validshape(keys, [1, 128])
+        pl.fill_index(order, 0)
+        pl.sort32(records, keys, order)  # <-
+        pl.set_validshape(records, [1, 194 - 2 * fixed])
+        pl.store(out, records, [0])  # <-
+        """
+    ),
     "a register's sum over a tail": in_registers(
         "value = vf.load_align(source, 64)  # <-",
         "total = vf.reduce_sum(vf.add(value, value, everything), mask)",
@@ -309,3 +321,10 @@ def test_a_read_of_unwritten_bytes_is_found_and_its_twin_is_clean(name):
 @pytest.mark.parametrize("name", CLEAN)
 def test_no_false_alarm(name):
     CLEAN[name].check_clean()
+
+
+def test_a_use_is_found_after_the_origins_run_out():
+    reads = "".join(f"tile[1, {k}] = tile[0, {k}]\n" for k in range(128))
+    finding = Twins(outer=f"{reads}out[0] = tile[1, 126]").finding()
+    assert "may have come from another" in finding.message
+    assert finding.other.line > finding.line

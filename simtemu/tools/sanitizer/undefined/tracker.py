@@ -8,7 +8,7 @@ from simtemu.ir.spaces import GM, Owner
 from simtemu.ir.types import UINT32, WARP_SIZE
 from simtemu.tools.sanitizer.undefined import accesses, registers, scalars, tiles
 from simtemu.tools.sanitizer.undefined.analysis import only_exchanges
-from simtemu.tools.sanitizer.undefined.origins import UNWRITTEN, Use, unsigned
+from simtemu.tools.sanitizer.undefined.origins import UNWRITTEN, Use, any_undefined, unsigned
 from simtemu.tools.sanitizer.undefined.shadows import Shadows
 
 
@@ -77,9 +77,8 @@ def _assign(at: Shadows, node: n.Set) -> None:
 
 def before_atomic(at: Shadows, node: n.Atomic, inside: Lanes) -> None:
     shadow = accesses.load(at, node, inside)
-    if only_exchanges(node):
-        at.define(node, *shadow)
-    else:
+    at.define(node, *shadow)
+    if not only_exchanges(node):
         at.require(shadow.origin, node, Use.ATOMIC, inside)
 
 
@@ -101,6 +100,8 @@ def after_node(at: Shadows, node: n.Node) -> None:
             else:
                 accesses.store(at, node, None if node.buffer.space is GM else node.value)
         case n.Atomic():
-            accesses.store(at, node)  # The element's later readers are not to blame.
+            old = at.store.cells[node][0].get()
+            with at.code.when(any_undefined(old), likely=False):
+                accesses.store(at, node)  # The element's later readers are not to blame.
         case n.TileOperation():
             tiles.mark_written(at, node)

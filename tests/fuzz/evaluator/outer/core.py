@@ -54,6 +54,8 @@ class Core:
     def __init__(self, launch, index):
         self.launch, self.index = launch, index
         self.ub = [UNDEFINED] * UB_BYTES
+        self.has_reduced = False
+        """Whether a reduction has had an undefined result."""
         self.ctrl = {59: 0, 60: 1}
         self.vf = Registers(self)
         self.simt = SimpleNamespace(linear_thread_idx=lambda: self._thread)
@@ -76,7 +78,8 @@ class Core:
 
     def write(self, memory, addresses, cells, kind=WRITE):
         self._note(memory, addresses, kind)
-        self.launch.has_undefined |= memory is not self.ub and UNDEFINED in cells
+        if memory is not self.ub and UNDEFINED in cells:
+            self.launch.has_undefined |= self.has_reduced or set(cells) == {UNDEFINED}
         for address, cell in zip(addresses, cells, strict=True):
             memory[address] = cell
 
@@ -207,7 +210,7 @@ class Launch:
         self.blocks = blocks
         self.accesses = Accesses()
         self.has_undefined = False
-        """Whether the kernel has written an undefined value to GM."""
+        """Whether the kernel has written undefined bytes to GM that may be more than padding."""
 
     def _block(self, index, arguments):
         core = Core(self, index)

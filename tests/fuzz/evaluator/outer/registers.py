@@ -205,9 +205,19 @@ class Registers:
         self._core = core
         self.cursors = {}
         """For each address expression, the bytes that `post_update` has advanced it by in this call."""
-        tables = {_elementwise: OPERATIONS, _bitwise: BITWISE, _compare: a.RELATIONS, _reduce: REDUCTIONS}
+        tables = {
+            _elementwise: OPERATIONS,
+            _bitwise: BITWISE,
+            _compare: a.RELATIONS,
+            self._reduce: REDUCTIONS,
+        }
         for function, names in tables.items():
             vars(self).update({name: partial(function, name) for name in names})
+
+    def _reduce(self, *arguments, **keywords):
+        result = _reduce(*arguments, **keywords)
+        self._core.has_reduced |= None in result.values
+        return result
 
     def create_mask(self, pattern="ALL", dtype=F32):
         count = BYTES // dtype.size

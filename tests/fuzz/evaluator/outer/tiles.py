@@ -177,6 +177,7 @@ def reduction(name, out, source, tmp):
         name.startswith("row"),
     )
     results = a.lanewise(fold, out.dtype, *(zip(*rows, strict=True) if is_along_rows else rows))
+    out.core.has_reduced |= None in results
     extent = [len(results), 1] if is_along_rows else [1, len(results)]
     out.write(out.region(extent), encode(results, out.dtype))
 
