@@ -38,6 +38,8 @@ class Unassigned:
 
     variable: Callable[..., n.Variable]
     """Given a `VectorTerm` of the target's type, returns the variable that holds the target."""
+    earlier: Term = None
+    """The register or mask that an earlier branch or loop gave the name. Only its type is of use."""
 
 
 @dataclass(frozen=True)

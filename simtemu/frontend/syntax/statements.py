@@ -176,7 +176,8 @@ class Statements(Expressions):
         before = self.names.get(target.id) if isinstance(target, ast.Name) else None
         old = before and before.term
         if isinstance(target, ast.Name) and (not before or before.is_unassigned) and self.nesting:
-            old = Unassigned(partial(self.register_variable, target.id))
+            earlier = self.registers[target.id][0] if target.id in self.registers else None
+            old = Unassigned(partial(self.register_variable, target.id), earlier)
         elif isinstance(target, ast.Name) and before and before.is_unassigned and target.id in self.registers:
             old = self.register(target.id)
         with self.b.entering(dataclasses.replace(self.b.environment, target=old)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from simtemu.errors import InvalidArgument, InvalidVal
-from simtemu.frontend.builder import Builder
+from simtemu.frontend.builder import Builder, Unassigned
 from simtemu.frontend.terms import Term, as_instance, as_integer
 from simtemu.frontend.vector import indexed
 from simtemu.frontend.vector.addresses import TileByte
@@ -83,10 +83,11 @@ def _load_align(
             b, _strided(b, place, block_stride, repeat_stride, post_update), mask, dtype
         )
     place = place.moved(b, place.bytes_in(b, offset), post_update)
-    if isinstance(b.environment.target, MaskTerm):
+    target = b.environment.target
+    if isinstance(target := target.earlier if isinstance(target, Unassigned) else target, MaskTerm):
         count = _mask_bytes(dist)
         flags = vector(b, masks.from_bits, UINT8, place.load(b, 1, count, min(count, BLOCK_BYTES)))
-        return MaskTerm(flags, b.environment.target.size)
+        return MaskTerm(flags, target.size)
 
     kind, size = _split(dist, dtype)
     memory = place.load(

@@ -37,6 +37,17 @@ def test_a_register_first_assigned_in_a_loop_or_branch(body, factor, n):
     assert (lanes_of(body, n) == factor(n) * np.arange(64)).all()
 
 
+def test_a_mask_from_an_earlier_loop_is_loaded_as_a_mask_in_a_later_one():
+    body = """vf.store_align(t, x, m)
+for i in pl.range(n):
+    q = vf.create_mask(dtype=pl.DT_INT32)
+for i in pl.range(n):
+    q = vf.load_align(t)
+    y = vf.adds(x, 1, q)"""
+    # Lane 8 * k has the lowest bit of word k, which holds k.
+    assert np.flatnonzero(lanes_of(body, 1)).tolist() == [8, 24, 40, 56]
+
+
 def test_a_scalar_first_assigned_in_a_loop_is_still_gone():
     with pytest.raises(errors.NameNotFound):
         lanes_of("for i in pl.range(n):\n    k = i\ny = vf.muls(x, k, m)", 1)

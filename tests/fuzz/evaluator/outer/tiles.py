@@ -150,7 +150,7 @@ def select(out, mask, yes, no, tmp):
 
 
 def _extreme_of(pick):
-    return lambda dtype, *values: reduce(partial(pick, dtype), values)
+    return lambda dtype, *values: reduce(partial(pick, dtype), values, values[0])
 
 
 def _sum_in_pairs(dtype, total, *values):
