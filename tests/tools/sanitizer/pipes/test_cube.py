@@ -9,7 +9,7 @@ from tests.support import indented
 from tests.support.pipes import PipeTwins
 
 HELPERS = """
-FP32 = pl.DT_FP32
+FP32, Mode = pl.DT_FP32, pl.CrossCoreSyncMode
 
 def square(space, address=0, rows=32, layout=None, compact=None):
     form = pl.TileType(shape=[rows, 32], dtype=FP32, target_memory=space, layout=layout, compact=compact)
@@ -142,6 +142,25 @@ RACES = {
                 pl.system.set_cross_core(pipe=V, event_id=1)
         """
     ),
+    "between the two vector cores": CubeTwins(
+        """
+        nz = square(pl.MemorySpace.Vec, 8192, layout=pl.NZ)
+        with pl.section_cube():
+            pass
+        with pl.section_vector():
+            pl.expands(ub, 1.0 + pl.get_subblock_idx())
+            pl.move(nz, ub)
+            flag(V, MTE3)
+            for turn in pl.range(2):
+                if turn == pl.get_subblock_idx():
+                    pl.insert(mat, nz, [0, 0])  # <-
+                if fixed:
+                    pl.system.set_cross_core(pipe=MTE3, event_id=0, sync_mode=Mode.INTER_BLOCK)
+                    pl.system.wait_cross_core(pipe=MTE3, event_id=0, sync_mode=Mode.INTER_BLOCK)
+        """,
+        says="INTER_SUBBLOCK",
+        blocks=2,
+    ),
     "through GM": CubeTwins(
         """
         with pl.section_cube():
@@ -184,3 +203,31 @@ def test_a_tail_needs_compact_tiles():
             pl.matmul(result, left, right)  # <-
     """
     CubeTwins(body, "warning", says="compact=1").check("pitch-mismatch")
+
+
+def test_the_stages_of_a_pipeline_need_no_flags():
+    twins = CubeTwins(
+        """
+        for step in pl.range(3):
+            with pl.section_cube():
+                multiply(x, mat, left, right, acc, ub)
+            with pl.section_vector():
+                put(out, ub)
+        """,
+        options="pipeline=pl.pipeline.PipelineConfig(preload=2)",
+    )
+    twins.helpers += f"""
+@pl.pipeline.stage
+def multiply(x, mat, left, right, acc, ub):
+{indented(OPERANDS)}
+    pl.matmul(acc, left, right)
+    flag(M, FIX)
+    pl.move(ub, acc, acc_to_vec_mode=pl.AccToVecMode.SingleModeVec0)
+    flag(FIX, MTE2)
+
+@pl.pipeline.stage
+def put(out, ub):
+    if pl.get_subblock_idx() == 0:
+        pl.store(out, ub, [0, 0])
+"""
+    twins.check_clean()

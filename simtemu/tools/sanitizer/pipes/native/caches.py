@@ -93,15 +93,26 @@ def _fetch(state: Fields, core: Fields, area_address: int, line: int, origin: in
     elif not copy.is_listed:
         copy.sibling, core.simt_lines = core.simt_lines, at
     copy.is_valid, copy.is_listed, copy.stale = 1, 1, 0
-    at, pipe = newest_touch(page_of(area.changes, line), line), facts_of(state, origin).pipe
+    pipe, unflushed = facts_of(state, origin).pipe, 0
+    at = words(area.copies)[line] if area.caches & SCALAR_CACHE else 0
+    while at:
+        unflushed |= _unflushed(state, core, pipe, copy_at(at))
+        at = copy_at(at).next
+    at = newest_touch(page_of(area.changes, line), line)
     while at and touch_at(at).mask:
         touch = touch_at(at)
-        if _cache_of(state, touch.origin) != owner and not _is_before(
-            state, core, pipe, touch.origin, touch.time
-        ):
-            copy.stale |= touch.mask
+        if _cache_of(state, touch.origin) != owner:
+            is_before = _is_before(state, core, pipe, touch.origin, touch.time)
+            copy.stale |= touch.mask & (unflushed if is_before else -1)
         at = touch.next
     return copy
+
+
+@native
+def _unflushed(state: Fields, core: Fields, pipe: int, copy: Fields) -> int:
+    """The bytes of a copy whose latest values this core may not find in GM."""
+    is_late = copy.flushed != 0 and not _is_before(state, core, pipe, copy.writer, copy.flush_time)
+    return (copy.dirty | copy.flushed * is_late) & ~copy.stale
 
 
 @native
@@ -117,19 +128,16 @@ def _last_change(area: Fields, line: int, mask: int) -> Fields:
 def access(state: Fields, footprint: Fields, core: Fields, at: int, line: int, mask: int, site: int) -> None:
     """An access to some bytes of a line of the area `at`. For a write, `change` may follow."""
     area, origin, facts = area_at(at), core.origin | site, facts_of(state, site)
-    owner, start = _cache_of(state, origin), line_start(area, line) - footprint.base
+    owner, start, noted = _cache_of(state, origin), line_start(area, line) - footprint.base, 0
     if facts.effect != WRITES and area.caches & SCALAR_CACHE:
         # What the reader itself has written since, it takes from its own copy.
         own = _find(state, area, line, owner)
         wanted, other = mask & ~copy_at(own).dirty if own else mask, words(area.copies)[line]
         while other:
             copy = copy_at(other)
-            hidden = copy.dirty & wanted
-            if copy.flushed & wanted and not _is_before(
-                state, core, facts.pipe, copy.writer, copy.flush_time
-            ):
-                hidden |= copy.flushed & wanted
+            hidden = _unflushed(state, core, facts.pipe, copy) & wanted
             if hidden and copy.owner != owner:
+                noted |= hidden
                 note_bytes(
                     state, Trouble.UNFLUSHED.value, origin, copy.writer, footprint.thread, start, hidden
                 )
@@ -147,7 +155,7 @@ def access(state: Fields, footprint: Fields, core: Fields, at: int, line: int, m
     if facts.effect != READS:
         copy.dirty, copy.stale = copy.dirty | mask, copy.stale & ~mask
         copy.writer, copy.written, copy.base = origin, state.now, footprint.base
-    elif copy.stale & mask:
+    elif copy.stale & mask & ~noted:
         writer = _last_change(area, line, copy.stale & mask).origin
         note_bytes(state, Trouble.OLD_COPY.value, origin, writer, footprint.thread, start, copy.stale & mask)
 
