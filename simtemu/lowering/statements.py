@@ -246,7 +246,9 @@ class StatementEmitter:
             for value, whole, copy in zip(outside, wholes, spilled, strict=True):
                 self.values.held[value] = copy.element(lane, whole.dtype).load(whole.dtype).to(value.dtype)
             function.lane_loop = node, lane
-            function.active.set(mask if node.group == 1 else members)
+            # Observers see the lane whose turn it is as the one active lane, unless the loop is vectorised.
+            is_named = node.group > 1 or (bool(function.observers) and mask == 1)
+            function.active.set(members if is_named else mask)
             self.scope(node)
             function.lane_loop = None
         self.values.held = held

@@ -15,7 +15,7 @@ from simtemu.passes.mutexes import insert_mutexes
 from simtemu.passes.optimizations.dead_code import drop_marks, eliminate_dead_code, remove_proven_checks
 from simtemu.passes.optimizations.exchanges import mark_exchanges
 from simtemu.passes.optimizations.if_conversion import convert_ifs
-from simtemu.passes.optimizations.lane_loops import run_loops_by_lane
+from simtemu.passes.optimizations.lane_loops import run_loops_by_lane, run_reading_loops_by_lane
 from simtemu.passes.optimizations.privatization import privatize_reductions
 from simtemu.passes.optimizations.specialization import specialize
 from simtemu.passes.optimizations.store_merging import merge_stores
@@ -40,6 +40,7 @@ class CompileOptions:
     known_words: tuple[tuple[int, int], ...] = ()
     """Words of the launch that are compiled in, each with its value."""
     tools_allow_lane_loops: bool = False
+    tools_allow_reading_lane_loops: bool = False
 
 
 def passes_for(options: CompileOptions) -> list[Pass]:
@@ -62,6 +63,7 @@ def passes_for(options: CompileOptions) -> list[Pass]:
         (eliminate_dead_code, optimize),
         (privatize_reductions, reorder and not options.arguments_alias),
         (_given(run_loops_by_lane, options.arguments_alias), by_lane),
+        (run_reading_loops_by_lane, optimize and options.tools_allow_reading_lane_loops and not by_lane),
         (convert_ifs, reorder),
         (_given(merge_stores, options.arguments_alias), reorder),
         (mark_exchanges, optimize),

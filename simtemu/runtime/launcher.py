@@ -66,7 +66,8 @@ class Executable:
         key = (optimize, tuple([tool.key for tool in tools]) if tools else (), arguments_alias, known)
         if key not in self._compilations:
             by_lane = bool(tools) and all(tool.allows_lane_loops for tool in tools)
-            self._compilations[key] = Compilation(self.program, CompileOptions(*key, by_lane), tools)
+            reading = bool(tools) and all(tool.allows_reading_lane_loops for tool in tools)
+            self._compilations[key] = Compilation(self.program, CompileOptions(*key, by_lane, reading), tools)
         return self._compilations[key]
 
     def launch(

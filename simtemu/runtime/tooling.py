@@ -79,6 +79,8 @@ class Tool(ABC):
     """Whether the tool marks in `empty_tensors` the bytes that a launch writes."""
     allows_lane_loops = False
     """Whether loops may run lane by lane under the tool. Its observer must then use `Place.thread_of`."""
+    allows_reading_lane_loops = False
+    """The same, for loops that only read arguments which are never written. They need no `thread_of`."""
 
     @abstractmethod
     def observer(self, program: Program) -> Observer: ...

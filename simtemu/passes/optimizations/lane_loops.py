@@ -19,8 +19,9 @@ from itertools import combinations_with_replacement, pairwise
 from simtemu.ir import nodes as n
 from simtemu.ir.operations import EXPENSIVE
 from simtemu.ir.program import Program, same_value
+from simtemu.ir.spaces import GM
 from simtemu.ir.types import WARP_SIZE
-from simtemu.passes.analyses.addresses import disjoint_if
+from simtemu.passes.analyses.addresses import disjoint_if, parameters_behind, written_parameters
 from simtemu.passes.analyses.induction import Induction, induction
 from simtemu.passes.analyses.structure import structure
 from simtemu.passes.analyses.suspension import suspends
@@ -32,7 +33,12 @@ _CROWDED_PITCH = 2048
 _COOPERATIVE = n.Collective | n.Atomic | n.Barrier | n.Fence | n.Message
 
 
-def run_loops_by_lane(program: Program, arguments_alias: bool = False) -> Program:
+def run_reading_loops_by_lane(program: Program) -> Program:
+    """Only the loops whose accesses cannot race, and which so cost a tool no more one lane at a time."""
+    return run_loops_by_lane(program, only_reading=True)
+
+
+def run_loops_by_lane(program: Program, arguments_alias: bool = False, only_reading: bool = False) -> Program:
     tree, changed = structure(program), False
     for loop in program.all_of(n.Loop):
         scope, body = tree.parent[loop], tree.inside(loop)
@@ -42,6 +48,8 @@ def run_loops_by_lane(program: Program, arguments_alias: bool = False) -> Progra
         if any(isinstance(node, _COOPERATIVE) or suspends(node) for node in (loop, *body)):
             continue
         accesses, variable = [node for node in body if isinstance(node, n.Access)], induction(program, loop)
+        if only_reading and not all(_reads_constant_memory(program, access) for access in accesses):
+            continue
         streams = _streams(program, accesses, variable) if variable else []
         group, shared = _uniform_groups(program, scope, loop)
         no_alias = _independence(program, accesses, loop) if streams or shared else None
@@ -51,7 +59,7 @@ def run_loops_by_lane(program: Program, arguments_alias: bool = False) -> Progra
             scope.by_lane, scope.group, scope.shared, changed = True, group, shared, True
             program.no_alias |= no_alias
             continue
-        vectorizable = _is_vectorizable(program, loop, body)
+        vectorizable = not only_reading and _is_vectorizable(program, loop, body)
         # One lane at a time computes 32 times less per instruction, so lock-step must be doing badly.
         is_light = all(node.operation.cost < EXPENSIVE for node in body if isinstance(node, n.Apply))
         is_slow = scope in uniformity(program).divergent or any(_thrashes(program, each) for each in streams)
@@ -61,6 +69,11 @@ def run_loops_by_lane(program: Program, arguments_alias: bool = False) -> Progra
             if loop.counter:
                 loop.counter.is_vectorized = vectorizable
     return program.revised(structure) if changed else program
+
+
+def _reads_constant_memory(program: Program, access: n.Access) -> bool:
+    buffer = access.buffer
+    return buffer.space is GM and written_parameters(program).isdisjoint(parameters_behind(program, buffer))
 
 
 def _uniform_groups(program: Program, scope: n.Scope, loop: n.Loop) -> tuple[int, tuple[n.Value, ...]]:

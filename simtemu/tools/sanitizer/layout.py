@@ -180,6 +180,8 @@ class BlockClock(Record):
     thread_count = Word()
     clocks_differ = Word()
     """Whether any thread's clocks have changed since the last block barrier."""
+    has_released = Word()
+    """Whether any element holds a clock for this block alone."""
     is_at_kind_barrier = Word()
     """Whether the core has arrived at a grid barrier for only the cores of its kind."""
 

@@ -33,7 +33,7 @@ def sanitize() -> Iterator[Report]:
 
 class _Sanitizer(Tool):
     key = SanitizerObserver.key
-    follows_empty_tensors = True
+    follows_empty_tensors = allows_reading_lane_loops = True
 
     def __init__(self) -> None:
         self.report = Report()

@@ -24,6 +24,8 @@ MAX_LINKS = 1 << 20
 CLOCK_SPACE = 1 << 29
 _CLOCK_BYTES_PER_FLAG_BYTE, _LARGEST_CLOCK_SPACE = 256, 1 << 32
 _HUGE_PAGE = 2 << 20
+_LARGEST_DENSE_TABLE = 8 << 20
+"""A larger table of lines has small pages, so that a few accesses to a large tensor cost little memory."""
 
 
 class Workspace:
@@ -94,13 +96,17 @@ class Workspace:
             self._state[name] = value
 
     def _reserve(self, size: int, dense: bool = False) -> int:
-        pages = reserve(size, self._program, sum(array.size for array in self._arrays))
-        if dense and size >= _HUGE_PAGE:
-            # Faults on small pages would cost several times more than all the checking.
+        """The address of zeroed bytes. If they will be used densely, huge pages spare most of the faults."""
+        is_huge = dense and size >= _HUGE_PAGE // 8
+        pages = reserve(
+            size + 2 * _HUGE_PAGE * is_huge, self._program, sum(array.size for array in self._arrays)
+        )
+        if is_huge:
             with contextlib.suppress(AttributeError, OSError):
                 pages.madvise(mmap.MADV_HUGEPAGE)
         self._arrays.append(np.frombuffer(pages, np.uint8))
-        return int(self._arrays[-1].ctypes.data)
+        address = int(self._arrays[-1].ctypes.data)
+        return address + -address % _HUGE_PAGE * is_huge
 
     def _prepare_clocks(self, blocks: int, space: int) -> None:
         links = self._reserve(MAX_LINKS * ChainLink.SIZE)
@@ -110,8 +116,8 @@ class Workspace:
             next_link=links,
             links_end=links + MAX_LINKS * ChainLink.SIZE,
             clock_height=clocks.height(blocks),
-            space=self._reserve(space),
-            other_space=self._reserve(space),
+            space=self._reserve(space, dense=True),
+            other_space=self._reserve(space, dense=True),
             space_size=space,
         )
 
@@ -129,7 +135,8 @@ class Workspace:
         record[Shadow.granule_shift] = granule.bit_length() - 1
         if can_race({kind for memory in used for kind in plan.kinds[memory.parameter]}):
             lines = (end - start) // (granule * layout.LINE) + 1
-            record[Shadow.lines] = self._reserve(lines * ShadowLine.SIZE)
+            table = lines * ShadowLine.SIZE
+            record[Shadow.lines] = self._reserve(table, dense=table <= _LARGEST_DENSE_TABLE)
             for array, size in layout.SLOT_BYTES.items():
                 record[array] = self._reserve(lines * size, dense=True)
         record[Shadow.slots] = self._shadows[group[0].parameter :].ctypes.data + Shadow.slot_count * WORD

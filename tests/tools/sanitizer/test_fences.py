@@ -202,3 +202,47 @@ def test_running_out_of_room_is_told_and_raises_no_false_alarm(
     monkeypatch.setattr(f"simtemu.tools.sanitizer.{limit}", value)
     with pytest.warns(RuntimeWarning, match="stopped looking for races"):
         assert everyone_takes_a_ticket(-1) == []
+
+
+def test_order_is_followed_through_a_chain_of_a_quarter_of_a_million_flags():
+    """The last thread reads every element, so it needs the whole chain. One thread may break it."""
+    blocks, threads = 1024, 256
+    flags, out = np.zeros((2, blocks * threads), np.int32)
+    body = f"""
+    me = pl.simt.block_idx().x * {threads} + tid
+    if me >= {threads}:
+        while pl.simt.atomic_or(flags, [me - {threads}], 0) == 0:
+            pass
+    out[me] = 1
+    if me != careless:
+        pl.simt.threadfence()
+    pl.simt.atomic_exch(flags, [me], 1)
+    if pl.simt.block_idx().x == {blocks - 1}:
+        for other in pl.range(tid, me, {threads}):
+            out[me] += out[other]
+    """
+    kernel = simt_kernel(body, flags=flags, out=out, careless=np.int32(0))
+    for careless, culprits in ((-1, []), (300 * threads + 9, [(300, 9, 1)])):
+        flags[:] = 0
+        with simtemu.sanitize() as report:
+            kernel[blocks, threads](flags, out, careless)
+        assert [(each.other.block, each.other.thread, each.count) for each in report.findings] == culprits
+
+
+def test_locks_on_buckets_order_only_their_own_holders():
+    Twins(
+        """
+        for turn in pl.range(8):
+            bucket = (block * 7 + tid * 3 + turn) % 61
+            is_waiting = True
+            while is_waiting:
+                if pl.simt.atomic_cas(flags, [bucket], 0, 1) == 0:
+                    out[bucket] += 1  # <-
+                    if block != 11 or tid != 5 or turn != 7 or fixed == 1:
+                        pl.simt.threadfence()
+                    pl.simt.atomic_exch(flags, [bucket], 0)
+                    is_waiting = False
+            pl.simt.syncthreads()
+        """,
+        blocks=24,
+    ).check("race")

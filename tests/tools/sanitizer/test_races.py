@@ -1,8 +1,11 @@
+import itertools
+
 import numpy as np
 import pytest
 
 import simtemu
-from tests.support import simt_kernel
+from simtemu.ir.nodes import Scope
+from tests.support import after_passes, simt_kernel
 from tests.support.twins import Twins, lines_of, marked_lines, tensors
 
 _WORDS = np.zeros(256, np.int32)
@@ -158,6 +161,30 @@ IN_UB = {
         pl.simt.threadfence_block()
         if fixed:
             pl.simt.this_thread_block().sync()
+        out[tid] = tile[0, 63 - tid]  # <-
+        """,
+        outer="LAUNCH",
+    ),
+    "a barrier that some iterations skip": Twins(
+        """
+        for step in pl.range(3):
+            tile[0, tid] = x[tid] + step  # <-
+            pl.simt.syncthreads()
+            out[tid] += tile[0, 63 - tid]  # <-
+            if step == 1 and fixed == 0:
+                continue
+            pl.simt.syncthreads()
+        """,
+        outer="LAUNCH",
+    ),
+    "a break passes the barrier": Twins(
+        """
+        for step in pl.range(3):
+            pl.simt.syncthreads()
+            tile[0, tid] = x[tid] + step  # <-
+            if step == 2 - fixed * 5:
+                break
+            pl.simt.syncthreads()
         out[tid] = tile[0, 63 - tid]  # <-
         """,
         outer="LAUNCH",
@@ -382,3 +409,29 @@ def test_each_pair_of_lines_stands_once():
         first, second = report.findings
         assert (first.severity, second.severity) == ("error", "error")
         assert (first.line - first.other.line, second.line - second.other.line) == (1, 2)
+
+
+def test_a_loop_that_runs_lane_by_lane_names_the_right_thread():
+    arrays = {
+        "x": np.ones(512, np.int32),
+        "ends": np.arange(65, dtype=np.int32) ** 2 // 8,
+        "out": _WORDS.copy(),
+    }
+    body = """
+    total = pl.simt.cast(0, pl.DT_INT32)
+    for entry in pl.range(ends[tid], ends[tid + 1]):
+        total += x[entry]  # <-
+    out[tid] = total
+    """
+    launch = simt_kernel(body, **arrays)[1, 64]
+    program = after_passes(launch, arrays, tools=("sanitizer",), tools_allow_reading_lane_loops=True)
+    assert any(scope.by_lane for scope in program.all_of(Scope))
+    arrays["x"][arrays["ends"][45]] = 2**31 - 1
+    with simtemu.sanitize() as report:
+        launch(**arrays)
+    assert [(each.kind, each.thread, each.count) for each in report.findings] == [
+        ("undefined-arithmetic", 45, 1)
+    ]
+    assert arrays["out"][:64].tolist() == [
+        int(arrays["x"][start:stop].sum(dtype=np.int32)) for start, stop in itertools.pairwise(arrays["ends"])
+    ]

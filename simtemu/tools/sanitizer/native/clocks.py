@@ -258,12 +258,13 @@ def _merged(state: Fields, a: int, b: int, height: int) -> int:
 @native
 def release_for(state: Fields, element: int, audience: int) -> Fields:
     """The table's slot for this element and audience. Its clock is 0 if it is not in use."""
-    index = (element + (audience << 32)) * 0x2545F4914F6CDD1D >> 32
+    # Neighbouring flags get neighbouring slots, so that a warp's lookups share the CPU's cache lines.
+    index = (((element >> 6) + (audience << 32)) * 0x2545F4914F6CDD1D >> 32) + (element >> 2 & 15)
     while True:
         release = release_at(state.releases + (index & state.release_slots - 1) * RELEASE_SIZE)
         if release.clock == 0 or (release.location == element and release.audience == audience):
             return release
-        index += 1
+        index += 17
 
 
 @native

@@ -70,7 +70,7 @@ def atomic(address: int, first: int, is_watched: int) -> None:
                 # Blocks reuse host memory, so an element on chip is keyed by its block and its place there.
                 element = ~(block.number << 32 | (element - access.block) & 0xFFFFFFFF)
             for_all = release_for(state, element, EVERY_BLOCK).clock
-            for_block = release_for(state, element, block.number).clock
+            for_block = release_for(state, element, block.number).clock if block.has_released else 0
             if is_watched:
                 # An atomic does not follow what it is about to acquire: it could as well have run first.
                 visit_lane(access, lane, GRID_FENCED if for_all else BLOCK_FENCED if for_block else SEEN)
@@ -209,6 +209,7 @@ def _acquire_and_release(
     if fenced_for_block or for_block:
         narrow = _added(state, for_block, thread, BLOCK_FENCED, key, 0)
         _release(state, element, block.number, narrow)
+        block.has_released = 1
         narrow = merged(state, narrow, wide)
     _set_clocks(block, GRID_FENCED, first, lanes, wide)
     _set_clocks(block, BLOCK_FENCED, first, lanes, narrow)

@@ -34,6 +34,7 @@ _EFFECTS = {n.Effect.READ: layout.READS, n.Effect.WRITE: layout.WRITES, n.Effect
 
 class PipeChecker(Tool):
     key = PipeObserver.key
+    allows_reading_lane_loops = True
 
     def __init__(self, report: Report) -> None:
         self._report = report
