@@ -176,14 +176,14 @@ class Device:
         self.run(kernel[1], a, b, ours=ours)
 
     def converts(self, a, *, ours, mode=pl.VFRoundMode.CAST_RINT, ctrl=None):
-        """`vf.astype` of FP32 to an 8-bit float, with the codes packed together."""
-        target = ours.format.dtype
+        """`vf.astype` of FP32 to an 8-bit float. It asks to saturate only where `ctrl` lets it."""
+        target, saturate = ours.format.dtype, pl.SaturateMode.ON if ctrl else pl.SaturateMode.OFF
 
         @pl.vector_function
         def body(out, a, b):
             every = vf.create_mask(dtype=pl.DT_FP32)
             x = vf.load_align(a)
-            y = vf.astype(x, every, dtype=target, round_mode=mode, saturate=pl.SaturateMode.ON)
+            y = vf.astype(x, every, dtype=target, round_mode=mode, saturate=saturate)
             vf.store_align(out, y, every, dist=pl.StoreDist.PACK4)
 
         self.tiles(body, a, ours=ours, ctrl=ctrl)
@@ -854,14 +854,16 @@ def test_register_histograms_wrap(device):
 
 
 def test_the_mask_register_governs_nothing(device):
-    """Tile operations neither obey nor change the mask register, whatever its mode."""
+    """Tile operations ignore the mask register in either mode. Neither they nor `vf.gt` change it."""
 
     @pl.vector_function
     def mark(out):
         every = vf.create_mask(dtype=pl.DT_FP32)
         nines = vf.full(9.0, every, dtype=pl.DT_FP32)
+        positive = vf.gt(nines, 0.0, every)
         saved = vf.get_mask_spr(width=pl.MaskWidth.B32)
-        vf.store_align(out, nines, saved)
+        vf.store_align(out, nines, saved, 0)
+        vf.store_align(out, nines, positive, 64)
 
     def body(out, a, b):
         pl.set_mask_count()
@@ -871,7 +873,7 @@ def test_the_mask_register_governs_nothing(device):
         mark(out)
         pl.reset_mask()
 
-    device.tiles(body, F32(1.0, 2.0, 3.0), ours=F32(2.0, 9.0, 6.0))
+    device.tiles(body, F32.rows([1.0, 2.0, 3.0], []), ours=F32.rows([2.0, 9.0, 6.0], [9.0]))
 
 
 # 8-bit and 4-bit formats
@@ -1256,6 +1258,32 @@ def test_a_product_sums_in_order(device):
     )
 
 
+def test_an_adding_gemm_has_no_bias(device):
+    """`pl.gemm` with `init=False` adds to `Acc`, and leaves its bias out."""
+
+    def guarded(space, mutex):
+        kind = pl.TileType(shape=[32, 32], dtype=pl.DT_FP32, target_memory=space)
+        return pl.make_tile_group(type=kind, addrs=0, mutex_ids=[mutex])
+
+    def body(out, a, b, word):
+        acc = product(a, b)
+        staged_a = tile(pl.MemorySpace.Mat, 32, 32, pl.DT_FP32, 0)  # Where `product` loaded them.
+        staged_b = tile(pl.MemorySpace.Mat, 32, 32, pl.DT_FP32, 0x2000)
+        staged_bias = tile(pl.MemorySpace.Mat, 1, 32, pl.DT_FP32, 0x4000)
+        left = guarded(pl.MemorySpace.Left, 0)
+        right = guarded(pl.MemorySpace.Right, 1)
+        bias = tile(pl.MemorySpace.Bias, 1, 32, pl.DT_FP32, 0)
+        pl.load(staged_bias, b, [0, 0])
+        pl.system.bar_all()
+        pl.move(bias, staged_bias)
+        pl.system.bar_all()
+        pl.gemm(acc, staged_a, staged_b, l0a=left, l0b=right, init=False, bias=bias)
+        pl.system.bar_all()
+        pl.store(out, acc, [0, 0])
+
+    device.cube(body, F32(2.0), F32(5.0), ours=F32(20.0))
+
+
 def test_mx_scales_cancel(device):
     """The scales of an MX product are combined before they are applied, so the extreme ones cancel."""
 
@@ -1341,6 +1369,11 @@ def test_a_quantized_nan_is_zero(device):
 def test_a_store_to_fp8_saturates(device):
     """A store from `Acc` to E4M3 rounds ties to even, and saturates finite values."""
     device.cube(store_scaled_by_one, F32(1.0), F32(17.0, 19.0, 1e3, -1e3), ours=E4M3(0x58, 0x5A, 0x7E, 0xFE))
+
+
+def test_a_store_to_hif8_saturates(device):
+    """A store from `Acc` to HiF8 rounds ties away from zero, and saturates finite values."""
+    device.cube(store_scaled_by_one, F32(1.0), F32(1.0625, 1e6, -1e6), ours=HF8(0x09, 0x6E, 0xEE))
 
 
 def test_an_atomic_store_wraps(device):
@@ -1430,6 +1463,24 @@ def test_undefined_stores_to_one_element(device):
         out[0, b[0, i]] = a[0, i]
 
     device.threads(body, I32(*range(32)), I32(0), ours=I32(31))
+
+
+def test_undefined_update_by_both_vector_cores(device):
+    """A block's two vector cores run in step: if both add to the same memory in place, it is added once."""
+
+    @pl.jit()
+    def kernel(out: pl.Tensor[[1, 64], pl.DT_FP32]):
+        values = vec(1, 64, pl.DT_FP32, 0)
+        with pl.section_cube():
+            pass
+        with pl.section_vector():
+            pl.load(values, out, [0, 0])
+            pl.system.bar_all()
+            pl.add(values, values, 1.0)
+            pl.system.bar_all()
+            pl.store(out, values, [0, 0])
+
+    device.run(kernel[1], before=[5.0], ours=F32(6.0))
 
 
 def test_undefined_scatter_to_one_element(device):

@@ -215,7 +215,9 @@ def test_warning(again):
 """
 
 
-@pytest.fixture(scope="module", params=["-n0", "-n1", pytest.param("-n2", marks=pytest.mark.long)])
+@pytest.fixture(
+    scope="module", params=["-n0", *(pytest.param(n, marks=pytest.mark.long) for n in ("-n1", "-n2"))]
+)
 def troubled(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("troubled")
     write(folder / "conftest.py", CONFTEST)

@@ -28,6 +28,7 @@ def scatter(x: pl.Tensor[[32], pl.DT_INT32], step: pl.DT_INT32, arm: pl.DT_INT32
         elif arm == 3:
             x[i] = 103
     pl.simt.syncthreads()
+    assert i < 64
     if i < 32:
         x[i * step] = i
 """
@@ -122,11 +123,12 @@ def test_each_worker_compiled_into_its_own_cache(run):
     assert not (run.home / "cache").exists()
 
 
-def test_findings_and_faults_name_the_controllers_files(run):
+def test_findings_faults_and_warnings_name_the_controllers_files(run):
     for test in ("test_race", "test_fault"):
         assert f"{run.kernels}:{line_of(run.kernels, 'i * step')}" in run.outcomes[test].text
     warnings = run.output.partition("simtemu sanitizer warnings")[2]
     assert warnings.count(f"{run.kernels}:{line_of(run.kernels, 'i < 32 and')}: warning") == 1
+    assert f"{run.kernels}:{line_of(run.kernels, 'assert')}: PortabilityWarning" in run.output
     assert [folder for folder in run.workers if f"{folder}/" in run.output] == []
 
 

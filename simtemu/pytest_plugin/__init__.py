@@ -93,7 +93,7 @@ def _plugins(config: pytest.Config) -> Iterator[object]:
     from simtemu.pytest_plugin import failures, following, kernel_coverage, profiling, sanitizing, workers
 
     yield failures.ShortFailures()
-    yield workers.WorkersPlugin()
+    yield workers.WorkersPlugin(config)
     yield kernel_coverage.KernelCoveragePlugin(config)
     if config.option.simtemu_sanitize:
         yield sanitizing.SanitizerPlugin()

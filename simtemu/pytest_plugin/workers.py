@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Callable
 from typing import Protocol, TypeVar, cast
 
@@ -22,7 +23,6 @@ _ROOT = "simtemu_root"
 class WorkerNode(Protocol):
     """The controller's handle on a worker."""
 
-    config: pytest.Config
     workerinput: dict[str, object]
 
 
@@ -53,14 +53,21 @@ def as_on_controller(config: pytest.Config, data: _Data, escape: Callable[[str],
 
 
 class WorkersPlugin:
-    """Tells each worker the controller's rootdir, and moves the paths of its failures there."""
+    """Tells each worker the controller's rootdir, and moves the paths of its failures and warnings there."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: WorkerNode) -> None:
-        node.workerinput[_ROOT] = os.path.join(node.config.rootpath, "")
+        node.workerinput[_ROOT] = os.path.join(self._config.rootpath, "")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_warning_recorded(self, warning_message: warnings.WarningMessage) -> None:
+        warning_message.filename = as_on_controller(self._config, warning_message.filename)
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_report_to_serializable(self, config: pytest.Config) -> Wrapper[dict[str, object] | None]:
+    def pytest_report_to_serializable(self) -> Wrapper[dict[str, object] | None]:
         outcome = yield
         if not outcome.excinfo and (data := outcome.get_result()):
-            data["longrepr"] = as_on_controller(config, data.get("longrepr"))
+            data["longrepr"] = as_on_controller(self._config, data.get("longrepr"))
