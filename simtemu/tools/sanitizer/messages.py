@@ -32,18 +32,18 @@ def findings(plan: SanitizerPlan, workspace: Workspace) -> Iterator[Finding]:
         elif not (note["problem"] == Problem.CROWDED_WAIT and workspace.has_faulted):
             kind, severity, explain = _PROBLEMS[Problem(note["problem"])]
             node = plan.sites[note["site"]]
-            party = _party(plan, node, note["block"], note["thread"])
+            party = party_of(plan, node, note["block"], note["thread"])
             message, hint = explain(node, note)
-            yield _finding(party, kind, severity, (f"{_who(party)} {message}", hint), note)
+            yield finding_of(party, kind, severity, (f"{who(party)} {message}", hint), note)
 
 
-def _party(plan: SanitizerPlan, node: n.Node, core_number: int, thread: int) -> Party:
+def party_of(plan: SanitizerPlan, node: n.Node, core_number: int, thread: int) -> Party:
     block, core = divmod(core_number, len(plan.cores))
     place = node.at.filename, node.at.line, block, thread if node in plan.in_simt else None, node.at
     return Party(*place, core=plan.cores[core] if plan.has_siblings else None)
 
 
-def _finding(
+def finding_of(
     party: Party,
     kind: str,
     severity: Literal["error", "warning"],
@@ -56,13 +56,13 @@ def _finding(
     return Finding(*place, kind, severity, message, note["count"], other, hint, core=party.core)
 
 
-def _who(party: Party) -> str:
+def who(party: Party) -> str:
     core = f"core {party.core} of " if party.core else ""
     code = f"thread {party.thread} of " if party.thread is not None else "" if core else "the outer code of "
     return f"{code}{core}block {party.block}"
 
 
-def _element(buffer: n.Buffer, offset: int) -> str:
+def element_of(buffer: n.Buffer, offset: int) -> str:
     """The element as a subscript, if the buffer is dense and its shape is constant."""
     *shape, size = (
         int(each.value) if isinstance(each, n.Constant) else -1 for each in (*buffer.shape, buffer.size)
@@ -78,8 +78,8 @@ def _race(plan: SanitizerPlan, note: NoteFields, is_same_work: bool) -> Finding:
     found, met = (plan.sites[note[end]] for end in ("site", "other_site"))
     assert isinstance(found, n.Access) and isinstance(met, n.Access)
     sides = [
-        (found, _party(plan, found, note["block"], note["thread"])),
-        (met, _party(plan, met, note["second"], note["third"])),
+        (found, party_of(plan, found, note["block"], note["thread"])),
+        (met, party_of(plan, met, note["second"], note["third"])),
     ]
     # The finding stands at the later place in the program, whichever ran first.
     (node, party), (other_node, other) = sorted(sides, key=lambda side: -side[0].number)
@@ -91,25 +91,25 @@ def _race(plan: SanitizerPlan, note: NoteFields, is_same_work: bool) -> Finding:
     place = f"line {other.line}" if other.filename == party.filename else str(other._at)
     differently = " with another value" if kind_of(node) == kind_of(other_node) else ""
     message = (
-        f"on {_element(found.buffer, note['first'])}, {_who(party)} {action(node)}, "
-        f"and {_who(other)} {action(other_node)}{differently} at {place}"
+        f"on {element_of(found.buffer, note['first'])}, {who(party)} {action(node)}, "
+        f"and {who(other)} {action(other_node)}{differently} at {place}"
     )
     if plan.seeds & {found, met} and ATOMIC in (kind_of(found), kind_of(met)):
         hint = (
             "the read only seeds a loop of atomic_cas, which corrects an old value: "
             "to be exact, start from a guess, or read with an atomic"
         )
-        return _finding(party, "race", "warning", (message, hint), note, other)
+        return finding_of(party, "race", "warning", (message, hint), note, other)
     if note["problem"] == Problem.LOCK_STEP:
         hint = "this relies on the warp's lock-step: put a group's sync() or a barrier between the two"
-        return _finding(party, "race", "warning", (message, hint), note, other)
+        return finding_of(party, "race", "warning", (message, hint), note, other)
     if note["problem"] == Problem.SIBLING_RACE and is_same_work:
         hint = (
             "both vector cores do this work, which is right only while they run in step: "
             "divide it by pl.get_subblock_idx()"
         )
-        return _finding(party, "race", "warning", (message, hint), note, other)
-    return _finding(party, "race", "error", (message, _remedy(node, party, other_node, other)), note, other)
+        return finding_of(party, "race", "warning", (message, hint), note, other)
+    return finding_of(party, "race", "error", (message, _remedy(node, party, other_node, other)), note, other)
 
 
 def _remedy(node: n.Access, party: Party, other_node: n.Access, other: Party) -> str:

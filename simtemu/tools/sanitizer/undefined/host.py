@@ -71,8 +71,8 @@ class OriginTables:
 
     def _finding(self, origin: dict[str, int], is_exact: bool) -> Finding:
         reader, user, mixer = (self._program.nodes[origin[role]] for role in ("reader", "user", "mixer"))
-        read = messages._party(self._plan, reader, origin["read_core"], origin["read_thread"])
-        use = messages._party(self._plan, user, origin["core"], origin["thread"])
+        read = messages.party_of(self._plan, reader, origin["read_core"], origin["read_thread"])
+        use = messages.party_of(self._plan, user, origin["core"], origin["thread"])
 
         def place(node: n.Node) -> str:
             return f"line {node.at.line}" if node.at.filename == read.filename else str(node.at)
@@ -83,10 +83,10 @@ class OriginTables:
             mixing = place(mixer) if origin["mixer"] else "a reduction"
             outcome = f"{mixing} mixes them with defined values, and {outcome}"
             hint = "leave the tail out with pl.set_validshape or a mask, or fill it first, as with pl.fillpad"
-        message = f"{messages._who(read)} {what}; {outcome}"
+        message = f"{messages.who(read)} {what}; {outcome}"
         if not is_exact:
             message += ". So many lines read undefined bytes that the value may have come from another"
-        return messages._finding(read, "uninitialized-read", "error", (message, hint), origin, use)
+        return messages.finding_of(read, "uninitialized-read", "error", (message, hint), origin, use)
 
 
 def _read(node: n.Node, offset: int) -> messages.Explanation:
@@ -98,7 +98,7 @@ def _read(node: n.Node, offset: int) -> messages.Explanation:
     if not isinstance(node, n.Access):
         return "reads a register that was never assigned", "assign it first, as with vf.full"
     is_element = isinstance(node, n.Value) and node.width == 1 and node.buffer.shape
-    what = messages._element(node.buffer, offset) if is_element and not isinstance(node, n.Region) else None
+    what = messages.element_of(node.buffer, offset) if is_element and not isinstance(node, n.Region) else None
     what = what or f"bytes of `{node.buffer.name}`"
     if node.buffer.space is GM:
         return (
