@@ -1,4 +1,4 @@
-"""Kernels whose threads share much memory, or synchronise often. They are the hardest for the sanitizer."""
+"""The hardest kernels for the sanitizer: threads share much memory, synchronise often, or store sparsely."""
 
 import numpy as np
 
@@ -113,3 +113,15 @@ def flags_case(threads):
     return Case(
         launch, (values,), (sums,), lambda: (values.reshape(-1, THREADS).cumsum(0, np.int32).ravel(),)
     )
+
+
+@pl.jit(mode="simt", max_threads=THREADS)
+def store_far_apart(out: Words):
+    thread = pl.simt.thread_idx().x
+    out[thread * (out.shape[0] // THREADS)] = thread
+
+
+def sparse_case(elements):
+    out = np.zeros(elements, np.int32)
+    stored, expected = out[:: elements // THREADS], np.arange(THREADS, dtype=np.int32)
+    return Case(lambda: store_far_apart[1, THREADS](out), (), (stored,), lambda: (expected,))

@@ -113,9 +113,20 @@ def sanitizer_bytes(elements):
     return growth
 
 
+def sparse_bytes(elements):
+    case = sanitized(synchronization.sparse_case(elements))
+    case.launch()  # Compiles it, and makes the tensor's own pages resident.
+    growth = peak_growth(case.launch)
+    case.check()
+    return growth
+
+
 def sanitizer_memory(settings):
     """The sanitizer's memory"""
     for elements in (settings.elements, settings.size(40_000_000)):
         each = in_new_process(sanitizer_bytes, elements) / elements
         measure = f"Sanitizer, cast of {count(elements)}, memory for each element written"
         yield Row(measure, f"{figure(each)} B")
+    elements = settings.size(1 << 28)
+    measure = f"Sanitizer, {synchronization.THREADS} stores spread over {count(elements)} elements, memory"
+    yield Row(measure, f"{figure(in_new_process(sparse_bytes, elements) / 2**20)} MiB")

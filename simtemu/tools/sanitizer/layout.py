@@ -1,9 +1,9 @@
 """The records that the host, the kernel and the native routines share.
 
 An epoch is one word that identifies an access: who made it, when, and at which site. From the top bit down,
-it holds a zero, the block, that block's time, the thread, the site and the kind of access. A block's time
-advances at each statement, fence and barrier, so the epochs of one block compare as their times do. Outer
-code counts as thread 0. Both ends of a SIMT function are barriers, so the two cannot be confused.
+it holds a zero, the block, that block's time, the thread, the site, the spread and the kind of access. A
+block's time advances at each statement, fence and barrier, so the epochs of one block compare as their times
+do. Outer code counts as thread 0. Both ends of a SIMT function are barriers, so the two cannot be confused.
 
 Each core of a block of three counts as a block here, with the number `3 * block + core`.
 """
@@ -15,7 +15,9 @@ from enum import IntEnum
 from simtemu.codegen.records import WORD, Record, Word
 from simtemu.ir.nodes import CORE_FLAGS, MOST_CORES, USER_FLAGS
 
-EPOCH_BITS, THREAD_BITS, KIND_BITS = 63, 11, 2
+EPOCH_BITS, THREAD_BITS, KIND_BITS, SITE_SHIFT = 63, 11, 2, 4
+# An epoch's spread is the logarithm of the stride between its lanes in a row, or this in outer code.
+OUTER = 3
 READ, WRITE, ATOMIC = 1, 2, 3
 
 # How far a thread may pass on what it knows: to nobody, to its block, or to every block.
@@ -59,8 +61,6 @@ class SanitizerState(Record):
     time_mask = Word()
     identity_mask = Word()
     """The bits of the block and the thread."""
-    first_simt_site = Word()
-    """The sites of outer code have lower numbers."""
     has_clocks = Word()
     """Whether the program has fences or group barriers, and so needs vector clocks and chains."""
     cores = Word()

@@ -12,7 +12,7 @@ from simtemu.ir.program import Program, analysis, walk
 from simtemu.ir.types import WARP_SIZE, warps_of
 from simtemu.passes.analyses.addresses import alignment, byte_range, may_overlap, parameters_behind
 from simtemu.passes.analyses.uniformity import uniformity
-from simtemu.tools.sanitizer.layout import ATOMIC, KIND_BITS, LINE, READ, THREAD_BITS, WRITE
+from simtemu.tools.sanitizer.layout import ATOMIC, LINE, READ, SITE_SHIFT, THREAD_BITS, WRITE
 from simtemu.tools.sanitizer.phases import phases_of
 from simtemu.tools.sanitizer.retry_loops import seeds_of_retry_loops
 
@@ -49,9 +49,6 @@ class SanitizerPlan:
         accesses = [node for node in nodes if isinstance(node, n.Access)]
         self.in_simt = {node for launch in launches for node in walk(launch.body)}
         in_gm = [access for access in accesses if access.buffer.space is spaces.GM]
-        in_gm.sort(key=self.in_simt.__contains__)
-        self.first_simt_site = sum(access not in self.in_simt for access in in_gm)
-        """Among the watched accesses, those of outer code have lower sites."""
         on_chip = [access for access in accesses if access.buffer.space.is_on_chip]
         operations = [node for node in nodes if isinstance(node, n.Apply) and node.written]
 
@@ -68,7 +65,7 @@ class SanitizerPlan:
         self.sites: list[n.Node] = [*in_gm, *on_chip, *operations, *spinning, *self.counters.values()]
         """The nodes that notes can name. Accesses come first, since an epoch has room only for them."""
         self.site_of = {node: site for site, node in enumerate(self.sites)}
-        self.thread_shift = KIND_BITS + len(in_gm + on_chip).bit_length()
+        self.thread_shift = SITE_SHIFT + len(in_gm + on_chip).bit_length()
         self.time_shift = self.thread_shift + THREAD_BITS
         self.threads = warps_of(max((each.threads for each in launches), default=1)) * WARP_SIZE
 

@@ -45,7 +45,6 @@ class Workspace:
             origins=origins,
             thread_shift=plan.thread_shift,
             block_shift=block_shift,
-            first_simt_site=plan.first_simt_site,
             time_mask=time_mask,
             identity_mask=(1 << layout.EPOCH_BITS) - (1 << plan.thread_shift) - time_mask,
             blocks=self._reserve(cores * WORD),

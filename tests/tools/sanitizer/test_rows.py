@@ -9,9 +9,9 @@ import pytest
 import simtemu
 from tests.support import outer_kernel
 
-BLOCKS, THREADS, STEPS, WORDS = 3, 64, 16, 160
-ACCESSES = LOAD, STORE, ATOMIC, SHARED_LOAD, LOAD_TILE, STORE_TILE = range(1, 7)
-GRID_BARRIER, BLOCK_BARRIER = 7, 8
+BLOCKS, THREADS, STEPS, WORDS = 3, 64, 16, 352
+ACCESSES = LOAD, STORE, ATOMIC, SHARED_LOAD, PAIRS, QUADS, LOAD_TILE, STORE_TILE = range(1, 9)
+GRID_BARRIER, BLOCK_BARRIER = 9, 10
 
 THREAD_CODE = f"""
 @pl.vector_function(mode="simt", max_threads={THREADS})
@@ -31,6 +31,10 @@ def act(script, words, sink, first_step, last_step):
                 pl.simt.atomic_add(words, [start + tid], 1)
             if code == {SHARED_LOAD}:
                 sink[block, tid] += words[start + tid // 16]
+            if code == {PAIRS}:
+                words[start + tid * 2] = value
+            if code == {QUADS}:
+                sink[block, tid] += words[start + tid * 4]
 """
 # A step of the outer code ends the SIMT function, and so is a block barrier too.
 OUTER_CODE = f"""
@@ -72,9 +76,11 @@ def accesses_of(script):
         grid_phase = phase = 0
         for code, start, value, low, high in script[block].tolist():
             grid_phase, phase = grid_phase + (code == GRID_BARRIER), phase + (code >= LOAD_TILE)
-            kind = {STORE: value, STORE_TILE: value, ATOMIC: "atomic"}.get(code, "load")
+            kind = {STORE: value, PAIRS: value, STORE_TILE: value, ATOMIC: "atomic"}.get(code, "load")
             for thread in range(low, high) if code in ACCESSES else ():
-                word = start + (thread // 16 if code == SHARED_LOAD else thread)
+                word = start + {SHARED_LOAD: thread // 16, PAIRS: thread * 2, QUADS: thread * 4}.get(
+                    code, thread
+                )
                 found[word].append((block, None if code >= LOAD_TILE else thread, grid_phase, phase, kind))
             phase += code >= LOAD_TILE
     return found

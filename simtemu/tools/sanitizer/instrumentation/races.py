@@ -21,6 +21,7 @@ from simtemu.tools.sanitizer.layout import SanitizerState, Shadow, ShadowLine, W
 from simtemu.tools.sanitizer.plan import kind_of
 
 _LEVELS = {"block": layout.BLOCK_FENCED, "grid": layout.GRID_FENCED}
+_SPREADS = {tuple(lane << spread for lane in CONSECUTIVE): spread for spread in range(layout.OUTER)}
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 
@@ -52,7 +53,7 @@ def tick(at: Probe) -> Lanes:
     """Advance the block's time, and give it."""
     now = at.block.now + (1 << at.plan.time_shift)
     at.block.now = now
-    with at.code.when(now == at.block.end, likely=False):
+    with at.code.when(now >= at.block.end, likely=False):
         at.state.gave_up = 1
     return now
 
@@ -104,10 +105,10 @@ def access(at: Probe, node: n.Access, lanes: Lanes) -> None:
         return
     shadow, base = _locate(at, node, lanes)
     affine, end = at.place.affine(node.offset), at.code.label()
-    is_row = affine is not None and affine[1] == CONSECUTIVE
+    is_row = affine is not None and affine[1] in _SPREADS
     if not synchronizes:
         at.code.jump_if((shadow.lines == 0) | (lanes == 0), end)
-        if affine and is_row:
+        if affine and affine[1] == CONSECUTIVE:
             with _if_whole_line_is_stale(at, node, shadow, base + affine[0] * node.buffer.dtype.size) as line:
                 line.epoch = _epoch(at, node)
                 line[ShadowLine.contents].store(lanes)
@@ -209,8 +210,12 @@ def _shadow_in_gm(at: Probe, node: n.Access, base: Lanes) -> Shadow:
 
 
 def _epoch(at: Probe, node: n.Access) -> Lanes:
-    site_and_kind = at.plan.site_of[node] << layout.KIND_BITS | kind_of(node)
-    return at.block.now | (at.first_thread << at.plan.thread_shift) | site_and_kind
+    spread = layout.OUTER
+    if at.place.launch:
+        affine = at.place.affine(node.offset)
+        spread = _SPREADS.get(affine[1], 0) if affine else 0
+    fixed = at.plan.site_of[node] << layout.SITE_SHIFT | spread << layout.KIND_BITS | kind_of(node)
+    return at.block.now | (at.first_thread << at.plan.thread_shift) | fixed
 
 
 def _described(at: Probe, node: n.Access, lanes: Lanes, shadow: Shadow, base: Lanes) -> WarpAccess:

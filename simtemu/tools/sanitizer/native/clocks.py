@@ -272,9 +272,10 @@ def make_room(state: Fields) -> None:
     """Collect garbage if it is time to. Every clock must then be in a thread's record or in the table."""
     if state.next_node < state.collect_at and 2 * state.release_count < state.release_slots:
         return
+    used = state.next_node - state.space
     state.space, state.other_space = state.other_space, state.space
     state.next_node = state.space
-    _move_releases(state)
+    _move_releases(state, used)
     for number in range(state.block_count):
         address = words(state.blocks)[number]
         if address:
@@ -286,17 +287,19 @@ def make_room(state: Fields) -> None:
     live = state.next_node - state.space
     if live > state.space_size // 2:
         state.gave_up = 1
-    state.collect_at = state.next_node + min(2 * live + _LEAST_GARBAGE, state.space_size // 4)
+    growth = 8 if 2 * live > used else 1  # Where most survives, collecting soon again would free little.
+    state.collect_at = state.next_node + min(growth * live + _LEAST_GARBAGE, state.space_size // 4)
 
 
 @native
-def _move_releases(state: Fields) -> None:
+def _move_releases(state: Fields, used: int) -> None:
     old, old_slots = state.releases, state.release_slots
     slots, wanted = 64, 0
     for index in range(old_slots):
         release = release_at(old + index * RELEASE_SIZE)
         wanted += release.clock != 0 and release.audience != NOBODY
-    while 3 * wanted > slots:
+    # Spent flags fill the table, and a full table starts a collection. A larger heap must take longer to.
+    while 3 * wanted > slots or (wanted < state.release_count and slots * NODE_SIZE < used):
         slots *= 2
     table = _allocate(state, slots * RELEASE_SIZE)
     if table == 0:

@@ -11,6 +11,7 @@ from simtemu.passes.analyses.facts import CONSECUTIVE
 from simtemu.tools.sanitizer.layout import (
     LINE,
     LINE_BITS,
+    OUTER,
     SEEN,
     WRITE,
     BlockClock,
@@ -32,11 +33,11 @@ from simtemu.tools.sanitizer.native.jit import (
     words,
 )
 from simtemu.tools.sanitizer.native.lines import (
-    GRANULES,
     add_run,
     expanded,
     horizon_of,
     line_of,
+    spread_of,
     stepped,
     visit_lane,
 )
@@ -79,7 +80,7 @@ def visit(address: int) -> None:
 
 
 def visit_row(address: int) -> None:
-    """As `visit`, where lane i is known to have the offset i."""
+    """As `visit`, where lane i is known to have the offset `i << spread`."""
     access = access_at(address)
     if state_at(access.state).gave_up:
         return
@@ -138,29 +139,42 @@ def _origin(access: Fields) -> int:
 
 @native
 def _visit_row(address: int, lanes: int, offset: int) -> None:
-    """Lane i has the offset `offset + i`. The row lies in one line or in two."""
+    """Lane i has the offset `offset + (i << spread)`. Each line takes the lanes that touch it."""
     access = access_at(address)
-    granule = _origin(access) + offset
-    part = lanes & GRANULES >> (granule & LINE - 1)
+    granule, spread = _origin(access) + offset, spread_of(access.epoch) % OUTER
     while lanes:
-        if part:
-            call(state_at(access.state).visit_line, (access, part, granule))
-        part = lanes = lanes ^ part
+        end = (granule + (lowest_lane(lanes) << spread) | LINE - 1) - granule >> spread
+        part = lanes & (2 << end) - 1
+        call(state_at(access.state).visit_line, (access, part, granule))
+        lanes ^= part
 
 
 def visit_line(address: int, lanes: int, granule: int) -> bool:
-    """Lane i touches granule `granule + i`, and all touch one line. Tell whether it took them as a run."""
+    """Lane i touches granule `granule + (i << spread)`, all in one line. Tell whether they became a run."""
     access = access_at(address)
-    first = granule + lowest_lane(lanes) & -LINE
-    line, lead, horizon = line_of(shadow_at(access.shadow), first), granule - first, horizon_of(access)
+    spread, horizon = spread_of(access.epoch) % OUTER, horizon_of(access)
+    first = granule + (lowest_lane(lanes) << spread) & -LINE
+    line, lead = line_of(shadow_at(access.shadow), first), granule - first >> spread
     granules = lanes << lead if lead >= 0 else lanes >> -lead
+    if spread:
+        granules = _spaced(granules if spread == 1 else _spaced(granules)) << (granule & (1 << spread) - 1)
     epoch = stepped(state_at(access.state), access.epoch, -lead) if access.thread_step else access.epoch
     if add_run(access, line, epoch, granules, lanes, horizon):
         return True
     position, epoch = expanded(access, line) * WORD, access.epoch - lead * access.thread_step
-    if lanes & lanes - 1 == 0 or not _visit_granules(address, position, epoch, granules, horizon):
+    if spread or lanes & lanes - 1 == 0:
+        _visit_each(access, _visit_easy_lanes(access, lanes))
+    elif not _visit_granules(address, position, epoch, granules, horizon):
         _visit_each(access, lanes)
     return False
+
+
+@native
+def _spaced(bits: int) -> int:
+    """Each of 16 bits, moved to twice its position."""
+    for shift, mask in ((8, 0x00FF00FF), (4, 0x0F0F0F0F), (2, 0x33333333), (1, 0x55555555)):
+        bits = (bits | bits << shift) & mask
+    return bits
 
 
 @native

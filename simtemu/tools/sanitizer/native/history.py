@@ -21,6 +21,7 @@ from simtemu.tools.sanitizer.layout import (
     KIND_BITS,
     READ,
     SEEN,
+    SITE_SHIFT,
     WRITE,
     ChainLink,
     Problem,
@@ -236,7 +237,7 @@ def _note_race(state: Fields, epoch: int, earlier: int, offset: int) -> None:
     in_step = (epoch ^ earlier) & (state.time_mask | sites) == 0
     if are_siblings and block % state.cores and other_block % state.cores and not in_step:
         problem = SIBLING_RACE
-    note = note_for(state, problem, (epoch & sites) >> KIND_BITS, (earlier & sites) >> KIND_BITS)
+    note = note_for(state, problem, (epoch & sites) >> SITE_SHIFT, (earlier & sites) >> SITE_SHIFT)
     if note.count == 0:
         note.block, note.thread = block, thread
         note.first, note.second, note.third = offset, other_block, other_thread

@@ -1,8 +1,9 @@
 """Keeps the history of 32 neighbouring granules in a few words, for as long as that is possible.
 
 A run is an access to some granules of a line: one epoch, and a bit for each granule. In outer code that epoch
-holds for every granule. In SIMT code it is that of granule 0, and the thread's number rises by one with each
-granule, modulo the most threads. So a warp that stores a row, or a transfer, takes one run for each line.
+holds for every granule. In SIMT code it is that of granule 0, and the thread's number rises by one with every
+first, second or fourth granule, as its spread says, modulo the most threads. So a warp that stores a row, or
+a transfer, takes one run for each line.
 
 A line lists its runs in the order in which they came, and drops what a later run of the same kind follows. If
 an access is no run, may race, or finds the list full, the line is expanded: each granule gets the words that
@@ -13,7 +14,16 @@ from __future__ import annotations
 
 from simtemu.codegen.records import WORD
 from simtemu.ir.types import MAX_THREADS
-from simtemu.tools.sanitizer.layout import KIND_BITS, LINE, LINE_BITS, OLDER_RUNS, SEEN, WRITE, ShadowLine
+from simtemu.tools.sanitizer.layout import (
+    KIND_BITS,
+    LINE,
+    LINE_BITS,
+    OLDER_RUNS,
+    OUTER,
+    SEEN,
+    WRITE,
+    ShadowLine,
+)
 from simtemu.tools.sanitizer.native.clocks import thread_at
 from simtemu.tools.sanitizer.native.history import (
     CONTENDED,
@@ -76,6 +86,11 @@ def _count_older(shadow: Fields, line: Fields) -> int:
     while line.epoch < 0 and count < OLDER_RUNS and _older_runs(shadow, line)[2 * count]:
         count += 1
     return count
+
+
+@native
+def spread_of(epoch: int) -> int:
+    return epoch >> KIND_BITS & OUTER
 
 
 @native
@@ -172,7 +187,9 @@ def _left_of(access: Fields, earlier: int, held: int, epoch: int, granules: int,
     state, block = state_at(access.state), block_at(access.block)
     is_alike = (earlier ^ epoch) & KIND == 0
     is_harmless = is_alike and epoch & KIND != WRITE
-    if ordered_without_clocks(state, block, earlier, epoch) or (
+    # Runs of different spreads may give a granule different threads, though they begin with the same.
+    own = epoch if spread_of(earlier) == spread_of(epoch) else stepped(state, earlier, 1)
+    if ordered_without_clocks(state, block, earlier, own) or (
         state.has_clocks and _block_knows(access, earlier, not is_harmless)
     ):
         return held & ~granules if is_alike else held
@@ -212,7 +229,8 @@ def _has_stand_in(access: Fields, line: Fields, held: int, epoch: int, lanes: in
     block = epoch >> state.block_shift
     is_near = (line.epoch & ~CONTENDED) >> state.block_shift == block
     for index in range(OLDER_RUNS):
-        covers = (runs[2 * index] ^ epoch) & KIND == 0 and held & ~runs[2 * index + 1] == 0
+        is_alike = (runs[2 * index] ^ epoch) & KIND == 0 and spread_of(runs[2 * index]) == spread_of(epoch)
+        covers = is_alike and held & ~runs[2 * index + 1] == 0
         if covers and (is_near or runs[2 * index] >> state.block_shift != block):
             return True
     return False
@@ -264,10 +282,12 @@ def _clear(state: Fields, shadow: Fields, first: int) -> None:
 
 @native
 def _restore_run(state: Fields, shadow: Fields, first: int, epoch: int, granules: int) -> None:
-    in_simt = (epoch & (1 << state.thread_shift) - 1) >> KIND_BITS >= state.first_simt_site
+    spread = spread_of(epoch)
     while granules:
         granule = lowest_lane(granules)
-        restore(state, shadow, first + granule, stepped(state, epoch, granule * in_simt))
+        restore(
+            state, shadow, first + granule, stepped(state, epoch, 0 if spread == OUTER else granule >> spread)
+        )
         granules &= granules - 1
 
 
