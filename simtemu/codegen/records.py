@@ -10,6 +10,7 @@ address. On the host `Queue.items` is the word's index, and `Queue.numpy_dtype()
 
 from __future__ import annotations
 
+from functools import cache
 from typing import ClassVar, TypeVar, overload
 
 import numpy as np
@@ -65,6 +66,7 @@ class Record(Pointer):
         return cls(pointer.code, pointer.value)
 
     @classmethod
+    @cache
     def numpy_dtype(cls) -> np.dtype[np.void]:
         fields = cls._fields()
         formats = ["i8" if field.count == 1 else f"({field.count},)i8" for field in fields.values()]

@@ -97,8 +97,6 @@ class CheckerState(Record):
     now = Word()
     phase_start = Word()
     """The time at which the last grid barrier opened."""
-    has_handshakes = Word()
-    """Whether blocks may also order one another by fences or flags, which the checker does not follow."""
     sites = Word()
     areas = Word()
     """The first `Area` of GM, in order of address."""
@@ -216,6 +214,8 @@ class CorePipes(Record):
     tokens = Word()
     """How many tokens its queues hold."""
     arrived = Word()
+    acquired = Word()
+    """The last time at which it may have learnt of other blocks' work, by an atomic or by a flag."""
     # The times before which the stores of register functions are ordered before loads, and before stores.
     before_loads = Word()
     before_stores = Word()

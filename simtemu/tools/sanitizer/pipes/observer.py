@@ -18,6 +18,7 @@ from simtemu.tools.sanitizer.pipes.layout import (
     PIPES,
     CallKind,
     CheckerState,
+    CorePipes,
     Footprint,
     Shape,
     SiteFacts,
@@ -102,6 +103,7 @@ class PipeObserver(Observer):
 
     def on_signal(self, place: Place, node: n.Signal) -> None:
         self._check_for_cube(place, node)
+        self._acquire(place, node)
         event = place.lanes(node.event)
         if isinstance(node, n.CoreSignal):
             peers = place.lanes(node.peers).to(INT64)
@@ -118,6 +120,12 @@ class PipeObserver(Observer):
     def on_release(self, place: Place, scope: str) -> None:
         if scope == "grid":
             self._call(place, CallKind.LEAVE)
+
+    def _acquire(self, place: Place, node: n.Node) -> None:
+        if node in self._plan.acquires:
+            state = CheckerState.of(place.tool_state(self))
+            with place.code.when(state.gave_up == 0, likely=True):
+                CorePipes.of(Footprint.of(place.tool_scratch(self)).core).acquired = state.now
 
     def _check_for_cube(self, place: Place, node: n.Node) -> None:
         if self._plan.lacks_cube(node):
@@ -148,6 +156,7 @@ class PipeObserver(Observer):
         self._access(place, node, inside)
 
     def on_access(self, place: Place, node: n.Access, done: Lanes) -> None:
+        self._acquire(place, node)
         if isinstance(node, n.Load):
             self._access(place, node, lambda: done)
         elif node in self._plan.at_node:

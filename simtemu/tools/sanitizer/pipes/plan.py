@@ -33,6 +33,9 @@ class Usage(NamedTuple):
     effect: n.Effect
     pipe: PipeType
     cache: int
+    # For a thread's read of GM: whether it may come before, and after, a point at which cores meet.
+    is_early: bool = False
+    is_late: bool = False
 
     def conflicts_with(self, other: Usage) -> bool:
         is_serial = self.pipe is other.pipe and self.pipe in PIPES[:SERIAL_PIPES]
@@ -66,11 +69,15 @@ class PipePlan:
         self.program = program
         barriers = [node for node in program.all_of(n.Barrier) if node.scope == "grid"]
         has_fences = any(node.scope == "grid" for node in program.all_of(n.Fence))
-        self.has_handshakes = has_fences or bool(program.all_of(n.GridSignal))
         self.threads_order_cores = has_fences or any(map(structure(program).launch_of, barriers))
-        self._cores_meet = self.has_handshakes or bool(barriers or program.all_of(n.CoreSignal))
+        self.acquires = {
+            *(node for node in program.all_of(n.Atomic) if has_fences and node.buffer.space is spaces.GM),
+            *(node for node in program.all_of(n.GridSignal) if node.action == "wait"),
+        }
+        """The nodes besides barriers that may order another block's work before what follows them."""
+        meetings = [node.number for node in (*self.acquires, *barriers, *program.all_of(n.CoreSignal))]
 
-        found = list(_access_sites(program))
+        found = list(_access_sites(program, meetings))
         in_gm = [site for site in found if site.buffer.space is spaces.GM]
         self._bytes = {site: _bytes_of(program, site) for site in found if site.buffer.space.is_on_chip}
         self.with_rivals = set(self._with_rivals_on_chip())
@@ -106,8 +113,10 @@ class PipePlan:
         """The caches that could go stale in memory that is used so, in a kernel that has no race."""
         writers = {use.cache for use in uses if use.effect is not n.Effect.READ}
         has_scalars = any(use.cache == SCALAR_CACHE for use in uses) and bool(writers)
-        foreigners = writers if self._cores_meet else writers - {SIMT_CACHE}
-        has_threads = Usage(n.Effect.READ, PipeType.V, SIMT_CACHE) in uses and bool(foreigners)
+        reads = [use for use in uses if use.cache == SIMT_CACHE and use.effect is n.Effect.READ]
+        # Another core's threads can come between two reads only where the cores meet.
+        spans_meeting = any(use.is_early for use in reads) and any(use.is_late for use in reads)
+        has_threads = bool(reads and (writers if spans_meeting else writers - {SIMT_CACHE}))
         return SCALAR_CACHE * has_scalars | SIMT_CACHE * has_threads
 
     def lacks_cube(self, node: n.Node) -> bool:
@@ -175,7 +184,7 @@ def pipes_of(node: n.Node) -> tuple[PipeType, ...]:
     return (node.pipe,) if isinstance(node, n.Mutex | n.PipeBarrier | n.Signal) else ()
 
 
-def _access_sites(program: Program) -> Iterator[AccessSite]:
+def _access_sites(program: Program, meetings: list[int]) -> Iterator[AccessSite]:
     tree = structure(program)
     for node in program.nodes:
         if isinstance(node, n.TileOperation):
@@ -191,6 +200,11 @@ def _access_sites(program: Program) -> Iterator[AccessSite]:
             else:  # `dump_data`, which drains every pipe.
                 continue
             use = Usage(node.effect, pipe, cache * (node.buffer.space is spaces.GM))
+            if meetings and use.cache == SIMT_CACHE and use.effect is n.Effect.READ:
+                whole = [node, *(each for each in tree.ancestors(node) if isinstance(each, n.Loop))][-1]
+                use = use._replace(
+                    is_early=whole.number < max(meetings), is_late=tree.last(whole) >= min(meetings)
+                )
             yield AccessSite(node, node.buffer, use, operation)
 
 

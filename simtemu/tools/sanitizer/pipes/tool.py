@@ -81,7 +81,6 @@ class _CheckerMemory:
         start = self._heap.ctypes.data
         fields = {
             "now": 1,
-            "has_handshakes": plan.has_handshakes,
             "sites": self._facts.ctypes.data,
             "cores": len(run.program.cores),
             "blocks": start,

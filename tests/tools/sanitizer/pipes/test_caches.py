@@ -214,14 +214,15 @@ def test_what_must_draw_nothing(name):
     CLEAN[name].check_clean()
 
 
-def test_a_ticket_lets_the_last_block_read_lines_that_it_only_wrote():
+def test_the_last_ticket_may_read_only_lines_that_its_block_has_not_read():
     body = """
-    out[block] = block + 1
+    mine = out[block + 32 * fixed]
+    out[block] = block + 1 + mine  # <-
     pl.simt.threadfence()
     if pl.simt.atomic_add(flags, [0], 1) == 3:
-        flags[32] = out[0] + out[1] + out[2] + out[3]
+        flags[32] = out[0] + out[1] + out[2] + out[3]  # <-
     """
-    Twins(body, blocks=4, threads=1, checks_pipes=True).check_clean()
+    Twins(body, blocks=4, threads=1, severity="warning", checks_pipes=True).check("stale-read")
 
 
 def test_a_race_gets_nothing_more():

@@ -8,13 +8,20 @@ from simtemu.tools.sanitizer.pipes import tool
 from simtemu.tools.sanitizer.pipes.plan import pipe_plan
 from tests.support import after_passes, outer_kernel, simt_kernel
 
+TICKET = "pl.simt.threadfence()\npl.simt.atomic_add(x, [0], 1)"
+
 
 @pytest.mark.parametrize(
-    ("line", "is_idle"), [("pl.simt.syncthreads()", True), ("pl.simt.threadfence()", False)]
+    ("body", "is_idle"),
+    [
+        ("x[tid] += 1\npl.simt.syncthreads()\nx[tid] += 1", True),
+        (f"x[tid] += 1\n{TICKET}", True),
+        (f"x[tid] += 1\n{TICKET}\nx[tid] += 1", False),
+    ],
 )
-def test_a_simt_kernel_is_checked_only_if_its_blocks_can_order_one_another(line, is_idle):
+def test_a_simt_kernel_is_checked_only_if_it_reads_before_and_after_blocks_meet(body, is_idle):
     x = np.zeros(32, np.int32)
-    launch = simt_kernel(f"x[tid] += 1\n{line}", x=x)[1, 32]
+    launch = simt_kernel(body, x=x)[1, 32]
     assert pipe_plan(after_passes(launch, {"x": x}, tools=("pipes",))).is_idle == is_idle
 
 

@@ -41,9 +41,9 @@ END_OF_LAUNCH = 1 << 62
 
 @native
 def _is_before(state: Fields, core: Fields, pipe: int, origin: int, time: int) -> bool:
-    """Whether an earlier access surely precedes what this core now queues on a pipe."""
+    """Whether an earlier access precedes what this core now queues on a pipe. Across blocks, if it may."""
     if origin >> BLOCK_SHIFT != core.origin >> BLOCK_SHIFT:
-        return time <= (state.now if state.has_handshakes else state.phase_start)
+        return time <= max(state.phase_start, core.acquired)
     other_pipe = facts_of(state, origin).pipe
     if core_of(origin) == core.number and other_pipe == SCALAR:
         return time <= state.now

@@ -71,6 +71,7 @@ def _begin(state: Fields, block: int) -> int:
         for number in range(state.cores):
             core = core_at(blocks[block] + number * CORE_SIZE)
             core.number, core.origin = number, block << BLOCK_SHIFT | number << SITE_BITS
+            core.acquired = 0
             clocks.reset(state, core)
     return blocks[block]
 
