@@ -187,8 +187,10 @@ def _run(arguments: argparse.Namespace) -> int:
 
     for text in filter(None, map(str, followed)):
         _tell(text)
-    if profile is not None and not _save(profile, arguments.profile):
-        status = status or 1
+    if profile is not None:
+        _tell_of_damage(profile)
+        if not _save(profile, arguments.profile):
+            status = status or 1
     if report is not None:
         _tell(f"{report} before the script failed" if failed else report)
         if any(finding.severity == "error" for finding in report.findings):
@@ -221,6 +223,13 @@ def _stubs(folder: Path) -> int:
     if home not in (Path(entry).resolve() for entry in (".", *sys.path)):
         _tell(f"simtemu: editors cannot follow this editable install; add {home} to their `extraPaths`")
     return 0
+
+
+def _tell_of_damage(profile: Profile) -> None:
+    """The first overflow or NaN is likely the cause of the others, and should not wait in a file."""
+    first = next((finding for finding in profile.findings if finding.is_damage), None)
+    if first is not None:
+        _tell(first)
 
 
 def _save(profile: Profile, path: Path) -> bool:

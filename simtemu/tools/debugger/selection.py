@@ -54,7 +54,7 @@ class ThreadChoice:
         launches = [each for each in self._sizes if self.covers(each.kernel)]
         if self._sizes and not launches:
             names = ", ".join(dict.fromkeys(f"`{each.kernel}`" for each in self._sizes))
-            return f"no kernel named `{self.kernel}` was launched, so choose from {names}"
+            return f"the host launched no kernel named `{self.kernel}`, so choose from {names}"
         if self.thread is not None and not any(each.threads for each in launches):
             outer = f", so follow outer code: thread=None, or {self.block} alone on the command line"
             by = f" by `{self.kernel}`" if self.kernel else ""

@@ -8,9 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from simtemu.ir import control
+from simtemu.ir import control, spaces
 from simtemu.ir import nodes as n
 from simtemu.ir.operations import Undefined
+from simtemu.ir.program import Program
+from simtemu.passes.analyses.structure import structure
 from simtemu.tools.sanitizer.layout import ATOMIC, READ, WRITE, Problem
 from simtemu.tools.sanitizer.plan import SanitizerPlan, kind_of
 from simtemu.tools.sanitizer.report import Finding, Party
@@ -109,7 +111,23 @@ def _race(plan: SanitizerPlan, note: NoteFields, is_same_work: bool) -> Finding:
             "divide it by pl.get_subblock_idx()"
         )
         return finding_of(party, "race", "warning", (message, hint), note, other)
-    return finding_of(party, "race", "error", (message, _remedy(node, party, other_node, other)), note, other)
+    hint = _remedy(node, party, other_node, other)
+    if node in plan.in_simt and party.line != other.line and _is_update(plan.program, other_node, node):
+        hint = (
+            "both threads update this element, so one can undo the other: use an atomic, such as atomic_add"
+        )
+    return finding_of(party, "race", "error", (message, hint), note, other)
+
+
+def _is_update(program: Program, load: n.Access, store: n.Access) -> bool:
+    """Whether the two are a read-modify-write in GM of one subscript, which no barrier can mend."""
+    return (
+        isinstance(load, n.Load)
+        and isinstance(store, n.Store)
+        and store.buffer.space is spaces.GM
+        and len({each.at.text[each.at.column : each.at.end_column] for each in (load, store)}) == 1
+        and load in structure(program).origins(store.value, through_memory=False)
+    )
 
 
 def _remedy(node: n.Access, party: Party, other_node: n.Access, other: Party) -> str:

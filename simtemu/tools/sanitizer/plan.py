@@ -44,7 +44,7 @@ class SpaceUse(NamedTuple):
 
 class SanitizerPlan:
     def __init__(self, program: Program) -> None:
-        nodes = program.nodes
+        self.program, nodes = program, program.nodes
         launches = [node for node in nodes if isinstance(node, n.Launch)]
         accesses = [node for node in nodes if isinstance(node, n.Access)]
         self.in_simt = {node for launch in launches for node in walk(launch.body)}

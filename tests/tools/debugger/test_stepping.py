@@ -289,7 +289,7 @@ def test_blocks_that_wait_for_each_other_keep_their_own_variables():
         ({"block": 3}, "the highest block of any launch was 2, so choose from 0 to 2"),
         ({"thread": 64}, "the highest thread of any block was 63, so choose from 0 to 63"),
         ({"thread": None}, "has no outer code, so choose a thread from 0 to 63"),
-        ({"kernel": "rotat"}, "no kernel named `rotat` was launched, so choose from `rotate`"),
+        ({"kernel": "rotat"}, "the host launched no kernel named `rotat`, so choose from `rotate`"),
     ],
 )
 def test_a_thread_that_no_launch_has(choice, reason):

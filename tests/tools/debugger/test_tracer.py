@@ -220,7 +220,7 @@ def test_one_kernel_of_many():
         walk[3, 40](np.zeros((3, 40), np.float32), np.zeros((3, 40), np.float16))
     assert [step.kernel for step in every.steps] == ["kernel"] * 2 + ["walk"] * 5
     assert [step.line for step in chosen.steps] == [step.line for step in every.steps[2:]]
-    assert "no kernel named `run` was launched, so choose from `kernel`, `walk`" in str(none)
+    assert "the host launched no kernel named `run`, so choose from `kernel`, `walk`" in str(none)
 
 
 def test_a_trace_keeps_only_so_many_bytes(monkeypatch):
