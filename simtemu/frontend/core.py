@@ -52,6 +52,11 @@ class CoreState:
         self._slots: dict[_Slot, None] = {}
         self._workspaces: dict[int, n.Buffer] = {}
 
+    @property
+    def has_sibling(self) -> bool:
+        """Whether this is one of the two vector cores beside a cube core."""
+        return self.is_mixed and self.kind == "vector"
+
     def has_kind(self, kind: n.CoreKind) -> bool:
         if kind != self.kind and not self.is_mixed:
             raise HasBothKinds
@@ -78,7 +83,7 @@ class CoreState:
             )
 
     def give_way(self) -> None:
-        if self.is_mixed and self.kind == "vector":
+        if self.has_sibling:
             self._emitter.emit(n.GiveWay())
 
     def reach_anywhere(self, space: Space) -> None:

@@ -6,7 +6,6 @@ from simtemu.errors import InvalidOperation, NotSupported
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.cube import accumulator, moves, tensors
 from simtemu.frontend.cube.accumulator import Fixpipe
-from simtemu.frontend.cube.layouts import is_blocked
 from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.outer import transfers
 from simtemu.frontend.outer.regions import Pair
@@ -22,6 +21,10 @@ FUNCTIONS = FunctionTable()
 _OUT_OF_MAT = (spaces.LEFT, spaces.RIGHT, spaces.BIAS, spaces.SCALING, spaces.SCALE_LEFT, spaces.SCALE_RIGHT)
 
 
+def _are_strided(tile: TileTerm, tensor: TensorTerm) -> bool:
+    return not tile.is_blocked and tensor.layout is not TensorLayout.NZ
+
+
 def _load(b: Builder, destination: Term, source: Term, offsets: Term, order: Term, in_tiles: bool) -> None:
     tile = as_instance(destination, TileTerm, "the destination of a load")
     tensor = as_instance(source, TensorTerm, "the source of a load")
@@ -30,8 +33,8 @@ def _load(b: Builder, destination: Term, source: Term, offsets: Term, order: Ter
             f"a load fills a tile in Vec or Mat, but `{tile.name}` is in {tile.space}",
             "load into Mat, and use pl.move",
         )
-    is_plain = not is_blocked(tile) and tensor.layout is not TensorLayout.NZ
-    (transfers.load if is_plain else tensors.load)(b, tile, tensor, offsets, order, in_tiles)
+    emit = transfers.load if _are_strided(tile, tensor) else tensors.load
+    emit(b, tile, tensor, offsets, order, in_tiles)
 
 
 def _store(
@@ -62,8 +65,8 @@ def _store(
         )
     fixpipe.check_scale()
     fixpipe.refuse("a store from Vec")
-    is_plain = not is_blocked(tile) and tensor.layout is not TensorLayout.NZ
-    (transfers.store if is_plain else tensors.store)(b, effect, tensor, tile, offsets, order, in_tiles)
+    emit = transfers.store if _are_strided(tile, tensor) else tensors.store
+    emit(b, effect, tensor, tile, offsets, order, in_tiles)
 
 
 @FUNCTIONS.add("load")
@@ -156,7 +159,7 @@ def move(
         moves.from_mat(b, out, source, corner)
     elif out.space is spaces.MAT:
         moves.to_mat(b, out, source, corner)
-    elif is_blocked(out) or is_blocked(source):
+    elif out.is_blocked or source.is_blocked:
         moves.within_ub(b, out, source, corner)
     else:
         transfers.move(b, out, source, corner)
@@ -183,7 +186,7 @@ def insert(
         accumulator.move(b, out, source, corner, fixpipe, inserts=True)
         return
     fixpipe.refuse("an insert from Vec")
-    if out.space is spaces.MAT or is_blocked(out) or is_blocked(source):
+    if out.space is spaces.MAT or out.is_blocked or source.is_blocked:
         moves.insert(b, out, source, corner)
     else:
         transfers.insert(b, out, source, corner)

@@ -14,12 +14,25 @@ from simtemu.errors import (
     NotSupported,
 )
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.cube import layouts, moves, tensors
-from simtemu.frontend.cube.layouts import FRACTAL_LINES, round_up, tile_panels
+from simtemu.frontend.cube import moves, tensors
+from simtemu.frontend.cube.layouts import tile_panels
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.outer import windows
-from simtemu.frontend.outer.regions import Pair, check_fits, region, tile_operation, tile_region, valid_extent
+from simtemu.frontend.outer.regions import (
+    Pair,
+    check_fits,
+    check_inside,
+    is_larger,
+    region,
+    tile_operation,
+    tile_region,
+    valid_extent,
+)
 from simtemu.frontend.terms import Const, ScalarTerm, Term, as_instance, describe
+from simtemu.frontend.values.fractals import (
+    FRACTAL_LINES,
+    round_up,
+)
 from simtemu.frontend.values.tensors import TensorTerm, known, row_major
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
@@ -134,12 +147,12 @@ class Fixpipe:
             arguments.append(tile_region(b, Effect.READ, self.scale, (1, extent[1])))
         elif self.scale is not None:
             arguments.append(self._word(b, out.dtype))
-        options = {
+        flags = {
             "has_relu": self.has_relu,
             "is_blocked": is_blocked,
             "is_atomic": out.effect is Effect.ATOMIC,
         }
-        tile_operation(b, fixpipe.drain, PipeType.FIX, arguments, **options).has_phase = self.has_phase
+        tile_operation(b, fixpipe.drain, PipeType.FIX, arguments, **flags).has_phase = self.has_phase
 
 
 def unlocked(tile: TileTerm) -> TileTerm:
@@ -173,10 +186,6 @@ def _check_scale_tile(scale: TileTerm) -> None:
         raise InvalidType(f"the scale tile dtype must be INT64, not {scale.dtype}", hint)
 
 
-def _pitch(b: Builder, source: TileTerm, rows: Integer) -> Integer:
-    return round_up(b, rows if source.compact else source.shape[0], FRACTAL_LINES)
-
-
 def store(
     b: Builder,
     effect: Effect,
@@ -185,30 +194,30 @@ def store(
     offsets: Term,
     order: Term,
     in_tiles: bool,
-    pipe: Fixpipe,
+    options: Fixpipe,
 ) -> None:
     axes = windows.axes_of(tensor, source, order, storing=True)
-    pipe.check_scale()
-    if isinstance(pipe.scale, TileTerm):
+    options.check_scale()
+    if isinstance(options.scale, TileTerm):
         if effect is Effect.ATOMIC:
             raise InvalidOperation("a scale tile cannot be combined with atomic", "use a scalar scale")
         for is_given, words in (
-            (pipe.has_relu, "used together with relu_pre_mode"),
-            (pipe.has_phase, "combined with phase"),
+            (options.has_relu, "used together with relu_pre_mode"),
+            (options.has_phase, "combined with phase"),
         ):
             if is_given:
                 b.warn(
                     f"in older releases of PyPTO Pro, a scale tile cannot be {words}",
                     "use a scalar scale there",
                 )
-    pipe.check_dtype(b, source, tensor.dtype)
+    options.check_dtype(b, source, tensor.dtype)
     extent = valid_extent(b, source)
     if tensor.layout is Layout.NZ:
         out = tensors.nz_window(b, effect, tensor, source, offsets, order, in_tiles, extent)
     else:
         corner = windows.corner_of(b, tensor, source, offsets, axes if in_tiles else ())
         out = windows.window(b, effect, tensor, source, axes, corner, extent)
-    pipe.emit(b, out, source, extent, _pitch(b, source, extent[0]), is_blocked=tensor.layout is Layout.NZ)
+    options.emit(b, out, source, extent, source.pitch(b), is_blocked=tensor.layout is Layout.NZ)
 
 
 def copy_for_dump(b: Builder, source: TileTerm, workspace: Term) -> TensorTerm:
@@ -224,81 +233,84 @@ def copy_for_dump(b: Builder, source: TileTerm, workspace: Term) -> TensorTerm:
     copy, extent = replace(workspace, shape=source.shape, strides=strides), valid_extent(b, source)
     b.emit(n.PipeBarrier(PipeType.ALL))
     out = region(b, Effect.WRITE, copy.buffer(b), 0, extent, (source.shape[1], 1))
-    Fixpipe().emit(b, out, source, extent, _pitch(b, source, extent[0]))
+    Fixpipe().emit(b, out, source, extent, source.pitch(b))
     return copy
 
 
 def move(
-    b: Builder, out: TileTerm, source: TileTerm, corner: Pair | None, pipe: Fixpipe, inserts: bool = False
+    b: Builder, out: TileTerm, source: TileTerm, corner: Pair | None, options: Fixpipe, inserts: bool = False
 ) -> None:
-    mode = as_instance(pipe.acc_to_vec_mode or AccToVecMode.SingleModeVec0, AccToVecMode, "`acc_to_vec_mode`")
-    _check_move(b, out, source, mode, pipe)
-    inserts = inserts or (
-        corner is not None and moves.is_larger(out.shape, source.shape) and mode not in _DUAL
+    mode = as_instance(
+        options.acc_to_vec_mode or AccToVecMode.SingleModeVec0, AccToVecMode, "`acc_to_vec_mode`"
     )
-    if corner is None and pipe.acc_to_vec_mode is None:
+    _check_move(b, out, source, mode, options)
+    inserts = inserts or (corner is not None and is_larger(out.shape, source.shape) and mode not in _DUAL)
+    if corner is None and options.acc_to_vec_mode is None:
         moves.check_same_shape(out, source)
     elif corner is not None and not inserts and out.space is spaces.UB:
-        Fixpipe(scale=pipe.scale, phase=pipe.phase).refuse(
+        Fixpipe(scale=options.scale, phase=options.phase).refuse(
             "a move from a corner of Acc", "leave `offset` out"
         )
     extent = valid_extent(b, source)
-    pitch = _pitch(b, source, extent[0])
+    pitch = source.pitch(b)
     if corner is None:
-        pitch = source.shape[0] if source.has_fixed_tail else round_up(b, extent[0], FRACTAL_LINES)
+        pitch = source.shape[0] if source.has_fixed_tail else round_up(b, extent[0])
     elif not inserts and mode not in _DUAL:
         extent = valid_extent(b, out)
-    here, there = ((0, 0), corner or (0, 0))[:: 1 if inserts else -1]
+    # The offset is into the larger tile.
+    read_at, write_at = ((0, 0), corner or (0, 0)) if inserts else (corner or (0, 0), (0, 0))
 
     def deliver(subblock: int, start: Pair, part: Pair) -> None:
-        moves.check_inside(b, source, start, part, "moves")
-        moves.check_inside(b, out, there, part, "writes")
-        is_blocked = layouts.is_blocked(out)
+        check_inside(b, source, start, part, "moves")
+        check_inside(b, out, write_at, part, "writes")
         target = (
-            tile_panels(b, Effect.WRITE, out, part, corner=there)
-            if is_blocked
-            else tile_region(b, Effect.WRITE, out, part, there)
+            tile_panels(b, Effect.WRITE, out, part, corner=write_at)
+            if out.is_blocked
+            else tile_region(b, Effect.WRITE, out, part, write_at)
         )
         if out.space is spaces.UB and b.core.is_mixed:
             target.buffer = replace(target.buffer, core=1 + subblock)
-        pipe.emit(b, target, source, part, pitch, start, is_blocked)
+        options.emit(b, target, source, part, pitch, start, out.is_blocked)
 
-    if mode not in _DUAL:
-        deliver(int(mode is AccToVecMode.SingleModeVec1), here, extent)
-        return
-    axis = _DUAL.index(mode)
-    whole = round_up(b, extent[axis], (2, 2 * FRACTAL_LINES)[axis])
-    half, room = b.compute(ops.FLOOR_DIVIDE, whole, 2), b.subtract(source.shape[axis], here[axis])
+    if mode in _DUAL:
+        for subblock, half in enumerate(_split(b, source, _DUAL.index(mode), read_at, extent)):
+            deliver(subblock, *half)
+    else:
+        deliver(int(mode is AccToVecMode.SingleModeVec1), read_at, extent)
 
-    def along(pair: Pair, value: Integer) -> Pair:
+
+def _split(b: Builder, source: TileTerm, axis: int, corner: Pair, extent: Pair) -> list[tuple[Pair, Pair]]:
+    """The corner and the extent of each vector core's half. Like the device, it rounds the valid shape up."""
+
+    def with_axis(pair: Pair, value: Integer) -> Pair:
         return (pair[0], value) if axis else (value, pair[1])
 
-    deliver(0, here, along(extent, half))
-    deliver(
-        1,
-        along(here, b.add(here[axis], half)),
-        along(extent, b.compute(ops.MINIMUM, half, b.subtract(room, half))),
-    )
-    source.set_valid_shape(b, *along(extent, b.compute(ops.MINIMUM, whole, source.shape[axis])))
+    # A half is whole rows, or whole fractals of columns.
+    rounded = round_up(b, extent[axis], 2 * FRACTAL_LINES if axis else 2)
+    source.set_valid_shape(b, *with_axis(extent, b.compute(ops.MINIMUM, rounded, source.shape[axis])))
+    half = b.compute(ops.FLOOR_DIVIDE, rounded, 2)
+    middle = b.add(corner[axis], half)
+    rest = b.compute(ops.MINIMUM, half, b.subtract(source.shape[axis], middle))
+    return [(corner, with_axis(extent, half)), (with_axis(corner, middle), with_axis(extent, rest))]
 
 
-def _check_move(b: Builder, out: TileTerm, source: TileTerm, mode: AccToVecMode, pipe: Fixpipe) -> None:
-    pipe.check_scale()
-    if out.space is not spaces.UB and pipe.acc_to_vec_mode is not None:
+def _check_move(b: Builder, out: TileTerm, source: TileTerm, mode: AccToVecMode, options: Fixpipe) -> None:
+    options.check_scale()
+    if out.space is not spaces.UB and options.acc_to_vec_mode is not None:
         raise NotSupported(f"`acc_to_vec_mode` is not supported on a move to {out.space}", "leave it out")
-    if mode in _DUAL and pipe.scale is not None:
+    if mode in _DUAL and options.scale is not None:
         raise NotSupported(
             "a scale only supports single-mode moves: it cannot be combined with dual-mode ones",
             "use pl.AccToVecMode.SingleModeVec0, or scale on the vector cores",
         )
-    pipe.check_dtype(b, source, out.dtype)
+    options.check_dtype(b, source, out.dtype)
     if mode in _DUAL and (out.dtype is not source.dtype or out.layout is Layout.DN):
         raise InvalidType(
             f"a dual-mode move keeps the dtype and cannot transpose, "
             f"but `{out.name}` is {out.describe()} in {out.layout.name}",
             "use a single mode",
         )
-    if layouts.is_blocked(out) and out.layout is not Layout.NZ:
+    if out.is_blocked and out.layout is not Layout.NZ:
         raise InvalidTile(
             f"a move out of Acc cannot write the layout {out.layout.name}", "declare the tile NZ"
         )

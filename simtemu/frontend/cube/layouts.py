@@ -1,8 +1,4 @@
-"""Which layouts a space takes, and the bytes that a window of a blocked tile covers.
-
-NZ and ZN are cut into lines, blocks and panels, as `numerics.cube.blocks` describes. So are the layouts of MX
-scales, once two neighbouring codes count as one 16-bit element: ZZ is then ZN, and NN is NZ.
-"""
+"""Which layouts a space takes, and the bytes that a window of a blocked tile covers."""
 
 from __future__ import annotations
 
@@ -13,6 +9,15 @@ from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.outer.regions import Pair, region
+from simtemu.frontend.values.fractals import (
+    COLUMN_LAYOUTS,
+    FRACTAL_LINES,
+    SCALE_LAYOUTS,
+    STRIDED_LAYOUTS,
+    block_length,
+    block_number,
+    check_aligned,
+)
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
@@ -21,9 +26,6 @@ from simtemu.ir.enums import TensorLayout as Layout
 from simtemu.ir.types import FP8E8M0, FP32, INT32, UINT16, DType
 from simtemu.numerics import operations as ops
 from simtemu.numerics.cube.blocks import BLOCK_BYTES
-
-FRACTAL_LINES = 16
-SCALE_LAYOUTS = (Layout.ZZ, Layout.NN)
 
 _LAYOUTS = {
     spaces.UB: (Layout.ND, Layout.DN, Layout.NZ, Layout.ZN, *SCALE_LAYOUTS),
@@ -45,14 +47,21 @@ _DTYPES = {
 }
 
 
-def checked_layout(space: spaces.Space, given: Layout | None, dtype: DType, shape: tuple[int, ...]) -> Layout:
-    """The layout of a tile that is declared so, once its dtype and shape are known to suit its space."""
+def _allowed_layouts(space: spaces.Space, dtype: DType, rows: int) -> tuple[Layout, ...]:
     allowed: tuple[Layout, ...] = _LAYOUTS[space]
-    if space is spaces.MAT:
-        allowed = (
-            (*SCALE_LAYOUTS, *allowed) if dtype is FP8E8M0 else (Layout.ND,) if dtype.bits == 64 else allowed
-        )
-        allowed += (Layout.ND, Layout.NZ) * (shape[0] == 1)
+    if space is not spaces.MAT:
+        return allowed
+    if dtype is FP8E8M0:
+        allowed = (*SCALE_LAYOUTS, *allowed)
+    elif dtype.bits == 64:
+        allowed = (Layout.ND,)
+    # A single row has the same bytes in ND and in NZ.
+    return (*allowed, Layout.ND, Layout.NZ) if rows == 1 else allowed
+
+
+def checked_layout(space: spaces.Space, given: Layout | None, dtype: DType, shape: tuple[int, ...]) -> Layout:
+    """Check a tile's declaration against its space, and return its layout."""
+    allowed = _allowed_layouts(space, dtype, shape[0])
     layout = given or allowed[0]
     if layout in CONVOLUTION_LAYOUTS:
         raise NotSupported(
@@ -72,50 +81,16 @@ def checked_layout(space: spaces.Space, given: Layout | None, dtype: DType, shap
         )
     if layout is Layout.NZ and shape[0] == 1 and (space is not spaces.ACC or shape[1] % FRACTAL_LINES == 0):
         return layout
-    block = _block(space, layout, dtype)
+    block = block_length(dtype, space, layout)
     lines = 2 if layout in SCALE_LAYOUTS else 1 if space is spaces.UB else FRACTAL_LINES
-    fractal = (block, lines) if layout in (Layout.ZN, Layout.ZZ) else (lines, block)
-    if layout not in (Layout.ND, Layout.DN) and (shape[0] % fractal[0] or shape[1] % fractal[1]):
+    fractal = (block, lines) if layout in COLUMN_LAYOUTS else (lines, block)
+    if layout not in STRIDED_LAYOUTS and (shape[0] % fractal[0] or shape[1] % fractal[1]):
         raise InvalidShape(
             f"a {layout.name} tile of {dtype} in {space} is made of fractals of {list(fractal)}, "
             f"so it cannot be {list(shape)}",
             "round its shape up, and give it a smaller valid shape",
         )
     return layout
-
-
-def _block(space: spaces.Space, layout: Layout, dtype: DType) -> int:
-    if space is spaces.ACC or layout in SCALE_LAYOUTS:
-        return FRACTAL_LINES
-    return block_length(dtype)
-
-
-def block_length(dtype: DType) -> int:
-    """C0: the elements in 32 bytes."""
-    return BLOCK_BYTES * 2 if dtype.bits == 4 else BLOCK_BYTES // dtype.size
-
-
-def is_blocked(tile: TileTerm) -> bool:
-    """An NZ tile with one row is simply contiguous."""
-    return tile.layout not in (Layout.ND, Layout.DN) and not (tile.layout is Layout.NZ and tile.shape[0] == 1)
-
-
-def block_of(tile: TileTerm) -> int:
-    return _block(tile.space, tile.layout, tile.dtype)
-
-
-def round_up(b: Builder, count: Integer, unit: int) -> n.Value:
-    return b.multiply(b.ceil_divide(count, unit), unit)
-
-
-def along_lines(b: Builder, tile: TileTerm, pair: tuple[Integer, ...]) -> Pair:
-    """A shape or a corner, as lines and positions along a line."""
-    lines, positions = reversed(pair) if tile.layout in (Layout.ZN, Layout.ZZ) else pair
-    return b.ceil_divide(lines, 2) if tile.layout in SCALE_LAYOUTS else lines, positions
-
-
-def declared_pitch(b: Builder, tile: TileTerm) -> Integer:
-    return along_lines(b, tile, tile.shape)[0]
 
 
 def as_pairs(b: Builder, buffer: n.Buffer) -> n.Buffer:
@@ -134,11 +109,9 @@ def panels(
 ) -> n.Region:
     """A window of a blocked matrix, with a row for each panel. All but `start` count lines and positions."""
     stored = min(block, BLOCK_BYTES)  # FP4 is held as bytes.
-    first = b.add(b.multiply(b.compute(ops.FLOOR_DIVIDE, corner[1], block), pitch), corner[0])
+    first = b.multiply(block_number(b, corner, pitch, block), stored)
     shape = b.ceil_divide(extent[1], block), b.multiply(extent[0], stored)
-    return region(
-        b, effect, buffer, b.add(start, b.multiply(first, stored)), shape, (b.multiply(pitch, stored), 1)
-    )
+    return region(b, effect, buffer, b.add(start, first), shape, (b.multiply(pitch, stored), 1))
 
 
 def tile_panels(
@@ -149,20 +122,11 @@ def tile_panels(
     pitch: Integer | None = None,
     corner: Pair = (0, 0),
 ) -> n.Region:
-    """A window of a blocked tile, in lines and positions. By default the pitch is the declared one."""
+    """A window of a blocked tile, in lines and positions.
+
+    `pitch` is the operation's, and by default the declared one. A slice always has its parent's.
+    """
     buffer = as_pairs(b, tile.buffer(b)) if tile.layout in SCALE_LAYOUTS else tile.buffer(b)
-    check_aligned(b, tile.name, corner[1], block_of(tile))
-    return panels(
-        b, effect, buffer, block_of(tile), extent, declared_pitch(b, tile) if pitch is None else pitch, corner
-    )
-
-
-def check_aligned(b: Builder, name: str, offset: Integer, unit: int) -> None:
-    rest = b.compute(ops.MODULO, offset, unit)
-    if isinstance(offset := b.index(offset), n.Constant) and offset.value % unit:
-        raise InvalidShape(
-            f"the offset {offset.value} into `{name}` must be a multiple of {unit}",
-            "the device moves whole blocks of 32 bytes",
-        )
-    text = f"starts a window of `{name}` at ", offset, f", which is no multiple of {unit}"
-    b.fault_if(b.compute(ops.NOT_EQUAL, rest, 0), "invalid-operand", *text)
+    check_aligned(b, tile.name, corner[1], tile.block)
+    pitch = tile.parent_pitch or (tile.along_lines(b, tile.shape)[0] if pitch is None else pitch)
+    return panels(b, effect, buffer, tile.block, extent, pitch, corner)

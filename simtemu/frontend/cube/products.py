@@ -5,7 +5,7 @@ from __future__ import annotations
 from simtemu.errors import InvalidShape, InvalidTile, InvalidType, InvalidVal
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.cube.accumulator import unlocked
-from simtemu.frontend.cube.layouts import FRACTAL_LINES, round_up, tile_panels
+from simtemu.frontend.cube.layouts import tile_panels
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.outer.regions import (
@@ -17,6 +17,9 @@ from simtemu.frontend.outer.regions import (
     valid_extent,
 )
 from simtemu.frontend.terms import Term, as_instance
+from simtemu.frontend.values.fractals import (
+    round_up,
+)
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
@@ -56,6 +59,8 @@ def multiply(
     roles = ("dst", spaces.ACC), ("a", spaces.LEFT), ("b", spaces.RIGHT)
     out, left, right = (operand_in(term, *role) for term, role in zip(operands, roles, strict=True))
     _check_dtypes(out, left, right, is_mx=scales is not None)
+    for tile in (out, left, right):
+        _warn_of_pitch(b, tile)
     has_phase = as_instance(phase or AccPhase.Unspecified, AccPhase, "`phase`") is not AccPhase.Unspecified
     (m, k), (depth, columns) = valid_extent(b, left), valid_extent(b, right)
     m, k = (1, depth) if is_vector else (m, k)
@@ -67,7 +72,7 @@ def multiply(
         if not isinstance(declared, int) or declared > _LONGEST:
             text = f"multiplies with {name} = ", b.index(length), f", over the limit of {_LONGEST}"
             b.fault_if(b.compute(ops.GREATER, length, _LONGEST), "invalid-operand", *text)
-    rows = round_up(b, m, FRACTAL_LINES)
+    rows = round_up(b, m)
 
     def result(effect: Effect) -> n.Region:
         whole = tile_panels(b, effect, unlocked(out) if has_phase else out, (rows, columns), rows)
@@ -82,16 +87,13 @@ def multiply(
         more.append(_bias(b, operand_in(bias, "bias", spaces.BIAS), out, columns))
     if scales is not None:
         more += _scales(b, out, left, right, scales, (m, k, columns))
-    assert (
-        isinstance(left.shape[0], int) and isinstance(left.shape[1], int) and isinstance(right.shape[0], int)
-    )
-    size = product.workspace_bytes(left.shape[0], right.shape[0] if is_vector else left.shape[1])
+    size = _workspace_bytes(left, right, is_vector)
     arguments: list[n.Region | n.Value] = [
         result(Effect.WRITE),
         as_bits(
-            tile_panels(b, Effect.READ, left, (m, k), 1 if is_vector or left.shape[0] == 1 else rows), False
+            tile_panels(b, Effect.READ, left, (m, k), 1 if is_vector or not left.is_blocked else rows), False
         ),
-        as_bits(tile_panels(b, Effect.READ, right, (columns, k), round_up(b, columns, FRACTAL_LINES)), False),
+        as_bits(tile_panels(b, Effect.READ, right, (columns, k), round_up(b, columns)), False),
         region(b, Effect.WRITE, b.core.workspace(size), 0, (1, size), (0, 1)),
         *map(b.index, (m, k, columns)),
         *more,
@@ -101,6 +103,21 @@ def multiply(
         b, product.multiply, PipeType.M, arguments, dtypes=(left.dtype, right.dtype), start=start
     )
     node.has_phase = has_phase
+
+
+def _workspace_bytes(left: TileTerm, right: TileTerm, is_vector: bool) -> int:
+    (rows, columns), (depth, _) = (tile.parent_shape or tile.shape for tile in (left, right))
+    longest = depth if is_vector else columns
+    assert isinstance(rows, int) and isinstance(longest, int), "a whole tile's shape is declared"
+    return product.workspace_bytes(rows, longest)
+
+
+def _warn_of_pitch(b: Builder, tile: TileTerm) -> None:
+    if tile.parent_shape and tile.along_lines(b, tile.shape)[0] != tile.along_lines(b, tile.parent_shape)[0]:
+        b.warn(
+            f"`{tile.name}` is a slice with its parent's pitch, but the device's product takes no pitch",
+            "slice Left and Acc by columns only, and Right by rows only",
+        )
 
 
 def _check_dtypes(out: TileTerm, left: TileTerm, right: TileTerm, is_mx: bool) -> None:
@@ -150,7 +167,10 @@ def _scales(
         operand_in(terms[1], "scale_b", spaces.SCALE_RIGHT),
     )
     (rows, depth), columns = left.shape, right.shape[1]
-    assert isinstance(depth, int)
+    if not (isinstance(rows, int) and isinstance(depth, int) and isinstance(columns, int)):
+        raise InvalidShape(
+            "an MX product needs shapes that are known at compile time", "slice with constants"
+        )
     if depth % (2 * product.MX_GROUP):
         raise InvalidShape(
             f"in an MX product K is a multiple of 64, but `{left.name}` is {left.describe()}", "round it up"

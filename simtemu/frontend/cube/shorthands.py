@@ -6,14 +6,17 @@ from dataclasses import dataclass, replace
 
 from simtemu.errors import InvalidArgument, InvalidShape, InvalidTile
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.cube import layouts, moves
-from simtemu.frontend.cube.layouts import FRACTAL_LINES, round_up
+from simtemu.frontend.cube import moves
 from simtemu.frontend.cube.products import multiply, operand_in
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.outer.allocation import TileGroup, set_valid_lengths
 from simtemu.frontend.outer.regions import Pair
 from simtemu.frontend.terms import Const, Term, as_constant, as_instance, as_integer, lift
+from simtemu.frontend.values.fractals import (
+    FRACTAL_LINES,
+    round_up,
+)
 from simtemu.frontend.values.scalars import truth
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
@@ -122,7 +125,7 @@ def _gemm(
     left = _Feed(_staged(l1a, "l1a", trans_a), l0a, "l0a", spaces.LEFT)
     right = _Feed(_staged(l1b, "l1b", trans_b), l0b, "l0b", spaces.RIGHT)
     out, rows, depth, columns = _begin(b, acc, left, right, m, k, n)
-    starts, unit = b.value(truth(b, lift(init))), max(FRACTAL_LINES, layouts.block_of(left.source))
+    starts, unit = b.value(truth(b, lift(init))), max(FRACTAL_LINES, left.source.block)
     if splitk is not None:
         width = _strip_width(splitk, "splitk", unit)
         with b.repeat(b.ceil_divide(depth, width)) as strip:
@@ -137,7 +140,7 @@ def _gemm(
             piece = right.move(
                 b, (depth, b.compute(ops.MINIMUM, b.subtract(columns, first), width)), (0, first)
             )
-            sums = _from_element(b, out, b.multiply(first, round_up(b, rows, FRACTAL_LINES)))
+            sums = _from_element(b, out, b.multiply(first, out.parent_pitch or round_up(b, rows)))
             row = None if bias is None else _from_element(b, operand_in(bias, "bias", spaces.BIAS), first)
             _start_or_add(b, starts, (sums, a, piece), row)
     else:

@@ -15,7 +15,9 @@ from simtemu.numerics import operations as ops
 
 FUNCTIONS = FunctionTable()
 
-_CUBE, _VECTORS = 0b001, 0b110
+_CUBE, _VECTOR_0, _VECTOR_1 = 0b001, 0b010, 0b100
+_VECTORS = _VECTOR_0 | _VECTOR_1
+_ONLY_CORE = 0b001
 _BARRIERS: dict[SyncCoreType, tuple[n.Among, int]] = {
     SyncCoreType.AIV_ONLY: ("vector", _VECTORS),
     SyncCoreType.AIC_ONLY: ("cube", _CUBE),
@@ -35,23 +37,26 @@ def _event(b: Builder, term: Term, count: int) -> n.Value:
     return event
 
 
+def _peers(b: Builder, mode: Mode, event: n.Value) -> n.Value:
+    """The bit mask of the cores that a set signals, or that a wait waits for."""
+    if mode is Mode.INTER_SUBBLOCK:
+        return b.index(_VECTORS if b.core.has_sibling else _ONLY_CORE)
+    if mode is Mode.UNICAST_BLOCK and b.core.kind == "cube":
+        is_second = b.compute(ops.GREATER_EQUAL, event, n.USER_FLAGS)
+        return b.select(is_second, b.index(_VECTOR_1), b.index(_VECTOR_0))
+    # In a block of one core, these peers do not exist, so a wait for them is a deadlock.
+    return b.index(_CUBE if b.core.has_sibling else _VECTORS)
+
+
 def _define(action: Literal["set", "wait"], doc: str) -> None:
     def rule(b: Builder, *, pipe: Term, event_id: Term, sync_mode: Term = Mode.INTRA_BLOCK) -> None:
-        mode, lane = as_instance(sync_mode, Mode, "`sync_mode`"), as_instance(pipe, PipeType, "`pipe`")
-        picks_one = mode is Mode.UNICAST_BLOCK and b.core.kind == "cube"
+        mode, own_pipe = as_instance(sync_mode, Mode, "`sync_mode`"), as_instance(pipe, PipeType, "`pipe`")
         event = _event(b, event_id, n.USER_FLAGS * (2 if mode is Mode.UNICAST_BLOCK else 1))
         if mode is Mode.INTER_BLOCK:
-            b.emit(n.GridSignal(action, lane, event))
-            return
-        if picks_one:
-            peers = b.multiply(b.add(b.compute(ops.FLOOR_DIVIDE, event, n.USER_FLAGS), 1), 2)
-        elif mode is Mode.INTER_SUBBLOCK:
-            peers = b.index(_VECTORS if b.core.is_mixed and b.core.kind == "vector" else 1)
-        else:  # A core that is alone has the number 0, and signals to cores that do not exist.
-            peers = b.index(_CUBE if b.core.is_mixed and b.core.kind == "vector" else _VECTORS)
-        b.emit(
-            n.CoreSignal(action, lane, b.compute(ops.MODULO, event, n.USER_FLAGS), b.convert(peers, UINT32))
-        )
+            b.emit(n.GridSignal(action, own_pipe, event))
+        else:
+            flag = b.compute(ops.MODULO, event, n.USER_FLAGS)
+            b.emit(n.CoreSignal(action, own_pipe, flag, b.convert(_peers(b, mode, event), UINT32)))
 
     FUNCTIONS.define(f"system.{action}_cross_core", rule, doc)
 

@@ -11,6 +11,13 @@ from simtemu.frontend.emitter import Integer
 from simtemu.frontend.outer import windows
 from simtemu.frontend.outer.regions import Pair, as_bits, region, tile_operation, valid_extent
 from simtemu.frontend.terms import Term, as_constant, as_tuple
+from simtemu.frontend.values.fractals import (
+    COLUMN_LAYOUTS,
+    SCALE_LAYOUTS,
+    block_length,
+    check_aligned,
+    round_up,
+)
 from simtemu.frontend.values.tensors import TensorTerm
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
@@ -27,18 +34,17 @@ from simtemu.numerics.tiles import copies
 def load(b: Builder, tile: TileTerm, tensor: TensorTerm, offsets: Term, order: Term, in_tiles: bool) -> None:
     windows.check_widths(tile, tensor)
     extent = valid_extent(b, tile)
-    if (
-        tile.space is spaces.MAT
-    ):  # Kernels pass the end of an axis on purpose, so only the argument bounds it.
+    if tile.space is spaces.MAT:
+        # Kernels pass the end of an axis on purpose, so only the host's argument bounds the load.
         tensor = windows.unbounded(b, tensor)
     if tensor.layout is Layout.NZ:
         there = nz_window(b, Effect.READ, tensor, tile, offsets, order, in_tiles, extent)
         here = layouts.tile_panels(b, Effect.WRITE, tile, extent)
         tile_operation(b, copies.copy, PipeType.MTE2, [as_bits(here), as_bits(there)])
-    elif tile.layout in layouts.SCALE_LAYOUTS:
+    elif tile.layout in SCALE_LAYOUTS:
         _load_scales(b, tile, tensor, offsets, order, in_tiles, extent)
     elif isinstance(order, tuple) and len(order) == 3 and not in_tiles:
-        _load_groups(b, tile, tensor, offsets, order, extent)
+        _load_three_axes(b, tile, tensor, offsets, order, extent)
     else:
         axes = windows.axes_of(tensor, tile, order, storing=False)
         _check_direction(tile, axes)
@@ -60,12 +66,10 @@ def _check_direction(tile: TileTerm, axes: tuple[int, ...]) -> None:
 
 def _pack(b: Builder, tile: TileTerm, source: n.Region, extent: Pair, first_line: Integer = 0) -> None:
     """`source` has the tile's own orientation."""
-    if tile.layout in (Layout.ZN, Layout.ZZ):
+    if tile.layout in COLUMN_LAYOUTS:
         source.extent, source.strides = source.extent[::-1], source.strides[::-1]
     source = windows.in_bytes_if_packed(b, tile, source)
-    out = layouts.tile_panels(
-        b, Effect.WRITE, tile, layouts.along_lines(b, tile, extent), corner=(first_line, 0)
-    )
+    out = layouts.tile_panels(b, Effect.WRITE, tile, tile.along_lines(b, extent), corner=(first_line, 0))
     tile_operation(b, blocks.pack, PipeType.MTE2, [as_bits(out, False), as_bits(source, False)])
 
 
@@ -82,11 +86,15 @@ def _load_scales(
     *starts, last = as_tuple(offsets, f"the offsets into `{tensor.name}`", len(tensor.shape))
     as_constant(last, "the offset on the last axis of MX scales", 0, 0)
     paired = replace(tensor, shape=tensor.shape[:-1], strides=tensor.strides[:-1])
-    halved = tile.layout is Layout.ZZ  # The axis along which pairs are counted.
 
-    def in_pairs(pair: tuple[Integer, ...]) -> Pair:
-        rows, columns = (b.ceil_divide(each, 2) if axis == halved else each for axis, each in enumerate(pair))
-        return rows, columns
+    def in_pairs(shape: tuple[Integer, ...]) -> Pair:
+        """Groups run along the columns of the left scales, and along the rows of the right ones."""
+        rows, columns = shape
+        return (
+            (rows, b.ceil_divide(columns, 2))
+            if tile.layout is Layout.ZZ
+            else (b.ceil_divide(rows, 2), columns)
+        )
 
     axes = windows.axes_of(paired, tile, order, storing=False)
     corner = windows.corner_of(
@@ -96,17 +104,11 @@ def _load_scales(
         b.compute(ops.FLOOR_DIVIDE, each, 2)
         for each in (paired.offset(b, corner), *(paired.strides[axis] for axis in axes))
     )
-    _pack(
-        b,
-        tile,
-        region(
-            b, Effect.READ, layouts.as_pairs(b, tensor.buffer(b)), start, in_pairs(extent), (down, across)
-        ),
-        extent,
-    )
+    pairs = layouts.as_pairs(b, tensor.buffer(b))
+    _pack(b, tile, region(b, Effect.READ, pairs, start, in_pairs(extent), (down, across)), extent)
 
 
-def _load_groups(
+def _load_three_axes(
     b: Builder, tile: TileTerm, tensor: TensorTerm, offsets: Term, order: tuple[Term, ...], extent: Pair
 ) -> None:
     """With three axes, the tile's lines run through two of them. Each step of the outer one is a transfer."""
@@ -124,14 +126,14 @@ def _load_groups(
         )
     corner = windows.corner_of(b, tensor, tile, offsets, ())
     as_constant(as_tuple(offsets, "`offsets`")[inner], f"the offset on axis {inner}", 0, 0)
-    (lines, positions), group = layouts.along_lines(b, tile, extent), tensor.shape[inner]
+    (lines, positions), group = tile.along_lines(b, extent), tensor.shape[inner]
     steps = b.compute(ops.FLOOR_DIVIDE, b.add(lines, b.add(group, -1)), group)
     with b.repeat(steps) as step:
         first = b.multiply(step, group)
         start = b.add(tensor.offset(b, corner), b.multiply(step, tensor.strides[outer]))
         shape: Pair = b.compute(ops.MINIMUM, b.subtract(lines, first), group), positions
         strides = tensor.strides[inner], tensor.strides[last]
-        shape, strides = (layouts.along_lines(b, tile, each) for each in (shape, strides))
+        shape, strides = (tile.along_lines(b, each) for each in (shape, strides))
         _pack(b, tile, region(b, Effect.READ, tensor.buffer(b), start, shape, strides), shape, first)
 
 
@@ -146,7 +148,7 @@ def nz_window(
     extent: Pair,
 ) -> n.Region:
     """The panels of an NZ tensor that a transfer touches."""
-    rank, block = len(tensor.shape), layouts.block_length(tensor.dtype)
+    rank, block = len(tensor.shape), block_length(tensor.dtype)
     axes = windows.axes_of(tensor, tile, order, storing=effect is not Effect.READ)
     if tile.layout is not Layout.NZ or axes != (rank - 2, rank - 1) or rank < 2:
         raise InvalidTile(
@@ -155,14 +157,14 @@ def nz_window(
         )
     *batch, row, column = corner = windows.corner_of(b, tensor, tile, offsets, axes if in_tiles else ())
     pitch, width = (
-        layouts.round_up(b, tensor.shape[-2], layouts.FRACTAL_LINES),
-        layouts.round_up(b, tensor.shape[-1], block),
+        round_up(b, tensor.shape[-2]),
+        round_up(b, tensor.shape[-1], block),
     )
     padded = replace(tensor, shape=(*tensor.shape[:-2], pitch, width))
     windows.check_axes(
         b, padded, tile, axes, corner, extent, "loads" if effect is Effect.READ else "stores to"
     )
-    layouts.check_aligned(b, tensor.name, column, block)
+    check_aligned(b, tensor.name, column, block)
     matrix: Integer = 0
     for index, length in zip(batch, tensor.shape, strict=False):
         matrix = b.add(b.multiply(matrix, length), index)
@@ -180,7 +182,11 @@ def store(
     windows.check_widths(tile, tensor)
     extent = valid_extent(b, tile)
     if tensor.layout is not Layout.NZ and (tile.layout is not Layout.NZ or effect is Effect.ATOMIC):
-        raise InvalidTile(f"`{tile.name}` is {tile.layout.name}, and cannot be stored so", "store an ND tile")
+        verb = "added" if effect is Effect.ATOMIC else "stored"
+        raise InvalidTile(
+            f"`{tile.name}` is {tile.layout.name}, so it cannot be {verb} to an ND tensor",
+            "move it to an ND tile first",
+        )
     here = layouts.tile_panels(b, Effect.READ, tile, extent)
     if tensor.layout is Layout.NZ:
         there = nz_window(b, effect, tensor, tile, offsets, order, in_tiles, extent)

@@ -18,7 +18,7 @@ from simtemu.errors import (
     OutOfRange,
 )
 from simtemu.frontend.builder import Builder
-from simtemu.frontend.cube.layouts import FRACTAL_LINES, checked_layout
+from simtemu.frontend.cube.layouts import checked_layout
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.functions import FunctionTable
 from simtemu.frontend.hints import Unit
@@ -33,6 +33,7 @@ from simtemu.frontend.terms import (
     describe,
     is_static,
 )
+from simtemu.frontend.values.fractals import FRACTAL_LINES, STRIDED_LAYOUTS
 from simtemu.frontend.values.handles import Description, Named
 from simtemu.frontend.values.merging import choose
 from simtemu.frontend.values.tiles import TileTerm
@@ -146,9 +147,7 @@ def _view(b: Builder, kind: TileType, space: spaces.Space, address: n.Value, mut
         kind.pad,
         valid_at,
         mutexes,
-        compact=kind.compact
-        if kind.compact in (1, 2) and layout not in (TensorLayout.ND, TensorLayout.DN)
-        else 0,
+        compact=kind.compact if kind.compact in (1, 2) and layout not in STRIDED_LAYOUTS else 0,
         has_fixed_tail=space is spaces.ACC and 0 < kind.valid_shape[0] < rows,
     )
     tile.set_valid_shape(

@@ -40,15 +40,11 @@ def _section_cube(b: Builder) -> Section:
     return Section("cube")
 
 
-def _has_sibling(b: Builder) -> bool:
-    return b.core.is_mixed and b.core.kind == "vector"
-
-
 @FUNCTIONS.add("get_block_idx")
 def _get_block_idx(b: Builder) -> ScalarTerm:
     """The number of this core among those of its kind."""
     block = b.index(n.BLOCK)
-    return scalar(b.add(b.multiply(block, 2), b.index(n.SUBBLOCK)) if _has_sibling(b) else block)
+    return scalar(b.add(b.multiply(block, 2), b.index(n.SUBBLOCK)) if b.core.has_sibling else block)
 
 
 @FUNCTIONS.add("get_block_num")
@@ -60,13 +56,13 @@ def _get_block_num(b: Builder) -> ScalarTerm:
 @FUNCTIONS.add("get_subblock_idx")
 def _get_subblock_idx(b: Builder) -> ScalarTerm:
     """Which of its block's two vector cores this is, or else 0."""
-    return scalar(b.index(n.SUBBLOCK if _has_sibling(b) else 0))
+    return scalar(b.index(n.SUBBLOCK if b.core.has_sibling else 0))
 
 
 @FUNCTIONS.add("get_subblock_num")
 def _get_subblock_num(b: Builder) -> ScalarTerm:
     """2 on a vector core of a kernel that has a cube section, or else 1."""
-    return scalar(b.index(1 + _has_sibling(b)))
+    return scalar(b.index(1 + b.core.has_sibling))
 
 
 @FUNCTIONS.add("get_spr")

@@ -35,6 +35,8 @@ FUNCTIONS = FunctionTable()
 
 def _flat(b: Builder, container: Term, offset: Term) -> Element:
     array = as_instance(container, Array, "the first argument")
+    if isinstance(array, TileTerm):
+        array.check_in_ub("indexed")
     as_computable(array.dtype, "an element in outer code")
     number = as_integer(offset, "a flat offset")
     if isinstance(number, Const):

@@ -115,6 +115,17 @@ def check_window(
         b.fault("out-of-bounds", *window, *limit, hint=_WINDOW_HINT)
 
 
+def check_inside(b: Builder, tile: TileTerm, corner: Pair, extent: Pair, verb: str) -> None:
+    """Fault if a window passes the tile's declared shape."""
+    for axis in range(2):
+        check_window(b, tile.name, axis, corner[axis], extent[axis], tile.shape[axis], verb)
+
+
+def is_larger(one: Sequence[Integer], other: Sequence[Integer]) -> bool:
+    """Whether one shape is known to exceed the other on some axis."""
+    return any(isinstance(a, int) and isinstance(c, int) and a > c for a, c in zip(one, other, strict=True))
+
+
 def check_fits(b: Builder, tile: TileTerm, extent: Pair, largest: Sequence[Integer], verb: str) -> None:
     """Fault if an extent, which is at most `largest`, passes the tile's physical shape."""
     for axis, (count, most, length) in enumerate(zip(extent, largest, tile.shape, strict=True)):

@@ -10,8 +10,9 @@ from simtemu.frontend.outer.regions import (
     Pair,
     as_bits,
     check_fits,
-    check_window,
+    check_inside,
     in_bytes,
+    is_larger,
     region,
     tile_operation,
     tile_region,
@@ -19,7 +20,6 @@ from simtemu.frontend.outer.regions import (
 )
 from simtemu.frontend.outer.tile_operations import rearranging
 from simtemu.frontend.outer.tile_operations.operands import TileCall
-from simtemu.frontend.outer.tile_operations.rearranging import is_larger_on_an_axis
 from simtemu.frontend.outer.windows import check_widths
 from simtemu.frontend.terms import Term, as_instance, as_integer, lift
 from simtemu.frontend.values.scalars import stored
@@ -117,7 +117,7 @@ def insert(b: Builder, out: TileTerm, source: TileTerm, corner: Pair) -> None:
 def move(b: Builder, out: TileTerm, source: TileTerm, corner: Pair | None) -> None:
     check_widths(out, source)
     call = TileCall(b, "move", ())
-    if corner is not None and is_larger_on_an_axis(out, source) and not is_larger_on_an_axis(source, out):
+    if corner is not None and is_larger(out.shape, source.shape) and not is_larger(source.shape, out.shape):
         return rearranging.insert(call, out, source, corner)
     extent = valid_extent(b, out)
     if corner is None:
@@ -126,8 +126,7 @@ def move(b: Builder, out: TileTerm, source: TileTerm, corner: Pair | None) -> No
         )
         extent, corner = (rows, columns), (0, 0)
     else:
-        for axis in range(2):
-            check_window(b, source.name, axis, corner[axis], extent[axis], source.shape[axis], "moves")
+        check_inside(b, source, corner, extent, "moves")
     regions = tile_region(b, Effect.WRITE, out, extent), tile_region(b, Effect.READ, source, extent, corner)
     if out.dtype.bits == 4:
         for tile in (out, source):
@@ -145,6 +144,8 @@ def fillpad(b: Builder, out: Term, src: Term, *, mode: Term = FillPadMode.NORMAL
         raise InvalidShape(
             f"`{target.name}` and `{source.name}` differ in shape", "use mode=pl.FillPadMode.EXPAND"
         )
+    for tile in (target, source):
+        tile.check_in_ub("used by pl.fillpad()")
     _check_copy(target, source)
     extent = valid_extent(b, source)
     check_fits(b, target, extent, source.shape, "fills")

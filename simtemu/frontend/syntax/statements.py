@@ -39,6 +39,7 @@ from simtemu.frontend.values.merging import Binding, Carried, Names, Path, merge
 from simtemu.frontend.values.ranges import LoopRange
 from simtemu.frontend.values.structs import StructField, Structs, StructTerm
 from simtemu.frontend.values.tensors import Array, Element
+from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir.types import DType
 from simtemu.numerics import operations as ops
@@ -441,6 +442,6 @@ class Statements(Expressions):
 
 
 def _is_fixed_tiles(term: Term) -> bool:
-    """Whether a term is a compile-time tuple of tiles, which stays defined after its loop."""
-    is_tiles = isinstance(term, tuple) and any(isinstance(each, Named) for each in term)
-    return is_tiles and all(isinstance(each, n.Constant) for each in run_time_values(term))
+    """Whether a term is a compile-time tile or tuple of tiles, which stays defined after its loop."""
+    has_tiles = isinstance(term, tuple) and any(isinstance(each, Named) for each in term)
+    return (has_tiles or isinstance(term, TileTerm)) and not run_time_values(term)

@@ -18,6 +18,7 @@ from simtemu.frontend.builder import Builder
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.hints import Unit
 from simtemu.frontend.terms import Const, Term, as_integer, lift, scalar
+from simtemu.frontend.values import fractals
 from simtemu.frontend.values.handles import Handle
 from simtemu.frontend.values.tensors import Array, Element, known
 from simtemu.ir import nodes as n
@@ -46,6 +47,10 @@ class TileTerm(Array):
     """For the cube's layouts, 1 or 2 if the pitch of a transfer follows the valid shape."""
     has_fixed_tail: bool = False
     """For `Acc`, whether its type fixes fewer valid rows than it has. A move then uses the declared pitch."""
+    parent_shape: tuple[Integer, ...] = ()
+    """For a slice of a blocked tile, the declared shape of the whole tile."""
+    parent_pitch: n.Value | None = None
+    """For a slice of a blocked tile, the whole tile's `pitch` when the slice was taken."""
 
     @property
     def is_slice(self) -> bool:
@@ -55,6 +60,43 @@ class TileTerm(Array):
     def is_column(self) -> bool:
         """Whether the tile has one column, which makes it DN on the device whatever its declared layout."""
         return not self.is_slice and self.shape[1] == 1 and self.shape[0] != 1
+
+    @property
+    def is_blocked(self) -> bool:
+        """An NZ tile of one row is contiguous, except in `Acc`, where a product writes whole fractals."""
+        is_one_row = self.layout is TensorLayout.NZ and self.shape[0] == 1 and not self.parent_shape
+        return self.layout not in fractals.STRIDED_LAYOUTS and (self.space is spaces.ACC or not is_one_row)
+
+    @property
+    def block(self) -> int:
+        return fractals.block_length(self.dtype, self.space, self.layout)
+
+    def along_lines(self, b: Builder, pair: tuple[Integer, ...]) -> tuple[Integer, Integer]:
+        """Convert rows and columns to lines and positions along a line."""
+        lines, positions = reversed(pair) if self.layout in fractals.COLUMN_LAYOUTS else pair
+        return b.ceil_divide(lines, 2) if self.layout in fractals.SCALE_LAYOUTS else lines, positions
+
+    def pitch(self, b: Builder) -> Integer:
+        """The lines in each panel, for an operation that obeys `compact`."""
+        declared = self.along_lines(b, self.shape)[0]
+        if self.parent_pitch:
+            return self.parent_pitch
+        if not self.compact or not self.is_blocked or self.space is spaces.MAT:
+            return fractals.round_up(b, declared) if self.space is spaces.ACC else declared
+        valid = self.along_lines(b, tuple(map(b.index, self.valid_shape(b))))[0]
+        return self.compact_pitch(b, b.compute(ops.MINIMUM, valid, declared))
+
+    def compact_pitch(self, b: Builder, lines: Integer) -> Integer:
+        """Whole fractals. In UB, `compact=2` adds one line."""
+        return b.add(fractals.round_up(b, lines), int(self.compact == 2 and self.space is spaces.UB))
+
+    def offset(self, b: Builder, indices: tuple[Integer, ...]) -> n.Value:
+        if self.parent_shape:
+            raise NotSupported(
+                f"`{self.name}` is a slice of a {self.layout.name} tile, so it cannot be used row by row",
+                "transfers, products and vector functions take such a slice; or move it to an ND tile",
+            )
+        return super().offset(b, indices)
 
     def element(self, b: Builder, index: Term) -> Element:
         self.check_in_ub("indexed")
@@ -106,10 +148,8 @@ class TileTerm(Array):
             )
         if len(parts) != 2 or not all(isinstance(part, slice) for part in parts):
             raise InvalidShape("a slice of a tile has a range for each of its two axes", "tile[r0:r1, c0:c1]")
-        if self.layout not in (TensorLayout.ND, TensorLayout.DN):
-            raise NotSupported(
-                f"a {self.layout.name} tile cannot be sliced", "pl.move and pl.insert take an offset"
-            )
+        if self.layout in fractals.SCALE_LAYOUTS:
+            raise NotSupported(f"a {self.layout.name} tile cannot be sliced", "pl.move takes an offset")
         return self._slice(b, parts)
 
     def _slice(self, b: Builder, parts: tuple[slice, slice]) -> TileTerm:
@@ -134,17 +174,28 @@ class TileTerm(Array):
             shape.append(known(b.compute(ops.MAXIMUM, b.subtract(stop, start), 0)))
             end = b.compute(ops.MINIMUM, stop, b.index(in_use))
             valid.append(b.compute(ops.MAXIMUM, b.subtract(end, start), 0))
-        skipped = self.offset(b, tuple(starts))
+        parent, skipped = self._locate(b, tuple(starts))
         view = dataclasses.replace(
-            self,
+            parent,
             address=b.add(self.address, byte_count(b, skipped, self.dtype)),
-            size=known(b.compute(ops.MAXIMUM, b.subtract(self.size, skipped), 0)),
+            size=b.compute(ops.MAXIMUM, b.subtract(self.size, skipped), 0),  # A value, so that slices merge.
             shape=tuple(shape),
             valid_at=b.private("valid_shape", UINT32, 2).address,
             clipped=tuple(b.convert(length, UINT32) for length in valid),
         )
         view.set_valid_shape(b, _UNSET, _UNSET)
         return view
+
+    def _locate(self, b: Builder, corner: tuple[Integer, ...]) -> tuple[TileTerm, n.Value]:
+        """This tile with the layout that its slices inherit, and the offset of a slice's first element."""
+        if not self.is_blocked:
+            return self, self.offset(b, corner)
+        pitch, (line, position) = b.index(self.pitch(b)), self.along_lines(b, corner)
+        fractals.check_aligned(b, self.name, position, self.block)
+        if self.space not in (spaces.UB, spaces.MAT):  # Only these two can be written at any line.
+            fractals.check_aligned(b, self.name, line, fractals.FRACTAL_LINES)
+        parent = dataclasses.replace(self, parent_shape=self.parent_shape or self.shape, parent_pitch=pitch)
+        return parent, b.multiply(fractals.block_number(b, (line, position), pitch, self.block), self.block)
 
 
 @dataclass(frozen=True)

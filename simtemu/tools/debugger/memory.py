@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simtemu.frontend.cube.layouts import SCALE_LAYOUTS, block_of, is_blocked
+from simtemu.frontend.values.fractals import (
+    SCALE_LAYOUTS,
+)
 from simtemu.frontend.values.tensors import Array
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import spaces
@@ -48,11 +50,12 @@ class Panels(NamedTuple):
 
 
 def panels_of(array: Array) -> Panels | None:
-    if not (isinstance(array, TileTerm) and is_blocked(array)):
+    if not (isinstance(array, TileTerm) and array.is_blocked):
         return None
     is_transposed = array.layout is TensorLayout.ZN
-    lines, is_packed = array.shape[is_transposed], array.layout in SCALE_LAYOUTS or array.dtype.bits == 4
-    return Panels(lines, block_of(array), is_transposed) if isinstance(lines, int) and not is_packed else None
+    lines = (array.parent_shape or array.shape)[is_transposed]
+    is_packed = array.layout in SCALE_LAYOUTS or array.dtype.bits == 4
+    return Panels(lines, array.block, is_transposed) if isinstance(lines, int) and not is_packed else None
 
 
 class MemoryImage:

@@ -11,11 +11,13 @@ from types import SimpleNamespace
 import numpy as np
 from numpy.typing import NDArray
 
-from simtemu.frontend.cube.layouts import FRACTAL_LINES, is_blocked
 from simtemu.frontend.emitter import Integer
 from simtemu.frontend.kernel import TilingArray, TilingTerm
 from simtemu.frontend.terms import Const, NamedTupleTerm, ScalarTerm, Symbolic, Term
 from simtemu.frontend.values.debugging import run_time_values
+from simtemu.frontend.values.fractals import (
+    FRACTAL_LINES,
+)
 from simtemu.frontend.values.handles import VectorTerm
 from simtemu.frontend.values.structs import Structs, StructTerm
 from simtemu.frontend.values.tensors import Array, PointerTerm
@@ -142,7 +144,7 @@ class BoundValues:
         if panels := panels_of(term):
             elements = self._matrix(term, panels, valid_shape, memory)
         else:  # Scales and packed FP4 are shown in the order of their bytes.
-            elements = self._array(term, memory).ravel("K") if is_blocked(term) else self._array(term, memory)
+            elements = self._array(term, memory).ravel("K") if term.is_blocked else self._array(term, memory)
         tile = elements.view(TileArray)
         tile._valid_shape = valid_shape
         return tile
@@ -152,13 +154,16 @@ class BoundValues:
     ) -> NDArray[np.generic]:
         address, shape = self.integer(term.address), [self.integer(each) for each in term.shape]
         stored = _flat(memory.onward_from(term.space, address), term.dtype)
+        if term.parent_pitch:
+            panels = panels._replace(lines=self.integer(term.parent_pitch))
+        follows_valid_shape = term.compact and not term.is_slice and term.space is not spaces.MAT
         key = term.space, address, term.dtype, *shape, panels, self.integer(term.valid_at)
         if key not in memory.matrices:
             matrix = np.empty(shape, stored.dtype)
 
             def renew() -> None:
                 used = -(-valid_shape()[panels.is_transposed] // FRACTAL_LINES) * FRACTAL_LINES
-                layout = panels._replace(lines=used + (term.compact == 2)) if term.compact else panels
+                layout = panels._replace(lines=used + (term.compact == 2)) if follows_valid_shape else panels
                 stored.take(layout.offsets(shape), out=matrix, mode="clip")
 
             renew()

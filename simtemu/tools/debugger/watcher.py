@@ -20,7 +20,6 @@ from simtemu.errors import (
     OutOfRange,
     PyptoProError,
 )
-from simtemu.frontend.cube.layouts import is_blocked
 from simtemu.frontend.values.tiles import TileTerm
 from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
@@ -183,7 +182,7 @@ class _Watcher(Tool):
         # A slice's length may be known only at run time.
         shape = [each if isinstance(each, int) else INT64.highest for each in tile.shape]
         try:
-            if is_blocked(tile):
+            if tile.is_blocked:
                 raise NotSupported(f"{name} is {tile.layout.name}, and only ND and DN tiles can be watched")
             _check_index(self.history.index, shape, name)
         except PyptoProError as error:

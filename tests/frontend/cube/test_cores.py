@@ -123,7 +123,9 @@ def test_a_tuple_of_tiles_outlives_the_loop_that_bound_it():
     body = """
         for step in pl.range(2):
             sums = (tile(Acc, 16, 16, FP32), tile(Acc, 16, 16, FP32, 1024))
-            pl.matmul(sums[step], left_of(a), right_of(a))
+            left = left_of(a)
+            pl.matmul(sums[step], left, right_of(a))
+        pl.matmul(sums[0], left, right_of(a))
         pl.store(out, sums[1], [0, 0])
         """
     under_every_schedule(on_cube(body), 1, exact(a, a), a=a)

@@ -260,7 +260,7 @@ def test_inserts_from_both_vector_cores(compact, pitch):
 
 @pytest.mark.filterwarnings("ignore::simtemu.PortabilityWarning")
 def test_moves_from_ub_to_mat():
-    x, out = counting(64, 64), blank(6, 32, 64)
+    x, out = counting(64, 64), blank(8, 32, 64)
     run(
         """
         with pl.section_vector():
@@ -272,8 +272,11 @@ def test_moves_from_ub_to_mat():
                     pl.move(tile(Mat, 32, 64), half, offset=[row, 0])
                 tall = tile(Vec, 64, 32, at=0x2000, layout=pl.NZ)
                 pl.move(tile(Mat, 32, 64, at=0x1000, layout=pl.ZN), fetch(tall, tile(Vec, 64, 32), x))
+                pl.move(tile(Mat, 32, 64, at=0x6000, layout=pl.ZN), tall, [0, 0])
                 wide = fetch(tile(Vec, 32, 64, at=0x2000, layout=pl.NZ), nd, x)
                 pl.move(tile(Mat, 32, 64, at=0x2000), wide)
+                pl.move(tile(Mat, 32, 64, at=0x7000, layout=pl.ZN), wide)
+                pl.insert(tile(Mat, 32, 64, at=0x7000), tile(Vec, 1, 64, at=128, layout=pl.NZ), [5, 0])
                 pl.move(tile(Mat, 32, 64, at=0x3000), nd)
                 pl.insert(tile(Mat, 32, 64, at=0x4000), nd, [0, 0])
                 large = fetch(tile(Vec, 64, 64, at=0x2000, layout=pl.NZ), tile(Vec, 64, 64), x)
@@ -287,6 +290,8 @@ def test_moves_from_ub_to_mat():
             show(out, 3, tile(Mat, 32, 64, at=0x3000), eye)
             show(out, 4, tile(Mat, 32, 64, at=0x4000), eye)
             show(out, 5, tile(Mat, 32, 64, at=0x5000), eye)
+            show(out, 6, tile(Mat, 32, 64, at=0x6000, layout=pl.ZN), eye)
+            show(out, 7, tile(Mat, 32, 64, at=0x7000), eye)
         """,
         helpers=SHOW,
         x=x,
@@ -295,6 +300,7 @@ def test_moves_from_ub_to_mat():
     )
     unconverted = cube.from_nz(x, 32, 64)
     expected = [np.vstack([x[16:32], x[:16]]), x[:, :32].T, x[:32], unconverted, unconverted, x[16:48]]
+    expected += [x[:, :32].T, np.vstack([x[:5], x[1], x[6:32]])]
     for index, matrix in enumerate(expected):
         np.testing.assert_array_equal(out[index], matrix, str(index))
 

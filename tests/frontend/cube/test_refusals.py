@@ -136,6 +136,12 @@ REFUSED = [
         "pl.matmul_mx(acc, left8, right8, tile(ScaleLeft, 32, 2, FP8E8M0, 64), scale_b)",
         ">> 4",
     ),
+    # Slices.
+    (e.InvalidShape, "mat[:, 8:24]", "multiple of 16"),
+    (e.InvalidShape, "acc[8:24, :]", "multiple of 16"),
+    (e.InvalidShape, "pl.move(left, mat[:, 16:])", "equal shapes"),
+    (e.InvalidShape, "pl.matmul_mx(acc, left8[:, small:], right8, scale_a, scale_b)", "compile time"),
+    (e.NotSupported, "scale_a[:16, :]", "cannot be sliced"),
     # Conversions.
     (ANY, "pl.store(q, acc, [0, 0])", None),
     (ANY, "pl.store(i, acc, [0, 0], scale=1.0)", None),
@@ -182,6 +188,9 @@ def test_refused(error, line, words):
         (e.PyptoProError, "pl.matmul(acc, left, right)"),
         (e.PyptoProError, "pl.load(mat, x, [0, 0])"),
         (e.PyptoProError, "pl.add(mat, mat, mat)"),
+        (e.InvalidTile, "pl.fillpad(mat, mat)"),
+        (e.InvalidTile, "pl.getval(mat, 0)"),
+        (e.NotSupported, "pl.expands(tile(Vec, 32, 64, layout=pl.NZ)[:16, :], 0.0)"),
         (e.NotSupported, "pl.store(f, vec, [0, 0], scale=2.0)"),
         (e.NotSupported, "pl.store(f, vec, [0, 0], relu_pre_mode=RELU)"),
     ],
@@ -203,6 +212,7 @@ def test_a_half_precision_scale_is_refused_before_its_parameter():
         ("pl.store(u, acc, [0, 0], scale=2.0)", "UINT8"),
         ("pl.store(brain, acc, [0, 0], scale=2.0)", "BF16"),
         ("pl.matmul_acc(acc, tile(Acc, 32, 64, FP32, 0x8000), left, right)", "never read"),
+        ("pl.matmul(acc, left[:16, :], right)", "takes no pitch"),
     ],
 )
 def test_warned_of(line, words):
@@ -225,6 +235,7 @@ def test_warned_of(line, words):
         STORE + "scale=2.0, relu_pre_mode=RELU, phase=pl.STPhase.Final, atomic=pl.AtomicType.AtomicAdd)",
         "pl.store(f, acc, [0, 0], scale=None, relu_pre_mode=None, phase=None)",
         "pl.move(left, mat, offset=None)",
+        "pl.move(tile(Left, 32, 32), mat[:, :32] if small > 0 else mat[:, 32:])",
     ],
 )
 def test_accepted(line):

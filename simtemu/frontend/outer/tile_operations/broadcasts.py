@@ -96,6 +96,11 @@ def combine_partly(call: TileCall, out: Term, src0: Term, src1: Term, *, kind: s
     with b.when(b.invert(b.compute(ops.BIT_AND, one_is_full, both_fit))):
         hint = "one source has the valid shape of the result, and the other is no larger on either axis"
         _fault_on_shapes(call, (target, *sources), [extent, *shapes], hint)
+    # The sources can be larger than the result only if that is empty.
+    shapes = [
+        (b.compute(ops.MINIMUM, rows, extent[0]), b.compute(ops.MINIMUM, columns, extent[1]))
+        for rows, columns in shapes
+    ]
     regions = call.writes(target, extent), *map(call.reads, sources, shapes)
     call.emit(broadcasts.combine_partly, *map(elementwise, regions), b.ctrl(), operation_name=kind)
 
@@ -105,8 +110,9 @@ def _on_both_axes(b: Builder, relation: Operation, ours: Pair, theirs: Pair) -> 
 
 
 def _fault_on_shapes(call: TileCall, tiles: tuple[TileTerm, ...], shapes: list[Pair], hint: str) -> None:
+    """The first shape is the result's. If that is empty, nothing is computed, so any shapes will do."""
     b = call.b
     text: list[str | n.Value] = [f"calls pl.{call.name}() on valid shapes that do not go together:"]
     for tile, (rows, columns) in zip(tiles, shapes, strict=True):
         text += f" `{tile.name}` [", b.index(rows), ", ", b.index(columns), "]"
-    b.fault("invalid-operand", *text, hint=hint)
+    b.fault_if(_on_both_axes(b, ops.GREATER, shapes[0], (0, 0)), "invalid-operand", *text, hint=hint)

@@ -3,7 +3,15 @@
 from __future__ import annotations
 
 from simtemu.errors import InvalidArgument, InvalidShape, InvalidVal
-from simtemu.frontend.outer.regions import Pair, check_window, in_bytes, region, tile_region, valid_extent
+from simtemu.frontend.outer.regions import (
+    Pair,
+    check_inside,
+    in_bytes,
+    is_larger,
+    region,
+    tile_region,
+    valid_extent,
+)
 from simtemu.frontend.outer.tile_operations import counting
 from simtemu.frontend.outer.tile_operations.operands import WORDS, TileCall, unsigned
 from simtemu.frontend.terms import Term, as_constant, as_integer
@@ -44,15 +52,14 @@ def transpose(call: TileCall, out: Term, src: Term) -> None:
 def insert(call: TileCall, dst_tile: Term, src_tile: Term, corner: Pair) -> None:
     b, source = call.b, call.tile(src_tile, "src_tile")
     target = call.tile(dst_tile, "dst_tile", [source.dtype])
-    if is_larger_on_an_axis(source, target):
+    if is_larger(source.shape, target.shape):
         raise InvalidShape(
             f"`{source.name}`, {source.describe()}, does not fit into `{target.name}`, {target.describe()}",
             "pl.move(dst, src, offset) takes a window of a larger source",
         )
     row, column = corner
     extent = valid_extent(b, source)
-    for axis in range(2):
-        check_window(b, target.name, axis, corner[axis], extent[axis], target.shape[axis], "writes")
+    check_inside(b, target, corner, extent, "writes")
     read = call.reads(source, extent)
     if source.dtype.bits != 4:
         written = tile_region(b, Effect.WRITE, target, extent, (row, column))
@@ -65,11 +72,6 @@ def insert(call: TileCall, dst_tile: Term, src_tile: Term, corner: Pair) -> None
     call.emit(
         rearranging.insert_nibbles, in_bytes(b, written), in_bytes(b, read), skipped, b.index(extent[1])
     )
-
-
-def is_larger_on_an_axis(tile: TileTerm, other: TileTerm) -> bool:
-    pairs = zip(tile.shape, other.shape, strict=True)
-    return any(isinstance(ours, int) and isinstance(theirs, int) and ours > theirs for ours, theirs in pairs)
 
 
 def gather(

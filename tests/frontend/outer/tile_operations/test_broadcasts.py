@@ -5,7 +5,7 @@ import pytest
 
 from simtemu import errors
 from tests.oracles import tiles as oracle
-from tests.support.outer import assert_faults, assert_refused
+from tests.support.outer import assert_faults, assert_refused, run
 from tests.support.tiles import Calls, Tile, blank, holding, samples
 
 KINDS = ["add", "sub", "mul", "div", "max", "min"]
@@ -130,3 +130,19 @@ def test_refusals(error, call):
 )
 def test_faults(kind, call):
     assert_faults(kind, f"pl.{call}")
+
+
+def test_an_empty_result_takes_operands_of_any_valid_shape():
+    out = np.zeros((4, 8), np.int32)
+    body = """
+    t, other = tile_at(0, 4, 8), tile_at(256, 4, 8)
+    pl.expands(t, 1)
+    pl.expands(other, 2)
+    pl.set_validshape(t, [rows, 8])
+    pl.col_expand_add(t, other, other)
+    pl.partadd(t, other, other)
+    pl.system.bar_all()
+    pl.store(out, tile_at(0, 4, 8), [0, 0])
+    """
+    run(body, out=out, rows=np.int64(0))
+    assert (out == 1).all()
