@@ -239,6 +239,16 @@ IN_OUTER_CODE = {
         """,
         blocks=2,
     ),
+    "the last of many blocks that load a tile stores it": Twins(
+        outer="""
+        slot = pl.make_tile_group(type=pl.TileType(shape=[2, 64], dtype=pl.DT_INT32), addrs=0, mutex_ids=[0])
+        pl.load(slot.current(), grid, [1, 0])  # <-
+        pl.add(slot.current(), slot.current(), 1)
+        if pl.get_block_idx() == 19:
+            pl.store(grid, slot.current(), [2, 63 + fixed])  # <-
+        """,
+        blocks=20,
+    ),
     "a tensor chosen at run time": Twins(
         outer="""
         block = pl.get_block_idx()
@@ -435,3 +445,16 @@ def test_a_loop_that_runs_lane_by_lane_names_the_right_thread():
     assert arrays["out"][:64].tolist() == [
         int(arrays["x"][start:stop].sum(dtype=np.int32)) for start, stop in itertools.pairwise(arrays["ends"])
     ]
+
+
+def test_a_transfer_names_its_own_element_where_narrower_ones_alias_it():
+    finding = Twins(
+        outer="""
+        if pl.get_block_idx() == 0:
+            pl.make_tensor(pl.make_ptr(grid, pl.DT_UINT8), [2048], dtype=pl.DT_UINT8)[4 * 200 + 3] = 1
+        else:
+            pl.load(tile, grid, [0, 0])
+        """,
+        blocks=2,
+    ).finding()
+    assert finding.kind == "race" and "on grid[1, 72]," in finding.message
