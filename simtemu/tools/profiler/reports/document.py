@@ -1,4 +1,4 @@
-"""The profile as JSON. docs/profiling.md gives the layout."""
+"""The profile as JSON. docs/counters.md gives the layout."""
 
 from __future__ import annotations
 
