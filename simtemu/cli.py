@@ -56,7 +56,9 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     run.add_argument(
-        "--sanitize", action="store_true", help="report races and undefined values; exit with 1 on an error"
+        "--sanitize",
+        action="store_true",
+        help="report races, missing sync calls and undefined values; exit with 1 on an error",
     )
     run.add_argument(
         "--profile", type=_profile_path, metavar="FILE", help="save per-line counters as .html or .json"
