@@ -246,5 +246,4 @@ def test_the_checker_agrees_with_the_model_on_each_mutant(name, monkeypatch):
         assert (verdicts[-1] == "hangs") == ("sync_src" in call or "set_cross_core" in call), call
     for deleted in list(slots):
         verdicts.append(judge(name, source))
-    print(name, {verdict: verdicts.count(verdict) for verdict in set(verdicts)})
     assert "is broken" in verdicts

@@ -89,7 +89,7 @@ def test_the_checker_reports_exactly_the_scripts_that_go_wrong(seeds):
         rng, chip, script = random.Random(seed), Chip(), np.zeros((16, 64), np.int32)
         for step in range(STEPS):
             core, op, at = rng.randrange(CORES), rng.randrange(len(CODE)), rng.choice([0, 1, 9, 16, 32])
-            script[step, :4] = core, op, at, step + 1
+            script[step, :4] = core, op, at, (step + 1) * 0x01010101  # Every byte changes.
             chip.run(core, list(CODE)[op], at, step + 1)
         for core in range(CORES):
             chip.run(core, "flush all", 0, 0)
