@@ -74,7 +74,7 @@ class Chip:
                 self.simt[core][at] = value
 
 
-@pytest.mark.parametrize("seeds", [range(600), pytest.param(range(600, 30_000), marks=pytest.mark.long)])
+@pytest.mark.parametrize("seeds", [range(300), pytest.param(range(300, 30_000), marks=pytest.mark.long)])
 def test_the_checker_reports_exactly_the_scripts_that_go_wrong(seeds):
     arms = "".join(
         f"        if x[step, 1] == {op}:\n            {code}\n" for op, code in enumerate(CODE.values())

@@ -112,7 +112,7 @@ def generate(rng):
     return np.array(program, np.int64), model
 
 
-@pytest.mark.parametrize("seeds", [range(300), pytest.param(range(300, 20_000), marks=pytest.mark.long)])
+@pytest.mark.parametrize("seeds", [range(150), pytest.param(range(150, 20_000), marks=pytest.mark.long)])
 def test_the_checker_agrees_with_the_model(interpreter, seeds):
     x = np.arange(1000, 1000 + STEPS * ROWS * COLUMNS, dtype=np.int32).reshape(STEPS, ROWS, COLUMNS)
     verdicts = set()
