@@ -112,7 +112,7 @@ def test_a_thread_s_variables_are_the_evaluator_s(subject, seed, monkeypatch):
                 )
 
 
-@pytest.mark.parametrize(("subject", "seed"), seeds(["registers", "transfers", "operations"], 1, 40))
+@pytest.mark.parametrize(("subject", "seed"), seeds(["registers", "transfers", "operations"], 0, 40))
 def test_outer_code_s_counters_and_registers_are_the_evaluator_s(subject, seed):
     case, expected = finishing_case(Random(seed), subject), []
 

@@ -31,9 +31,19 @@ PICKS = np.random.default_rng(0).integers(0, SIZE, THREADS)
 SHIFTS = (0, 3, 6)
 
 
-def kernel_body(access):
+# Compiling takes the time, so the quick run has each index under one guard only.
+SOME = [f"case_{i % len(GUARDS)}_{i}" for i in range(len(INDICES))]
+
+
+@pytest.fixture(params=[pytest.param(SOME, id="some"), pytest.param(CASES, id="all", marks=pytest.mark.long)])
+def cases(request):
+    return request.param
+
+
+def kernel_body(cases, access):
     lines = ["for shift in pl.range(0, 9, 3):"]
-    for name, (guard, index) in CASES.items():
+    for name in cases:
+        guard, index = CASES[name]
         lines += [f"    index = {index}", f"    if {guard}:", f"        {access}  # @{name}"]
     return "\n".join(lines)
 
@@ -52,8 +62,8 @@ def warp_accesses(guard, index):
 ACCESSES = {name: list(warp_accesses(*case)) for name, case in CASES.items()}
 
 
-def expected(cost):
-    return {name: sum(map(cost, accesses)) for name, accesses in ACCESSES.items()}
+def expected(cases, cost):
+    return {name: sum(map(cost, ACCESSES[name])) for name in cases}
 
 
 def counted(launch, counter):
@@ -61,27 +71,29 @@ def counted(launch, counter):
 
 
 @pytest.mark.parametrize("storage", [np.float32, long(np.uint8), long(np.int64)])
-def test_sectors_and_bytes(storage):
+def test_sectors_and_bytes(storage, cases):
     # The view starts off any boundary, which must not matter.
     x = np.zeros(SIZE + 1, storage)[1:]
-    launch = launch_of(run, kernel_body("value = x[index]"), 1, THREADS, x=x, picks=PICKS)
-    assert counted(launch, "gm_transactions") == expected(lambda at: len({i * x.itemsize // 128 for i in at}))
-    assert counted(launch, "gm_bytes") == expected(lambda at: len(set(at)) * x.itemsize)
+    launch = launch_of(run, kernel_body(cases, "value = x[index]"), 1, THREADS, x=x, picks=PICKS)
+    assert counted(launch, "gm_transactions") == expected(
+        cases, lambda at: len({i * x.itemsize // 128 for i in at})
+    )
+    assert counted(launch, "gm_bytes") == expected(cases, lambda at: len(set(at)) * x.itemsize)
     assert not any(line.bank_conflicts or line.atomic_conflicts for line in launch.lines)
 
 
 @pytest.mark.parametrize(
     ("storage", "access"), [(np.float16, "value = tile[0, index]"), long(np.int32, "tile[0, index] = 1")]
 )
-def test_bank_conflicts(storage, access):
+def test_bank_conflicts(storage, access, cases):
     tile = np.zeros((1, SIZE), storage)
 
     def extra_passes(elements):
         words = {element * tile.itemsize // 8 for element in elements}
         return max(Counter(word % 32 for word in words).values()) - 1
 
-    launch = launch_of(run_on_tile, kernel_body(access), THREADS, tile=tile, picks=PICKS)
-    assert counted(launch, "bank_conflicts") == expected(extra_passes)
+    launch = launch_of(run_on_tile, kernel_body(cases, access), THREADS, tile=tile, picks=PICKS)
+    assert counted(launch, "bank_conflicts") == expected(cases, extra_passes)
     assert not any(counted(launch, "gm_transactions").values())
 
 
@@ -92,22 +104,24 @@ def test_the_published_strides_take_the_published_passes():
     assert {int(stride): extra + 1 for stride, extra in counted(launch, "bank_conflicts").items()} == passes
 
 
-def test_atomics_in_ub_have_no_bank_conflicts():
-    body = kernel_body("pl.simt.atomic_add(tile, [0, index], 1)")
+def test_atomics_in_ub_have_no_bank_conflicts(cases):
+    body = kernel_body(cases, "pl.simt.atomic_add(tile, [0, index], 1)")
     launch = launch_of(run_on_tile, body, THREADS, tile=np.zeros((1, SIZE), np.int32), picks=PICKS)
-    assert counted(launch, "atomic_conflicts") == expected(lambda at: len(at) - len(set(at)))
+    assert counted(launch, "atomic_conflicts") == expected(cases, lambda at: len(at) - len(set(at)))
     assert not any(counted(launch, "bank_conflicts").values())
     assert not launch.per_thread["stores"].any()
 
 
-def test_atomics_in_global_memory_under_any_schedule():
-    body, x = kernel_body("pl.simt.atomic_add(x, [index], 1)"), np.zeros(SIZE, np.int32)
+def test_atomics_in_global_memory_under_any_schedule(cases):
+    body, x = kernel_body(cases, "pl.simt.atomic_add(x, [index], 1)"), np.zeros(SIZE, np.int32)
     kernel = simt_kernel(body, x=x, picks=PICKS)
     for schedule in FEW_SCHEDULES:
         with simtemu.options(**schedule):
             launch = launch_of(kernel[7, THREADS], x, PICKS)
-        assert counted(launch, "atomic_conflicts") == expected(lambda at: 7 * (len(at) - len(set(at))))
-        assert counted(launch, "gm_transactions") == expected(lambda at: 7 * len({i // 32 for i in at}))
+        assert counted(launch, "atomic_conflicts") == expected(cases, lambda at: 7 * (len(at) - len(set(at))))
+        assert counted(launch, "gm_transactions") == expected(
+            cases, lambda at: 7 * len({i // 32 for i in at})
+        )
 
 
 def test_an_eager_load_out_of_range_is_a_load_that_touches_nothing():

@@ -130,8 +130,8 @@ def test_widening_reads_only_the_lanes_of_its_layout():
     ("source", "target", "table"),
     [
         ("FP32", "FP8E4M3FN", TO_E4M3),
-        ("FP32", "INT16", TO_INT16),
-        ("INT32", "UINT8", TO_UINT8),
+        long("FP32", "INT16", TO_INT16),
+        long("INT32", "UINT8", TO_UINT8),
         ("BF16", "FP4E2M1", TO_E2M1),
     ],
 )

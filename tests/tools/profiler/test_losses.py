@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from tests.support import STORAGE, run, run_outer
+from tests.support import STORAGE, long, run, run_outer
 from tests.support.profiling import labelled, launch_of
 
 LOSSES = ("inexact", "overflows", "underflows", "nans")
@@ -53,7 +53,9 @@ def numbers(array):
     return array.tolist() if array.dtype.kind in "iu" else array.astype(np.float64).tolist()
 
 
-@pytest.mark.parametrize("source", CASTS)
+@pytest.mark.parametrize(
+    "source", [name if name in ("FP32", "BF16", "INT64") else long(name) for name in CASTS]
+)
 def test_each_loss_by_thread_and_by_line(source):
     with np.errstate(over="ignore"):
         x = np.array(WHOLES if "INT" in source else REALS).astype(STORAGE[source])

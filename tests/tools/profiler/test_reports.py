@@ -10,7 +10,7 @@ import pytest
 import kernels
 import simtemu
 from simtemu import errors
-from tests.support import run, run_on_tile, run_outer
+from tests.support import long, run, run_on_tile, run_outer
 from tests.support.processes import ROOT
 from tests.support.profiling import labelled, profile_of
 
@@ -165,7 +165,7 @@ def test_an_empty_profile_and_a_bad_name(tmp_path):
 
 @pytest.mark.parametrize(
     ("story", "remark"),
-    [("transpose", "takes 16 passes"), ("spmv", "loops with"), ("overflow", "overflows in 3 of 2,048")],
+    [("transpose", "takes 16 passes"), long("spmv", "loops with"), ("overflow", "overflows in 3 of 2,048")],
 )
 def test_each_example_has_a_finding_before_and_not_after(story, remark, capsys):
     simtemu.install()
