@@ -108,7 +108,11 @@ def test_pytest_refuses_a_flag_that_makes_no_sense(tmp_path):
 def test_on_a_terminal_ctrl_c_ends_a_launch_and_a_long_one_shows_progress(tmp_path):
     pexpect = pytest.importorskip("pexpect")
     body = """
+    import signal
     import threading
+
+    # A suite that a shell runs in the background inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     @pl.jit(mode="simt", max_threads=1)
     def waits(flag: pl.Tensor[[1], pl.DT_INT32]):
