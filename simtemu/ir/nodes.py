@@ -247,9 +247,12 @@ class Region(Access):
     """Whether only output [r, c] depends on element [r, c] of this input, so it may be computed in place."""
     staging: Buffer | None = None
     """Scratch memory to which this input is copied first if, at run time, it overlaps the output."""
+    ends: tuple[Value, ...] = ()
+    """For tools, if the window may pass the end of an axis: where it stops on each axis of `buffer.shape`."""
 
     def operands(self) -> Iterable[Value]:
-        return (*super().operands(), *self.extent, *self.strides)
+        axes = (*self.ends, *self.buffer.shape) if self.ends else ()
+        return (*super().operands(), *self.extent, *self.strides, *axes)
 
 
 @dataclass(eq=False, repr=False)

@@ -33,6 +33,8 @@ class Model:
         """For a core's pipe, all the work that it has been given."""
         self.flags, self.released = defaultdict(deque), defaultdict(dict)
         self.history, self.count = defaultdict(list), 0
+        self.began = {}
+        """For each piece of work, its pipe and the work that had ended before it."""
         self.conflicts = set()
         """The label and effect of the earlier and of the later access, for each unordered conflict."""
 
@@ -51,6 +53,11 @@ class Model:
     def work(self, core, pipe, accesses):
         before, own = self._start(core, pipe), 1 << self.count
         self.count += 1
+        for new in accesses:
+            for work, old in self.history[new.memory]:
+                if old.has_phase and new.has_phase and old.bytes & new.bytes and self.began[work][0] != pipe:
+                    before |= work | self.began[work][1]
+        self.front[core, pipe], self.began[own] = before, (pipe, before)
         for new in accesses:
             for work, old in self.history[new.memory]:
                 is_conflict = old.bytes & new.bytes and (old.effect != new.effect or new.effect == "write")

@@ -73,6 +73,20 @@ def kernel(x: pl.Tensor[[40], pl.DT_INT64]):
 
 
 @pl.jit()
+def mixed(x: pl.Tensor[[40], pl.DT_INT64]):
+    with pl.section_cube():
+        staged = pl.make_tile(pl.TileType([1, 32], pl.DT_INT64, pl.MemorySpace.Mat), addr=0)
+        if x[0] < 0:
+            pl.load(staged, x, [8])
+        pl.load(staged, x, [0])
+    with pl.section_vector():
+        row = pl.make_tile(pl.TileType([1, 32], pl.DT_INT64), addr=0)
+        if x[0] >= 0:
+            pl.load(row, x, [0])
+        pl.sum(row, row, row)
+
+
+@pl.jit()
 def unused(x: pl.Tensor[[40], pl.DT_INT64]):
     x[0] = 1
 """
@@ -89,6 +103,7 @@ from contextlib import nullcontext
 from unittest.mock import MagicMock
 
 pl = MagicMock(range=range, section_vector=nullcontext, get_block_idx=lambda: 0)
+pl.section_cube = nullcontext
 pl.jit = pl.vector_function = lambda **keywords: lambda function: function
 
 def start(thread, x):
@@ -99,10 +114,11 @@ def start(thread, x):
 
 TEST = """
 import numpy as np
-from measured import kernel
+import measured
 
 def test_kernel():
-    kernel(np.arange(40, dtype=np.int64))
+    measured.kernel(np.arange(40, dtype=np.int64))
+    measured.mixed(np.arange(40, dtype=np.int64))
 
 if __name__ == "__main__":
     test_kernel()
@@ -136,7 +152,7 @@ def by_pytest(folder, *flags):
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
     report = by_script(suite(tmp_path_factory.mktemp("python"), IN_PYTHON, "branch = true"))
-    assert len(report["missing_lines"]) == 5 and len(report["missing_branches"]) > 5
+    assert len(report["missing_lines"]) == 6 and len(report["missing_branches"]) > 5
     return report
 
 

@@ -77,8 +77,10 @@ def window(
     row_step, column_step = map(b.get, tensor.transfer_strides)
     is_restrided = b.compute(ops.GREATER_EQUAL, row_step, 0)
 
-    # With other steps than the tensor's own, only the flat addresses need lie inside it. The same goes for
-    # the cube, whose kernels run past an axis on purpose, to treat two axes as one.
+    counts_bytes = tensor.dtype.bits == 4 and b.environment.counts_fp4_bytes
+    ends: tuple[n.Value, ...] = ()
+
+    # With other steps than the tensor's own, only the flat addresses need lie inside it.
     if tile.is_column and steps[0] != 1:
         if isinstance(steps[0], int):
             b.warn(
@@ -86,7 +88,13 @@ def window(
                 "not a column of it",
                 "use a tensor of shape [rows, 1], or a tile whose rows are 32 bytes",
             )
-    elif tile.space is not spaces.MAT and not (tensor.dtype.bits == 4 and b.environment.counts_fp4_bytes):
+    elif tile.space is spaces.MAT and not counts_bytes:
+        # Cube kernels pass the end of an axis on purpose, to treat two axes as one. The sanitizer only warns.
+        ends = tuple(
+            b.select(is_restrided, b.index(0), b.add(start, count))
+            for start, count in zip(corner, _lengths(tensor, axes, extent), strict=True)
+        )
+    elif not counts_bytes:
         with b.when(b.invert(is_restrided)):
             check_axes(
                 b, tensor, tile, axes, corner, extent, "loads" if effect is Effect.READ else "stores to"
@@ -95,9 +103,15 @@ def window(
     given = row_step, column_step if transposes else b.index(1)
     down, across = (b.select(is_restrided, *pair) for pair in zip(given, steps, strict=True))
     buffer = dataclasses.replace(tensor, size=b.select(is_restrided, room(b, tensor), tensor.size)).buffer(b)
-    return region(
-        b, effect, buffer, tensor.offset(b, corner), extent, (1, 0) if tile.is_column else (down, across)
-    )
+    strides = (1, 0) if tile.is_column else (down, across)
+    found = region(b, effect, buffer, tensor.offset(b, corner), extent, strides)
+    found.ends = ends
+    return found
+
+
+def _lengths(tensor: TensorTerm, axes: tuple[int, int], extent: Pair) -> list[Integer]:
+    """A window's length on each axis of its tensor."""
+    return [extent[axes.index(axis)] if axis in axes else 1 for axis in range(len(tensor.shape))]
 
 
 def unbounded(b: Builder, tensor: TensorTerm) -> TensorTerm:
@@ -127,10 +141,8 @@ def check_axes(
     extent: Pair,
     verb: str,
 ) -> None:
-    for axis, (start, length) in enumerate(zip(corner, tensor.shape, strict=True)):
-        check_window(
-            b, tensor.name, axis, start, extent[axes.index(axis)] if axis in axes else 1, length, verb
-        )
+    for axis, count in enumerate(_lengths(tensor, axes, extent)):
+        check_window(b, tensor.name, axis, corner[axis], count, tensor.shape[axis], verb)
     if axes[0] < 0:
         text = "moves ", b.index(extent[0]), f" rows of `{tile.name}`, but `{tensor.name}` has one axis"
         b.fault_if(b.compute(ops.GREATER, extent[0], 1), "out-of-bounds", *text)

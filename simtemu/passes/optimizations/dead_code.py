@@ -13,6 +13,8 @@ def drop_marks(program: Program) -> Program:
     for node in program.nodes:
         if isinstance(node, n.Access):
             node.indices = ()
+            if isinstance(node, n.Region):
+                node.ends = ()
         elif isinstance(node, n.Apply | n.If):
             node.written = False
     program.splice({node: [] for node in program.all_of(n.Mark)})

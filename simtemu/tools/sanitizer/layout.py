@@ -47,6 +47,7 @@ class Problem(IntEnum):
     SIBLING_RACE = 8
     """Between the vector cores of one block. It is harmless if they do the same work."""
     CROWDED_WAIT = 9
+    WINDOW_OVERRUN = 10
 
 
 class SanitizerState(Record):

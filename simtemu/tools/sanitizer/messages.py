@@ -165,6 +165,14 @@ def _axis_overrun(node: n.Access, note: NoteFields) -> Explanation:
     )
 
 
+def _window_overrun(node: n.Access, note: NoteFields) -> Explanation:
+    axis, end, extent = note["first"], note["second"], note["third"]
+    return (
+        f"loads `{node.buffer.name}` up to {end} on axis {axis}, of length {extent}",
+        "the rest comes from the elements that follow. Unless that is meant, use pl.set_validshape",
+    )
+
+
 def _eager_read(node: n.Access, note: NoteFields) -> Explanation:
     return (
         f"reads `{node.buffer.name}` out of range, at offset {note['first']}, where Python would not have",
@@ -226,6 +234,7 @@ def _crowded_wait(node: n.Loop, note: NoteFields) -> Explanation:
 
 _PROBLEMS: dict[Problem, tuple[str, Literal["error", "warning"], Callable[..., Explanation]]] = {
     Problem.AXIS_OVERRUN: ("axis-overrun", "error", _axis_overrun),
+    Problem.WINDOW_OVERRUN: ("axis-overrun", "warning", _window_overrun),
     Problem.ARITHMETIC: ("undefined-arithmetic", "error", _arithmetic),
     Problem.BAD_STEP: ("undefined-arithmetic", "error", _bad_step),
     Problem.COUNTER_OVERFLOW: ("undefined-arithmetic", "error", _counter_overflow),

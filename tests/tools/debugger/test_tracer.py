@@ -210,6 +210,27 @@ def test_outer_code_with_its_transfers_and_registers():
     assert "| load 2 x 64 at x[2, 8]: [168.0 169.0 170.0 171.0 ... 311.0]" in str(trace)
 
 
+def test_a_reduction_and_a_broadcast_show_their_operands():
+    x = np.arange(16, dtype=np.float32).reshape(2, 8)
+    body = """
+    rows = pl.make_tile(pl.TileType([2, 8], pl.DT_FP32), addr=0)
+    sums = pl.make_tile(pl.TileType([2, 1], pl.DT_FP32), addr=64)
+    pl.load(rows, x, [0, 0])
+    pl.sum(sums, rows, rows)  # @sum
+    pl.expand_sub(rows, rows, sums)  # @sub
+    """
+    with simtemu.trace(thread=None) as trace:
+        run_outer(body, x=x)
+    sums = x.sum(axis=1, keepdims=True)
+    assert [each for each in accesses(trace) if each[0]] == [
+        ("sum", "load", "rows", (0, 0), x.tolist()),
+        ("sum", "store", "sums", (0, 0), sums.tolist()),
+        ("sub", "load", "rows", (0, 0), x.tolist()),
+        ("sub", "load", "sums", (0, 0), sums.tolist()),
+        ("sub", "store", "rows", (0, 0), (x - sums).tolist()),
+    ]
+
+
 def test_one_kernel_of_many():
     with (
         simtemu.trace(kernel="walk") as chosen,

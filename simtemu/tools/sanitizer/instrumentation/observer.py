@@ -107,6 +107,7 @@ class SanitizerObserver(Observer):
         at = self._probe(place)
         for region in node.regions:
             if region.buffer.space is spaces.GM:
+                values.check_window(at, region)
                 races.access_region(at, region)
 
     def on_signal(self, place: Place, node: n.Signal) -> None:

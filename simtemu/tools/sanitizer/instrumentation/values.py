@@ -39,6 +39,20 @@ def _check_axis(at: Probe, node: n.Access, axis: int, done: Lanes, needed: Lanes
             at.note(Problem.EAGER_READ, node, past & ~needed, lambda: [at.place.lanes(node.offset)])
 
 
+def check_window(at: Probe, region: n.Region) -> None:
+    """A window that has any elements must end within each axis."""
+    for axis in range(len(region.ends)):
+        _check_end(at, region, axis)
+
+
+def _check_end(at: Probe, region: n.Region, axis: int) -> None:
+    end, extent, rows, columns = map(
+        at.place.lanes, (region.ends[axis], region.buffer.shape[axis], *region.extent)
+    )
+    past = lane_bits((end > extent) & (rows > 0) & (columns > 0)) & at.place.mask
+    at.note(Problem.WINDOW_OVERRUN, region, past, lambda: [axis, end, extent])
+
+
 def check_operation(at: Probe, node: n.Apply) -> None:
     if node.operation is operation_of(converting.convert):
         _check_saturation(at, node)

@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext
 from simtemu.codegen.code import lowest_bit
 from simtemu.codegen.lanes import Lanes, Operand
 from simtemu.ir import nodes as n
+from simtemu.ir import spaces
 from simtemu.ir.enums import PipeType
 from simtemu.ir.types import INT64, WARP_SIZE, integer
 from simtemu.ir.vector_enums import MemBarMode
@@ -134,7 +135,8 @@ class PipeObserver(Observer):
     # Accesses. A write is visited while the old bytes are there, and settled once the new ones are.
 
     def before_tile_operation(self, place: Place, node: n.TileOperation) -> None:
-        for site in self._sites_of(node):
+        # `Acc` comes first, since a wait for its phase orders the operation's other accesses too.
+        for site in sorted(self._sites_of(node), key=lambda each: each.buffer.space is not spaces.ACC):
             with self._visit(place, site) as footprint:
                 if isinstance(region := site.node, n.Region):
                     numbers = map(place.lanes, (region.offset, *region.extent, *region.strides))

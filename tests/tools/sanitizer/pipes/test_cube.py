@@ -66,6 +66,18 @@ HAZARDS = {
                 pl.store(out, acc, [0, 0])  # <-
         """
     ),
+    "a phase passes on what its product waited for": CubeTwins(
+        """
+        with pl.section_cube():
+            OPERANDS
+            pl.load(square(pl.MemorySpace.Mat, 4096), out, [0, 0])  # <-
+            if fixed:
+                flag(MTE2, M)
+            pl.matmul(acc, left, right, phase=pl.AccPhase.Final)
+            pl.store(out, acc, [0, 0], phase=pl.STPhase.Final)  # <-
+        """,
+        "warning",
+    ),
     "a move over an operand in use": CubeTwins(
         """
         with pl.section_cube():
@@ -161,6 +173,19 @@ RACES = {
         says="INTER_SUBBLOCK",
         blocks=2,
     ),
+    "two blocks store their part of one sum": CubeTwins(
+        """
+        with pl.section_cube():
+            OPERANDS
+            pl.matmul(acc, left, right)
+            flag(M, FIX)
+            if fixed or pl.get_block_idx() == 0:
+                pl.store(out, acc, [0, 0], atomic=pl.AtomicType.AtomicAdd)  # <-
+            else:
+                pl.store(out, acc, [0, 0])  # <-
+        """,
+        blocks=2,
+    ),
     "through GM": CubeTwins(
         """
         with pl.section_cube():
@@ -182,6 +207,14 @@ RACES = {
 @pytest.mark.parametrize("name", RACES)
 def test_a_race_between_cores_and_its_twin(name):
     RACES[name].check("race")
+
+
+def test_a_load_into_mat_that_passes_an_axis_is_a_warning():
+    body = """
+    with pl.section_cube():
+        pl.load(mat, x, [0, 0 if fixed else 8])  # <-
+    """
+    CubeTwins(body, "warning", says="up to 40 on axis 1, of length 32").check("axis-overrun")
 
 
 def test_a_tail_needs_compact_tiles():

@@ -24,7 +24,7 @@ from simtemu.tools.sanitizer.pipes.layout import (
     Trouble,
 )
 from simtemu.tools.sanitizer.pipes.native import caches
-from simtemu.tools.sanitizer.pipes.native.clocks import awaited
+from simtemu.tools.sanitizer.pipes.native.clocks import awaited, follow
 from simtemu.tools.sanitizer.pipes.native.heap import (
     allocate,
     area_at,
@@ -246,6 +246,8 @@ def _conflict(
     if other >> BLOCK_SHIFT != origin >> BLOCK_SHIFT:  # That is for the race detector.
         return
     if ours.has_phase and theirs.has_phase:
+        if ours.pipe != theirs.pipe:
+            follow(state, core_at(footprint.core), ours.pipe, theirs.pipe, time)
         return
     if other == origin and time == state.now and ours.is_one_instruction:
         return

@@ -72,6 +72,20 @@ def barrier(state: Fields, core: Fields, pipe: int) -> None:
         words(clock_of(core, pipe))[own + pipe] = state.now
 
 
+@native
+def follow(state: Fields, core: Fields, pipe: int, earlier_pipe: int, time: int) -> None:
+    """The hardware made a pipe wait for the operation that another pipe was given at `time`.
+
+    That pipe's clock of the time is gone. Its present one, cut off at `time`, knows at least as much.
+    """
+    clock = words(clock_of(core, pipe))
+    for actor in range(state.cores * PIPE_COUNT):
+        is_its_own = actor == core.number * PIPE_COUNT + earlier_pipe
+        clock[actor] = max(
+            clock[actor], time if is_its_own else min(awaited(core, earlier_pipe, actor), time)
+        )
+
+
 # Flags.
 
 
