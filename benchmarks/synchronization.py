@@ -12,37 +12,43 @@ Words = pl.Tensor[[pl.STATIC], pl.DT_INT32]
 Matrix = pl.Tensor[[pl.STATIC, pl.STATIC], pl.DT_FP32]
 
 
-@pl.vector_function(mode="simt", max_threads=SIDE * SIDE)
-def multiply_squares(a, b, out, left, right):
-    across, down = pl.simt.thread_idx().x, pl.simt.thread_idx().y
-    squares = out.shape[0] // SIDE
-    for square in pl.range(pl.simt.block_idx().x, squares * squares, pl.simt.grid_dim().x):
-        row, column = square // squares * SIDE + down, square % squares * SIDE + across
-        total = 0.0
-        for start in pl.range(0, a.shape[1], SIDE):
-            left[down, across] = a[row, start + across]
-            right[down, across] = b[start + down, column]
-            pl.simt.syncthreads()
-            for k in pl.range(SIDE):
-                total += left[down, k] * right[k, across]
-            pl.simt.syncthreads()
-        out[row, column] = total
+def tiled_matmul(buffers):
+    """With two buffers for each operand, a step needs only one barrier."""
+
+    @pl.vector_function(mode="simt", max_threads=SIDE * SIDE)
+    def multiply_squares(a, b, out, left, right):
+        across, down = pl.simt.thread_idx().x, pl.simt.thread_idx().y
+        squares = out.shape[0] // SIDE
+        for square in pl.range(pl.simt.block_idx().x, squares * squares, pl.simt.grid_dim().x):
+            row, column = square // squares * SIDE + down, square % squares * SIDE + across
+            total = 0.0
+            for start in pl.range(0, a.shape[1], SIDE):
+                half = start // SIDE % buffers * SIDE
+                left[half + down, across] = a[row, start + across]
+                right[half + down, across] = b[start + down, column]
+                pl.simt.syncthreads()
+                for k in pl.range(SIDE):
+                    total += left[half + down, k] * right[half + k, across]
+                if buffers == 1:
+                    pl.simt.syncthreads()
+            out[row, column] = total
+
+    @pl.jit()
+    def multiply(a: Matrix, b: Matrix, out: Matrix):
+        kind = pl.TileType(shape=[buffers * SIDE, SIDE], dtype=pl.DT_FP32)
+        left, right = pl.make_tile(kind, addr=0), pl.make_tile(kind, addr=4 * buffers * SIDE * SIDE)
+        with pl.section_vector():
+            multiply_squares[SIDE, SIDE](a, b, out, left, right)
+
+    return multiply
 
 
-@pl.jit()
-def tiled_matmul(a: Matrix, b: Matrix, out: Matrix):
-    kind = pl.TileType(shape=[SIDE, SIDE], dtype=pl.DT_FP32)
-    left, right = pl.make_tile(kind, addr=0), pl.make_tile(kind, addr=4 * SIDE * SIDE)
-    with pl.section_vector():
-        multiply_squares[SIDE, SIDE](a, b, out, left, right)
-
-
-def tiled_matmul_case(elements):
+def tiled_matmul_case(elements, buffers=1):
     """The product takes about four multiplications for each of `elements`. Small integers keep it exact."""
-    side = SIDE * ceil_div(round((4 * elements) ** (1 / 3)), SIDE)
+    side = 2 * SIDE * ceil_div(round((4 * elements) ** (1 / 3)), 2 * SIDE)
     a, b = integers((2, side, side), -8, 8).astype(np.float32)
-    out = np.empty_like(a)
-    return Case(lambda: tiled_matmul[32](a, b, out), (a, b), (out,), lambda: (a @ b + np.float32(0),))
+    out, kernel = np.empty_like(a), tiled_matmul(buffers)[32]
+    return Case(lambda: kernel(a, b, out), (a, b), (out,), lambda: (a @ b + np.float32(0),))
 
 
 @pl.jit(mode="simt", max_threads=THREADS)

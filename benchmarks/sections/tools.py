@@ -63,10 +63,11 @@ def sanitizer(settings):
 
 def sanitizer_on_shared_tiles(settings):
     """The sanitizer on a tiled SIMT product"""
-    for _ in settings.pick(["tiled_matmul"]):
-        case = synchronization.tiled_matmul_case(settings.elements)
-        times = race(sanitized(case), case, seconds=settings.seconds / 4)
-        yield slower("Sanitizer, tiled SIMT matmul, against a plain launch", *times)
+    for buffers, kind in ((1, "tiled"), (2, "double-buffered")):
+        if settings.pick(["tiled_matmul"]):
+            case = synchronization.tiled_matmul_case(settings.elements, buffers)
+            times = race(sanitized(case), case, seconds=settings.seconds / 4)
+            yield slower(f"Sanitizer, {kind} SIMT matmul, against a plain launch", *times)
 
 
 def sanitizer_scaling(settings):

@@ -181,6 +181,7 @@ class BlockClock(Record):
     thread_count = Word()
     clocks_differ = Word()
     """Whether any thread's clocks have changed since the last block barrier."""
+    logged_reads = Word()
     has_released = Word()
     """Whether any element holds a clock for this block alone."""
     is_at_kind_barrier = Word()
@@ -213,6 +214,19 @@ class WarpAccess(Record):
     """If not 0, the record counts pieces of elements, and shifting an offset by this gives the element."""
     values = Word()
     """For a store, the address of the new elements."""
+
+
+class LoggedRead(Record):
+    """The fields of a `WarpAccess` that differ from one read of UB to the next."""
+
+    epoch = Word()
+    lanes = Word()
+    base = Word()
+    first = Word()
+    offsets = Word()
+
+
+LOG_LENGTH = 4096
 
 
 class Note(Record):

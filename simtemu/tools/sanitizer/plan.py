@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
-from simtemu.ir.program import Program, analysis, walk
+from simtemu.ir.program import Program, analysis, expression_key, walk
 from simtemu.ir.types import WARP_SIZE, warps_of
 from simtemu.passes.analyses.addresses import alignment, byte_range, may_overlap, parameters_behind
 from simtemu.passes.analyses.uniformity import uniformity
@@ -99,6 +99,8 @@ class SanitizerPlan:
         self.seeds = seeds_of_retry_loops(program)
         self.watched = {*in_gm, *racy}
         """The accesses that the race detector checks."""
+        self.deferrable = set() if self.has_clocks else _deferrable(racy)
+        """The reads that may wait in the log of `instrumentation/deferral.py`."""
         statements = _statements(nodes)
         self.ticking = {statements[access] for access in self.watched}
         """The statements that advance their block's time."""
@@ -124,6 +126,19 @@ def _racy_on_chip(program: Program, launch: n.Launch) -> list[n.Access]:
         if can_race({kind, other_kind}) and may_overlap(program, buffer, other):
             conflicts[buffer, kind] |= uses[other, other_kind]
     return [access for access, bits in phases.items() if bits & conflicts[access.buffer, kind_of(access)]]
+
+
+def _deferrable(racy: list[n.Access]) -> set[n.Access]:
+    """A read of an element that its own statement goes on to write would only be replayed at once."""
+    written = {
+        (each.at.line, each.buffer.name, expression_key(each.offset))
+        for each in racy
+        if kind_of(each) != READ
+    }
+    reads = [each for each in racy if kind_of(each) == READ and each.buffer.space is spaces.UB]
+    return {
+        each for each in reads if (each.at.line, each.buffer.name, expression_key(each.offset)) not in written
+    }
 
 
 def _use_of(program: Program, space: spaces.Space, racy: list[n.Access]) -> SpaceUse:

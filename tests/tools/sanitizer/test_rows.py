@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -64,9 +65,20 @@ def arrays():
     return {"script": script, "words": np.zeros(WORDS, np.int32), "sink": sink}
 
 
-@pytest.fixture(scope="module")
-def kernel():
-    return outer_kernel(OUTER_CODE, helpers=THREAD_CODE, **arrays())[BLOCKS]
+# One block acts on a tile, whose reads may wait in a log.
+ON_CHIP = f"""
+tile = pl.make_tile(pl.TileType(shape=[1, {WORDS}], dtype=pl.DT_INT32), addr=0)
+pl.expands(tile, 0)
+act[{THREADS}](script, tile, sink, 0, {STEPS})
+"""
+
+
+@pytest.fixture(scope="module", params=["GM", "UB"])
+def player(request):
+    if request.param == "GM":
+        return partial(play, outer_kernel(OUTER_CODE, helpers=THREAD_CODE, **arrays())[BLOCKS], False)
+    helpers = THREAD_CODE.replace("words[", "words[0, ").replace("(words, [", "(words, [0, ")
+    return partial(play, outer_kernel(ON_CHIP, helpers=helpers, **arrays())[1], True)
 
 
 def accesses_of(script):
@@ -95,18 +107,18 @@ def racing_threads(script):
     }
 
 
-def write_script(script, rng):
+def write_script(script, rng, on_chip):
     """Steps that would race are mostly left out, so that lines have long histories when one is let in."""
     starts, racy_step = (
         [rng.choice((0, 32, rng.randrange(96))) for _ in range(3)],
         rng.randrange(6, 2 * STEPS),
     )
-    weights = [rng.choice((0, 1, 4)) for _ in ACCESSES]
+    weights = [rng.choice((0, 1, 4)) * (code < LOAD_TILE or not on_chip) for code in ACCESSES]
     for step in range(STEPS):
-        if rng.random() < 0.07:
+        if rng.random() < 0.07 and not on_chip:
             script[:, step, 0] = GRID_BARRIER
             continue
-        for block in rng.sample(range(BLOCKS), rng.randint(1, BLOCKS)):
+        for block in [0] if on_chip else rng.sample(range(BLOCKS), rng.randint(1, BLOCKS)):
             low, high = rng.choice(((0, 64), (0, 32), (32, 64), sorted(rng.sample(range(65), 2))))
             (code,) = rng.choices((*ACCESSES, BLOCK_BARRIER), (*weights, 2))
             # Stores of one value are only by threads: the detector may forget a transfer that is overwritten.
@@ -118,11 +130,11 @@ def write_script(script, rng):
                 script[block, step] = 0
 
 
-def play(kernel, seeds):
+def play(kernel, on_chip, seeds):
     racy = 0
     for seed in seeds:
         data = arrays()
-        write_script(data["script"], random.Random(seed))
+        write_script(data["script"], random.Random(seed), on_chip)
         with simtemu.options(schedule_seed=seed or None, timeout=30), simtemu.sanitize() as report:
             kernel(**data)
         races, expected = (
@@ -136,10 +148,10 @@ def play(kernel, seeds):
     assert 0.1 < racy / len(seeds) < 0.8
 
 
-def test_exactly_the_racy_scripts_draw_findings(kernel):
-    play(kernel, range(60))
+def test_exactly_the_racy_scripts_draw_findings(player):
+    player(range(60))
 
 
 @pytest.mark.long
-def test_many_more_scripts(kernel):
-    play(kernel, range(60, 1500))
+def test_many_more_scripts(player):
+    player(range(60, 1500))

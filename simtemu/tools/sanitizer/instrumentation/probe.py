@@ -9,6 +9,7 @@ from simtemu.codegen.code import Pointer, lowest_bit
 from simtemu.codegen.lanes import Lanes, Operand, where
 from simtemu.codegen.records import WORD
 from simtemu.ir import nodes as n
+from simtemu.ir.spaces import UB
 from simtemu.ir.types import INT64, UINT32, WARP_SIZE
 from simtemu.lowering.events import Observer, Place
 from simtemu.numerics.warp import count_bits
@@ -36,6 +37,7 @@ class ScratchLayout:
         self.lines = {
             space: self._take(use.lines * layout.ShadowLine.SIZE) for space, use in plan.on_chip.items()
         }
+        self.read_marks = self._take(plan.on_chip[UB].lines * WORD if plan.deferrable else 0)
         self.zeroed = self.size
         """The bytes that a block clears when it starts. Later parts pass from block to block."""
         self.slots = {
@@ -43,6 +45,7 @@ class ScratchLayout:
             for array, size in layout.SLOT_BYTES.items()
             for space, use in plan.on_chip.items()
         }
+        self.read_log = self._take(layout.LOG_LENGTH * layout.LoggedRead.SIZE * bool(plan.deferrable))
         self.old_bytes = self._take(plan.largest_store)
 
     def _take(self, size: int, margin: int = 0) -> int:

@@ -16,6 +16,7 @@ from simtemu.numerics.tiles import copies, views
 from simtemu.numerics.tiles.views import View
 from simtemu.passes.analyses.facts import CONSECUTIVE
 from simtemu.tools.sanitizer import layout
+from simtemu.tools.sanitizer.instrumentation import deferral
 from simtemu.tools.sanitizer.instrumentation.probe import Probe
 from simtemu.tools.sanitizer.layout import SanitizerState, Shadow, ShadowLine, WarpAccess
 from simtemu.tools.sanitizer.plan import kind_of
@@ -71,6 +72,8 @@ def group_barrier(at: Probe, members: n.Value) -> None:
 
 def block_barrier(at: Probe) -> None:
     at.block.barrier = tick(at)
+    if at.plan.deferrable:
+        at.block.logged_reads = 0
     if at.plan.has_clocks:
         _order(at, "block_barrier")
 
@@ -108,6 +111,13 @@ def access(at: Probe, node: n.Access, lanes: Lanes) -> None:
     is_row = affine is not None and affine[1] in _SPREADS
     if not synchronizes:
         at.code.jump_if((shadow.lines == 0) | (lanes == 0), end)
+        if at.plan.deferrable and node.buffer.space is spaces.UB and node.effect is not n.Effect.READ:
+            deferral.replay_before(at, node, lanes, lambda: _described(at, node, lanes, shadow, base))
+        with deferral.if_logged(at, node, lanes) as entry:
+            if entry and affine:
+                entry.epoch, entry.lanes, entry.base = _epoch(at, node), lanes, base
+                entry.first, entry.offsets = affine[0], _table(at, affine[1])
+                at.code.jump(end)
         if affine and affine[1] == CONSECUTIVE:
             with _if_whole_line_is_stale(at, node, shadow, base + affine[0] * node.buffer.dtype.size) as line:
                 line.epoch = _epoch(at, node)
@@ -115,7 +125,7 @@ def access(at: Probe, node: n.Access, lanes: Lanes) -> None:
                 at.code.jump(end)
     record = _described(at, node, lanes, shadow, base)
     if affine:
-        record.first, record.offsets = affine[0], at.code.table(np.array(affine[1], np.int64).tobytes())
+        record.first, record.offsets = affine[0], _table(at, affine[1])
     else:
         record.first, record.offsets = 0, at.spill(at.parts.offsets, at.place.lanes(node.offset))
     if isinstance(node, n.Store):
@@ -126,6 +136,10 @@ def access(at: Probe, node: n.Access, lanes: Lanes) -> None:
     else:
         at.call("fast_paths.visit_row" if is_row else "fast_paths.visit", record)
     at.code.place(end)
+
+
+def _table(at: Probe, offsets: tuple[int, ...]) -> Pointer:
+    return at.code.table(np.array(offsets, np.int64).tobytes())
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from simtemu.tools.sanitizer.layout import (
     SEEN,
     WRITE,
     BlockClock,
+    LoggedRead,
     SanitizerState,
     Shadow,
     WarpAccess,
@@ -25,6 +26,7 @@ from simtemu.tools.sanitizer.native.jit import (
     access_at,
     block_at,
     call,
+    logged_at,
     lowest_lane,
     native,
     shadow_at,
@@ -42,12 +44,33 @@ from simtemu.tools.sanitizer.native.lines import (
     visit_lane,
 )
 
+_LOGGED_SIZE = LoggedRead.SIZE
 _SHORTEST_ROW = 8
 """Fewer neighbouring lanes than this are quicker one by one."""
 
 
 def visit(address: int) -> None:
     """Check and record a `WarpAccess`, in stretches of lanes that touch a row, or one element."""
+    _visit(address)
+
+
+def replay(address: int, log: int) -> None:
+    """Visit the block's logged reads, and empty the log. The record gives what they have in common."""
+    access = access_at(address)
+    block = block_at(access.block)
+    for index in range(0 if state_at(access.state).gave_up else block.logged_reads):
+        read = logged_at(log + index * _LOGGED_SIZE)
+        access.epoch, access.lanes, access.base = read.epoch, read.lanes, read.base
+        access.first, access.offsets = read.first, read.offsets
+        if spread_of(read.epoch):
+            _visit_row(address, read.lanes, 0)
+        else:
+            _visit(address)
+    block.logged_reads = 0
+
+
+@native
+def _visit(address: int) -> None:
     access = access_at(address)
     state, shadow, lanes, offsets = (
         state_at(access.state),

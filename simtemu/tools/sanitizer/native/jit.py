@@ -76,7 +76,7 @@ words, bytes_at = map(_array_at, (types.int64, types.uint8))
 state_at, shadow_at, block_at = map(record_at, (layout.SanitizerState, layout.Shadow, layout.BlockClock))
 access_at, note_at = map(record_at, (layout.WarpAccess, layout.Note))
 link_at, release_at, join_at = map(record_at, (layout.ChainLink, layout.Release, layout.Join))
-line_at = record_at(layout.ShadowLine)
+line_at, logged_at = map(record_at, (layout.ShadowLine, layout.LoggedRead))
 lowest_lane = cast(
     Callable[[int], int],
     _intrinsic(types.int64, lambda _, builder, lanes: builder.cttz(lanes, ir.Constant(ir.IntType(1), 0))),
