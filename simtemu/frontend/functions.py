@@ -183,7 +183,18 @@ def bind_arguments(
         shown = inspect.Signature(
             [each.replace(annotation=each.empty) for each in signature.parameters.values()]
         )
-        raise InvalidArgument(f"{name}(): {error}", f"it is called as {name}{shown}") from None
+        # Programs match these words. Python has others if an argument is missing or positional-only.
+        unknown = [key for key in kwargs if not _takes_keyword(signature, key)]
+        problem = f"got an unexpected keyword argument {unknown[0]!r}" if unknown else error
+        raise InvalidArgument(f"{name}(): {problem}", f"it is called as {name}{shown}") from None
+
+
+def _takes_keyword(signature: inspect.Signature, keyword: str) -> bool:
+    return any(
+        each.kind is each.VAR_KEYWORD
+        or (each.name == keyword and each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY))
+        for each in signature.parameters.values()
+    )
 
 
 def signature_of(rule: Rule, hidden: int = 1) -> inspect.Signature:

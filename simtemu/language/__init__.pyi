@@ -746,6 +746,9 @@ class system:
     def dcci(target: Any, offset: Any = ..., *, cache_line: Any = ..., dst: Any = ...) -> Any:
         'Write back and drop one line of the scalar cache, or by default all. Here memory is always coherent.'
     @staticmethod
+    def dsb(*, scope: Any = ...) -> Any:
+        "Wait for the scalar code's own memory accesses. It orders no other pipe, so here it does nothing."
+    @staticmethod
     def mutex_lock(*, pipe: Any, mutex_id: Any, mode: Any = ..., max_mutex_id: Any = ..., mutex_ids: Any = ...) -> Any:
         'Make a pipe wait for a mutex, 0 to 31, and take it.'
     @staticmethod

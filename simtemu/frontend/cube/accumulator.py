@@ -253,7 +253,7 @@ def move(
         )
     extent = valid_extent(b, source)
     pitch = source.pitch(b)
-    if corner is None:
+    if corner is None:  # This form of the device's move ignores `compact`.
         pitch = source.shape[0] if source.has_fixed_tail else round_up(b, extent[0])
     elif not inserts and mode not in _DUAL:
         extent = valid_extent(b, out)

@@ -72,6 +72,11 @@ _define_barrier(PipeType.FIX, "Finish earlier transfers out of Acc before later 
 _define_barrier(PipeType.ALL, "Finish all earlier work of this core before any later work starts.")
 
 
+@FUNCTIONS.add("system.dsb")
+def _dsb(b: Builder, *, scope: Term = None) -> None:
+    """Wait for the scalar code's own memory accesses. It orders no other pipe, so here it does nothing."""
+
+
 @FUNCTIONS.add("system.dcci")
 def _dcci(
     b: Builder, target: Term, offset: Term = None, *, cache_line: Term = None, dst: Term = None

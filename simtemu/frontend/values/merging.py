@@ -10,11 +10,13 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum
 
 from simtemu.errors import InvalidVal, Location
 from simtemu.frontend import hints
 from simtemu.frontend.builder import Builder
 from simtemu.frontend.terms import Const, Number, ScalarTerm, Symbolic, Term, describe, like
+from simtemu.frontend.values.handles import Named
 from simtemu.frontend.values.scalars import common_type
 from simtemu.frontend.values.structs import Structs, copied_in, copied_out
 from simtemu.ir import nodes as n
@@ -23,6 +25,8 @@ from simtemu.ir.types import FP32, INTEGERS, DType
 from simtemu.numerics import operations as ops
 
 Join = n.If | n.Scope
+
+_USE_IN_EACH_BRANCH = "these two cannot be chosen between at run time: use each inside its own branch"
 
 
 @dataclass(frozen=True)
@@ -234,7 +238,8 @@ def merge(
         template = next(term for (_, term), each in zip(terms, bindings, strict=True) if each is first)
         term = copied_in(b, _merge_terms(b, construct, name, terms, template, converted, promotes))
     except Mismatch:
-        remedy = _float_literal(first.term, other.term) or _one_type(b)
+        is_handle = isinstance(first.term, Named | Enum) and type(first.term) is type(other.term)
+        remedy = _USE_IN_EACH_BRANCH if is_handle else _float_literal(first.term, other.term) or _one_type(b)
         return Binding(None, other.at, problem=_disagreement(name, first, other), remedy=remedy)
     if converted:
         merged = f"{name} merges {_types(first.term)} and {_types(other.term)} into {_types(term)}"

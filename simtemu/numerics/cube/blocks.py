@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from simtemu.codegen.code import Pointer
 from simtemu.codegen.lanes import Lanes
 from simtemu.ir.dataflow import ELEMENTWISE, MOVE, with_dataflow
+from simtemu.ir.types import DType
 from simtemu.numerics.rounding import widen
 from simtemu.numerics.tiles import copies
 from simtemu.numerics.tiles.views import View
@@ -77,36 +78,37 @@ def _transpose(out: View, source: View, *, is_nibbles: bool) -> None:
     """Between NZ and ZN: the lines of one run across the other's. It goes one square of blocks at a time."""
     code, dtype, block = out.code, out.dtype, BLOCK_BYTES // out.dtype.size
     square = block * block * (2 if is_nibbles else 1)
-    before, after = (code.scratch(square * dtype.size) for _ in range(2))
+    # A square at a ragged edge goes through scratch memory, so that no access passes its view.
+    padded_source, padded_out = (code.scratch(square * dtype.size) for _ in range(2))
     with code.count(out.rows) as across, code.count(source.rows) as down:
         given, wanted = source.columns - across * square, out.columns - down * square
         with code.when((given > 0) & (wanted > 0)):
             origin, target = source.at(down, across * square), out.at(across, down * square)
-            first, last = code.cell(origin.address), code.cell(target.address)
+            read_at, write_at = code.cell(origin.address), code.cell(target.address)
             with code.when(given < square, likely=False):
-                before.fill(0, square * dtype.size)
-                before.copy_from(origin, given * dtype.size)
-                first.set(before.address)
+                padded_source.fill(0, square * dtype.size)
+                padded_source.copy_from(origin, given * dtype.size)
+                read_at.set(padded_source.address)
             with code.when(wanted < square, likely=False):
-                last.set(after.address)
-            _transpose_square(Pointer.at(last.get()), Pointer.at(first.get()), out, is_nibbles)
+                write_at.set(padded_out.address)
+            _transpose_square(Pointer.at(write_at.get()), Pointer.at(read_at.get()), dtype, is_nibbles)
             with code.when(wanted < square, likely=False):
-                target.copy_from(after, wanted * dtype.size)
+                target.copy_from(padded_out, wanted * dtype.size)
 
 
-def _transpose_square(target: Pointer, origin: Pointer, like: View, is_nibbles: bool) -> None:
-    block = BLOCK_BYTES // like.dtype.size
+def _transpose_square(target: Pointer, origin: Pointer, dtype: DType, is_nibbles: bool) -> None:
+    block = BLOCK_BYTES // dtype.size
 
     def line(index: int) -> Lanes:
-        return (origin + index * BLOCK_BYTES).load(like.dtype, block)
+        return (origin + index * BLOCK_BYTES).load(dtype, block)
 
     if not is_nibbles:
         for index, each in enumerate(transposed([line(index) for index in range(block)])):
             (target + index * BLOCK_BYTES).store(each)
         return
     # A byte of the result joins one nibble from each of two lines: the low ones, or else the high ones.
-    with like.code.count(2) as parity:
-        shift = (parity * 4).to(like.dtype)
+    with origin.code.count(2) as parity:
+        shift = (parity * 4).to(dtype)
         joined = [
             line(index) >> shift & 15 | line(index + 1) >> shift << 4 for index in range(0, 2 * block, 2)
         ]

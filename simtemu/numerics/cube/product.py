@@ -1,8 +1,8 @@
 """The matrix product. Its bits depend neither on the host nor on the number of threads.
 
 Each element starts from 0, the bias or its old value, and takes one fused multiply-add for each `p`, in
-ascending order. An MX product sums each group of 32 apart, scales that sum in FP64, and rounds once as it
-adds it. The device's own order is not published.
+ascending order. An MX product sums each group of 32 separately, scales that sum in FP64, and rounds once as
+it adds it. The device's own order is not published.
 
 Both operands are first decoded to FP32: all of `a`, row by row, and `b` in strips of 16 columns. A few rows
 of a strip of the result then stay in registers for the whole of `k`.
@@ -54,7 +54,14 @@ def multiply(
     start: Literal["zero", "bias", "accumulator"],
 ) -> None:
     """The views are blocked. `more` has what the sums start from, if anything, and then the two MX scales."""
-    code, initial, scales = out.code, more[0] if start != "zero" else None, more[start != "zero" :]
+    code, scales = out.code, more if start == "zero" else more[1:]
+
+    def initial_sums(panel: Lanes, place: Lanes) -> Lanes | int:
+        if start == "zero":
+            return 0
+        first = more[0].at(0, panel * STRIP) if start == "bias" else more[0].at(panel, place)
+        return first.load(out.dtype, STRIP)
+
     pitch = (k + (LONGEST_BLOCK - 1)) & -LONGEST_BLOCK
     strip = workspace.start.element(((m + (STRIP - 1)) & -STRIP) * pitch, FP32)
     product = _Product(workspace.start, pitch, strip, dtypes[0])
@@ -62,16 +69,14 @@ def multiply(
     with code.count(out.rows) as panel:
         product.decode_strip(b, panel, dtypes[1])
         if scales:
-            product.decode_strip_scales(scales[1], panel, k)
+            product.decode_strip_scales(scales[1], panel)
+        # As many rows of sums as the vector registers hold.
         height = 8 if target.has("avx512f") else 4
         with code.count(m, height) as row:
             places = [(row + each) * STRIP for each in range(height)]
             sums = [Cell(code, out.dtype, STRIP) for _ in places]
             for total, place in zip(sums, places, strict=True):
-                first = initial and (
-                    initial.at(0, panel * STRIP) if start == "bias" else initial.at(panel, place)
-                )
-                total.set(first.load(out.dtype, STRIP) if first else 0)
+                total.set(initial_sums(panel, place))
             if scales:
                 product.add_groups(sums, row, k, MX_GROUP, product.scaled_sum(scales[0], row))
             elif out.dtype is INT32:
@@ -90,6 +95,8 @@ Combine = Callable[[Lanes, Lanes, int, Lanes], Lanes]
 
 @dataclass(frozen=True)
 class _Product:
+    """The decoded operands: the `rows` of `a`, `pitch` elements apart, and a `strip` of `b`."""
+
     rows: Pointer
     pitch: Lanes
     strip: Pointer
@@ -122,7 +129,7 @@ class _Product:
                         row
                     )
 
-    def decode_strip_scales(self, scales: View, index: Lanes, k: Lanes) -> None:
+    def decode_strip_scales(self, scales: View, index: Lanes) -> None:
         with scales.code.count(self.pitch / (2 * MX_GROUP)) as pair:
             codes = scales.at(index, pair * STRIP).load(scales.dtype, STRIP)
             for parity, each in enumerate((codes & 0xFF, codes >> 8)):
