@@ -204,7 +204,7 @@ class Load(Access, Value):
         return (*super().operands(), *filter(None, (self.needed, self.tile_bytes)))
 
 
-class Interleaving(NamedTuple):
+class MergedStore(NamedTuple):
     """A store is one of `ways` that fill a run of memory together. Lane i has element `i * ways + slot`."""
 
     slot: int
@@ -217,7 +217,7 @@ class Store(Access):
     value: Value
     enabled: Value | None = None
     """For a register, a BOOL for each element. Disabled elements are neither written nor checked."""
-    interleaving: Interleaving | None = None
+    merged: MergedStore | None = None
 
     def operands(self) -> Iterable[Value]:
         return (*super().operands(), self.value, *([self.enabled] if self.enabled else []))

@@ -16,7 +16,7 @@ GRID_FLAG_ROUNDS = 16
 """On the device, a core cannot set a flag this often ahead of the others."""
 GRID_FLAG_WORDS = 2 * USER_FLAGS * (GRID_FLAG_ROUNDS + 1)
 """Each flag of each kind of core has a count for each round, and a word about the cores that have ended."""
-_CACHE_LINE_WORDS = 8
+MOST_SHARES = _CACHE_LINE_WORDS = 8
 
 
 class Requirements(NamedTuple):
@@ -40,6 +40,8 @@ class LaunchRecord(Record):
     grid_z = Word()
     batch = Word()
     """How many blocks a worker takes at a time."""
+    shares = Word()
+    """Into how many runs the blocks are cut. With one, blocks start in ascending order."""
     order = Word()
     """The address of a permutation of the blocks as INT64, or 0."""
     seed = Word()
@@ -59,7 +61,8 @@ class LaunchRecord(Record):
     """The index in this record of the `GRID_FLAG_WORDS` counts of a `GridSignal`, after the arguments."""
 
     # Workers write what follows, so it starts on another cache line.
-    next_block = Word(alignment=_CACHE_LINE_WORDS)
+    taken = Word(MOST_SHARES, alignment=_CACHE_LINE_WORDS)
+    """How many blocks of each share workers have taken."""
     finished = Word()
     first_finished = Word()
     """The complement of the lowest block that has finished, if blocks wait for one another."""

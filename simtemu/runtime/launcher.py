@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from simtemu.errors import KernelFault
 from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
-from simtemu.lowering.records import GRID_FLAG_WORDS, LaunchRecord
+from simtemu.lowering.records import GRID_FLAG_WORDS, MOST_SHARES, LaunchRecord
 from simtemu.passes.analyses.addresses import written_parameters
 from simtemu.passes.optimizations.specialization import specializable_words
 from simtemu.passes.pipeline import CompileOptions
@@ -30,7 +30,7 @@ _BATCHES_PER_WORKER = 32
 _BRIEF = 1 << 20
 """A launch of fewer operations than this, summed over threads, is not worth waking another worker for."""
 # These offsets are looked up once: doing so at each launch would cost a fifth of a small launch's time.
-_GRID = slice(LaunchRecord.blocks, LaunchRecord.batch + 1)
+_GRID = slice(LaunchRecord.blocks, LaunchRecord.shares + 1)
 _FINISHED, _FAULTED, _EXCEPTION = LaunchRecord.finished, LaunchRecord.faulted, LaunchRecord.exception
 
 
@@ -109,7 +109,7 @@ class Executable:
         if self._signals_grid:
             record[LaunchRecord.grid_flags] = len(record)
             record.fromlist([0] * GRID_FLAG_WORDS)
-        record[_GRID] = array("q", (blocks, *grid, blocks // (workers * _BATCHES_PER_WORKER) or 1))
+        record[_GRID] = array("q", (blocks, *grid, blocks // (workers * _BATCHES_PER_WORKER) or 1, 1))
         may_take_long, name = self._loops or blocks > 1, self.program.name
         if tools or self._prints or settings.schedule_seed is not None:
             if any(tool.needs_one_worker(compiled.program) for tool in tools):
@@ -122,6 +122,8 @@ class Executable:
                     compiled.worker, record, workers, may_take_long, settings.timeout, name, control.clock
                 )
         else:
+            if workers > 1:
+                record[LaunchRecord.shares] = min(workers, MOST_SHARES)
             threads.run(compiled.worker, record, workers, may_take_long, settings.timeout, name)
 
         if may_take_long and record[_EXCEPTION]:

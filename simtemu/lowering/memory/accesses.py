@@ -233,7 +233,7 @@ def store(function: BlockFunction, node: n.Store) -> None:
         return
 
     value = value.broadcast(WARP_SIZE)
-    is_plain = offsets and not node.interleaving and function.is_converged(node)
+    is_plain = offsets and not node.merged and function.is_converged(node)
     if offsets and is_plain and access.in_range(min(offsets), max(offsets)).known:
         _store_pattern(access, offsets, general_paths.run_length(offsets), value)
         return
@@ -245,8 +245,8 @@ def store(function: BlockFunction, node: n.Store) -> None:
             _store_some(access, group, warp.permute([part], order), enabled)
         code.jump(end)
 
-    if node.interleaving:
-        _store_interleaved(access, node.interleaving, value, end)
+    if node.merged:
+        _store_interleaved(access, node.merged, value, end)
     elif offsets:
         code.jump_if(~access.in_range(min(offsets), max(offsets)), general, likely=False)
         run = general_paths.run_length(offsets)
@@ -284,7 +284,7 @@ def _store_pattern(access: AccessEmitter, offsets: Offsets, run: int, value: Lan
         )
 
 
-def _store_interleaved(access: AccessEmitter, place: n.Interleaving, value: Lanes, end: ir.Block) -> None:
+def _store_interleaved(access: AccessEmitter, place: n.MergedStore, value: Lanes, end: ir.Block) -> None:
     """If the whole run can be written at once, leave that to the last store of the group."""
     function, (slot, ways) = access.function, place
     waiting = function.interleaved

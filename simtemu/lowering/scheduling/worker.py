@@ -71,32 +71,39 @@ class _Worker:
                     )
 
     def take_blocks(self) -> None:
-        code = self.code
-        blocks, run, order = (
-            self.record[index].load(INT64)
-            for index in (LaunchRecord.blocks, LaunchRecord.batch, LaunchRecord.order)
-        )
-        with code.forever() as done:
-            first = self.record[LaunchRecord.next_block].update_shared("add", run)
-            code.jump_if(first >= blocks, done)
-            with code.count(run.min(blocks - first)) as index:
-                safepoint(self.record)
-                block = code.cell(first + index)
-                with code.when(order != 0, likely=False):
-                    block.set(Pointer.at(order).element(block.get(), INT64).load(INT64))
-                with code.when(
-                    block.get() <= self.record[LaunchRecord.limit].load_shared(INT64), likely=True
-                ):
-                    with code.when(self.spare.get() == 0, likely=False):
-                        self.allocate(done)
-                    context = self.spare.get()
-                    self.spare.set(0)
-                    BlockContext.of(context).block = block.get()
-                    BlockContext.of(context).resume = code.lanes(0, INT64)
-                    if self.blocks_wait:
-                        self.resume_each()
-                    self.run(context)
-            self.hand_in_count()  # After each run of blocks, for the progress bar.
+        """A worker begins with a share of its own, and then helps with the others.
+
+        So in repeated launches it mostly gets the same blocks, whose data its caches still hold.
+        """
+        code, record, failed = self.code, self.record, self.code.label()
+        blocks, batch = record.blocks, record.batch
+        shares = blocks.like(1) if self.blocks_wait else record.shares  # Blocks mostly wait for lower ones.
+        with code.count(shares) as turn, code.forever() as done:
+            share = (self.number + turn) % shares
+            first = share * blocks / shares + record[share + LaunchRecord.taken].update_shared("add", batch)
+            left = (share + 1) * blocks / shares - first
+            code.jump_if(left <= 0, done)
+            with code.count(batch.min(left)) as index:
+                self.start(first + index, failed)
+            self.hand_in_count()  # After each batch, for the progress bar.
+        code.place(failed)
+
+    def start(self, position: Lanes, failed: ir.Block) -> None:
+        code, order = self.code, self.record.order
+        safepoint(self.record)
+        block = code.cell(position)
+        with code.when(order != 0, likely=False):
+            block.set(Pointer.at(order).element(position, INT64).load(INT64))
+        with code.when(block.get() <= self.record[LaunchRecord.limit].load_shared(INT64), likely=True):
+            with code.when(self.spare.get() == 0, likely=False):
+                self.allocate(failed)
+            context = self.spare.get()
+            self.spare.set(0)
+            BlockContext.of(context).block = block.get()
+            BlockContext.of(context).resume = code.lanes(0, INT64)
+            if self.blocks_wait:
+                self.resume_each()
+            self.run(context)
 
     def finish_suspended(self) -> None:
         code = self.code

@@ -25,14 +25,14 @@ def merge_stores(program: Program, arguments_alias: bool = False) -> Program:
     tree = structure(program)
     for first in program.all_of(n.Store):
         ways = _lane_stride(program, first)
-        if first.interleaving or not ways or tree.lane_loop_of(first):
+        if first.merged or not ways or tree.lane_loop_of(first):
             continue
         members, no_alias = _members(program, first, ways)
         lowest = min(members)
         if sorted(members) == list(range(lowest, lowest + ways)) and not (no_alias and arguments_alias):
             program.no_alias |= no_alias
             for constant, store in members.items():
-                store.interleaving = n.Interleaving(constant - lowest, ways)
+                store.merged = n.MergedStore(constant - lowest, ways)
     return program
 
 

@@ -55,12 +55,13 @@ def shaped_builtin(name: str, row: ShapedFunction) -> Builtin:
 
 def builtins_of(row: TileFunction) -> list[Builtin]:
     operands = {each.name: None if each.effect is None else REQUIRED for each in row.operands}
+    kind = Parameter.POSITIONAL_OR_KEYWORD if "dim" in row.keywords else Parameter.KEYWORD_ONLY
     signature = Signature(
         [
             Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=default)
             for name, default in operands.items()
         ]
-        + [Parameter(name, Parameter.KEYWORD_ONLY, default=default) for name, default in row.keywords.items()]
+        + [Parameter(name, kind, default=default) for name, default in row.keywords.items()]
     )
     names = row.names.split()
     operation = Operation(f"tile.{names[0]}", row.routine, converts=row.converts)
@@ -70,7 +71,8 @@ def builtins_of(row: TileFunction) -> list[Builtin]:
             bound = signature.bind(*args, **kwargs)
             bound.apply_defaults()
             if row.variant and row.variant.applies(bound.arguments):
-                shaped_builtin(name, row.variant.row).rule(b, *bound.args, **bound.kwargs)
+                keywords = {each: bound.arguments[each] for each in row.keywords}
+                shaped_builtin(name, row.variant.row).rule(b, *bound.args[: len(operands)], **keywords)
             else:
                 _emit(b, name, row, operation, bound.arguments)
 
