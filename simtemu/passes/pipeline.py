@@ -17,6 +17,7 @@ from simtemu.passes.optimizations.exchanges import mark_exchanges
 from simtemu.passes.optimizations.if_conversion import convert_ifs
 from simtemu.passes.optimizations.lane_loops import run_loops_by_lane, run_reading_loops_by_lane
 from simtemu.passes.optimizations.privatization import privatize_reductions
+from simtemu.passes.optimizations.recombination import recombine_indices
 from simtemu.passes.optimizations.specialization import specialize
 from simtemu.passes.optimizations.store_merging import merge_stores
 from simtemu.passes.optimizations.value_numbering import number_values
@@ -59,6 +60,7 @@ def passes_for(options: CompileOptions) -> list[Pass]:
         (drop_marks, optimize and not is_observed),
         (_given(specialize, dict(options.known_words)), bool(options.known_words)),
         (number_values, optimize),
+        (recombine_indices, optimize),
         (remove_proven_checks, optimize),
         (eliminate_dead_code, optimize),
         (privatize_reductions, reorder and not options.arguments_alias),

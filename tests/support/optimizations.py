@@ -17,6 +17,7 @@ from simtemu.lowering.memory import accesses, atomics, permutations
 from simtemu.numerics import arithmetic
 from simtemu.passes import pipeline
 from simtemu.passes.analyses import facts, suspension, uniformity
+from simtemu.passes.optimizations import recombination
 from tests.support import kernels
 
 PERMUTING = {"windows", "small table", "exchange load", "exchange store"}
@@ -54,6 +55,7 @@ def _reuses(kind):
 SIGNS = {
     "specialization": (pipeline, "specialize", _always),
     "reused load": (pipeline, "number_values", _reuses(n.Load)),
+    "recombined index": (recombination, "_sum", _always),
     "narrowing": (uniformity.Uniformity, "_assume", lambda _, analysis, *rest: analysis._narrowed),
     "widening": (uniformity.Uniformity, "_set", _is_widened_to_30_bits),
     "saturating counter": (uniformity.Uniformity, "_counter", _saturates),

@@ -25,7 +25,7 @@ from simtemu.passes.analyses.addresses import disjoint_if, parameters_behind, wr
 from simtemu.passes.analyses.induction import Induction, induction
 from simtemu.passes.analyses.structure import structure
 from simtemu.passes.analyses.suspension import suspends
-from simtemu.passes.analyses.uniformity import uniformity
+from simtemu.passes.analyses.uniformity import loaded_values, uniformity
 
 _SHORTEST_VECTORIZED = 8
 _GROUPS = (16, 8)
@@ -114,7 +114,12 @@ def _streams(program: Program, accesses: list[n.Access], variable: Induction) ->
     along, across = [], 0
     for access in accesses:
         stride, lanes = variable.stride(access.offset), uniformity(program).of(access.offset)
-        if lanes.offsets is None or max(lanes.offsets) - min(lanes.offsets) >= 4 * WARP_SIZE:
+        # Rows whose starts are computed, such as those of a pooling window, tend to lie close together.
+        if (
+            access.offset in loaded_values(program)
+            if lanes.offsets is None
+            else max(lanes.offsets) - min(lanes.offsets) >= 4 * WARP_SIZE
+        ):
             if stride and variable.step and abs(stride * variable.step) <= 2:
                 along.append(access)
         elif not lanes.is_uniform:

@@ -100,6 +100,10 @@ class Idioms(Groups):
             size = 10 * plan.total // shrink + 200
             return self._guarded([self._read(size, f"min({starts}[gid] // {shrink}, {size - 1})")])
         up, down, shift = plan.between(1, 7), plan.pick(3, 3, 5, 7), self._distance(8)
+        if up == down or up == 1:  # Coordinates that are joined again, or nearly so.
+            whole_rows = f"gid // {3 * down} * {3 * down + (up == 5)}"
+            index = f"{whole_rows} + gid // {down} % 3 * {down} + gid % {down} + {shift}"
+            return self._guarded([self._read(2 * plan.total + 8, index)])
         last = (plan.total - 1) * up // down
         index = plan.pick(f"gid * {up} // {down}", f"gid * {up} // {down}", f"{last} - gid * {up} // {down}")
         return self._guarded([self._read(last + 8, f"{index} + {shift}")])
