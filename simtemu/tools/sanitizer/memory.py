@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import mmap
 from collections.abc import Iterator
 
 from simtemu.errors import describe
 from simtemu.ir.program import Program
 from simtemu.runtime.tooling import Memory
+
+HUGE_PAGE = 2 << 20
 
 
 def reserve(size: int, program: Program, taken: int = 0) -> mmap.mmap:
@@ -21,6 +24,12 @@ def reserve(size: int, program: Program, taken: int = 0) -> mmap.mmap:
         )
         hint = "sanitize a launch on smaller tensors, or raise the limit that `ulimit -v` shows"
         raise MemoryError(describe(message, program.at, hint)) from None
+
+
+def prefer_huge_pages(pages: mmap.mmap, start: int = 0) -> None:
+    """For bytes that will be used densely, huge pages spare most of the faults. Only Linux has them."""
+    with contextlib.suppress(AttributeError, OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE, start)
 
 
 def overlapping(memories: list[Memory]) -> Iterator[list[Memory]]:

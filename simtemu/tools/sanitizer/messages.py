@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Literal
 
 import numpy as np
 
+from simtemu.errors import Location
 from simtemu.ir import control, spaces
 from simtemu.ir import nodes as n
 from simtemu.ir.operations import Undefined
@@ -15,7 +15,7 @@ from simtemu.ir.program import Program
 from simtemu.passes.analyses.structure import structure
 from simtemu.tools.sanitizer.layout import ATOMIC, READ, WRITE, Problem
 from simtemu.tools.sanitizer.plan import SanitizerPlan, kind_of
-from simtemu.tools.sanitizer.report import Finding, Party
+from simtemu.tools.sanitizer.report import Finding, Party, Severity
 from simtemu.tools.sanitizer.workspace import Workspace
 
 NoteFields = dict[str, int]
@@ -26,9 +26,7 @@ _VERBS = {READ: "reads", WRITE: "writes", ATOMIC: "atomically updates"}
 
 
 def findings(plan: SanitizerPlan, workspace: Workspace) -> Iterator[Finding]:
-    records = workspace.notes
-    notes = [dict(zip(records.dtype.names or (), record, strict=True)) for record in records.tolist()]
-    for note in notes:
+    for note in map(fields_of, workspace.notes):
         if note["problem"] in (Problem.RACE, Problem.LOCK_STEP, Problem.SIBLING_RACE):
             yield _race(plan, note, is_same_work=not workspace.work[[note["site"], note["other_site"]]].any())
         elif not (note["problem"] == Problem.CROWDED_WAIT and workspace.has_faulted):
@@ -37,6 +35,10 @@ def findings(plan: SanitizerPlan, workspace: Workspace) -> Iterator[Finding]:
             party = party_of(plan, node, note["block"], note["thread"])
             message, hint = explain(node, note)
             yield finding_of(party, kind, severity, (f"{who(party)} {message}", hint), note)
+
+
+def fields_of(record: np.void) -> NoteFields:
+    return dict(zip(record.dtype.names or (), record.item(), strict=True))
 
 
 def party_of(plan: SanitizerPlan, node: n.Node, core_number: int, thread: int) -> Party:
@@ -48,7 +50,7 @@ def party_of(plan: SanitizerPlan, node: n.Node, core_number: int, thread: int) -
 def finding_of(
     party: Party,
     kind: str,
-    severity: Literal["error", "warning"],
+    severity: Severity,
     words: Explanation,
     note: NoteFields,
     other: Party | None = None,
@@ -58,10 +60,19 @@ def finding_of(
     return Finding(*place, kind, severity, message, note["count"], other, hint, core=party.core)
 
 
+def core_of(party: Party) -> str:
+    return f"core {party.core} of block {party.block}" if party.core else f"block {party.block}"
+
+
 def who(party: Party) -> str:
-    core = f"core {party.core} of " if party.core else ""
-    code = f"thread {party.thread} of " if party.thread is not None else "" if core else "the outer code of "
-    return f"{code}{core}block {party.block}"
+    if party.thread is not None:
+        return f"thread {party.thread} of {core_of(party)}"
+    return core_of(party) if party.core else f"the outer code of {core_of(party)}"
+
+
+def line_of(at: Location, seen_from: Location) -> str:
+    """A line, with its file only if that is another."""
+    return f"line {at.line}" if at.filename == seen_from.filename else str(at)
 
 
 def element_of(buffer: n.Buffer, offset: int) -> str:
@@ -90,11 +101,10 @@ def _race(plan: SanitizerPlan, note: NoteFields, is_same_work: bool) -> Finding:
         through = "" if access.buffer.name == found.buffer.name else f" through `{access.buffer.name}`"
         return f"{_VERBS[kind_of(access)]} it{through}"
 
-    place = f"line {other.line}" if other.filename == party.filename else str(other._at)
     differently = " with another value" if kind_of(node) == kind_of(other_node) else ""
     message = (
         f"on {element_of(found.buffer, note['first'])}, {who(party)} {action(node)}, "
-        f"and {who(other)} {action(other_node)}{differently} at {place}"
+        f"and {who(other)} {action(other_node)}{differently} at {line_of(other_node.at, node.at)}"
     )
     if plan.seeds & {found, met} and ATOMIC in (kind_of(found), kind_of(met)):
         hint = (
@@ -111,7 +121,7 @@ def _race(plan: SanitizerPlan, note: NoteFields, is_same_work: bool) -> Finding:
             "divide it by pl.get_subblock_idx()"
         )
         return finding_of(party, "race", "warning", (message, hint), note, other)
-    hint = _remedy(node, party, other_node, other)
+    hint = _remedy(plan.program, node, party, other_node, other)
     if node in plan.in_simt and party.line != other.line and _is_update(plan.program, other_node, node):
         hint = (
             "both threads update this element, so one can undo the other: use an atomic, such as atomic_add"
@@ -130,7 +140,7 @@ def _is_update(program: Program, load: n.Access, store: n.Access) -> bool:
     )
 
 
-def _remedy(node: n.Access, party: Party, other_node: n.Access, other: Party) -> str:
+def _remedy(program: Program, node: n.Access, party: Party, other_node: n.Access, other: Party) -> str:
     if party.block == other.block and party.core != other.core:
         is_pair = "cube" not in (party.core, other.core)
         return (
@@ -139,10 +149,7 @@ def _remedy(node: n.Access, party: Party, other_node: n.Access, other: Party) ->
             f"{', with sync_mode=pl.CrossCoreSyncMode.INTER_SUBBLOCK' * is_pair}"
         )
     if party.thread is None and other.thread is None:
-        return (
-            "give each block a part of its own, put pl.system.sync_all() between the two, "
-            "or store with atomic=pl.AtomicType.AtomicAdd"
-        )
+        return _remedy_between_blocks(program, (node, other_node))
     if kind_of(node) == kind_of(other_node) and party.line == other.line:
         return "give each thread an element of its own, let only one of them store, or use an atomic"
     if party.block != other.block and (party.line, party.thread) == (other.line, other.thread):
@@ -155,6 +162,16 @@ def _remedy(node: n.Access, party: Party, other_node: n.Access, other: Party) ->
     if party.line == other.line:
         return "use an atomic, or read into a variable, call pl.simt.syncthreads(), and then write"
     return "put pl.simt.syncthreads() between the two accesses; in a loop, also before the next iteration"
+
+
+def _remedy_between_blocks(program: Program, accesses: tuple[n.Access, n.Access]) -> str:
+    """For outer code on both sides."""
+    cores = "" if program.count_cores("cube") else "core_type=pl.SyncCoreType.AIV_ONLY"
+    hint = f"give each block a part of its own, or put pl.system.sync_all({cores}) between the two"
+    writes = [access for access in accesses if kind_of(access) != READ]
+    if scalar := next((access for access in writes if isinstance(access, n.Store)), None):
+        return f"{hint}, with pl.system.dcci({scalar.buffer.name}) after the write and before the barrier"
+    return hint + ". To add up their parts, store with atomic=pl.AtomicType.AtomicAdd" * (len(writes) == 2)
 
 
 def _axis_overrun(node: n.Access, note: NoteFields) -> Explanation:
@@ -232,7 +249,7 @@ def _crowded_wait(node: n.Loop, note: NoteFields) -> Explanation:
     )
 
 
-_PROBLEMS: dict[Problem, tuple[str, Literal["error", "warning"], Callable[..., Explanation]]] = {
+_PROBLEMS: dict[Problem, tuple[str, Severity, Callable[..., Explanation]]] = {
     Problem.AXIS_OVERRUN: ("axis-overrun", "error", _axis_overrun),
     Problem.WINDOW_OVERRUN: ("axis-overrun", "warning", _window_overrun),
     Problem.ARITHMETIC: ("undefined-arithmetic", "error", _arithmetic),

@@ -9,6 +9,8 @@ from typing import Literal
 
 from simtemu.errors import Location, describe, how_to_trace, printable
 
+Severity = Literal["error", "warning"]
+
 
 @dataclass(frozen=True)
 class Party:
@@ -24,10 +26,10 @@ class Party:
 
 @dataclass(frozen=True)
 class Finding(Party):
-    """One problem, as it first arose. `count` is how often it did, and `other` is a race's second party."""
+    """One problem, as it first arose. `count` is how often it did, and `other` is a second party."""
 
     kind: str
-    severity: Literal["error", "warning"]
+    severity: Severity
     message: str
     count: int
     other: Party | None

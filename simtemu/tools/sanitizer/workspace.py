@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-import mmap
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +12,7 @@ from simtemu.runtime import options
 from simtemu.runtime.tooling import Memory, Run
 from simtemu.tools.sanitizer import layout
 from simtemu.tools.sanitizer.layout import ChainLink, Note, SanitizerState, Shadow, ShadowLine
-from simtemu.tools.sanitizer.memory import overlapping, reserve
+from simtemu.tools.sanitizer.memory import HUGE_PAGE, overlapping, prefer_huge_pages, reserve
 from simtemu.tools.sanitizer.native import clocks, jit
 from simtemu.tools.sanitizer.plan import WIDEST_GRANULE, SanitizerPlan, can_race
 
@@ -23,7 +21,6 @@ MAX_NOTES = 1 << 16
 MAX_LINKS = 1 << 20
 CLOCK_SPACE = 1 << 29
 _CLOCK_BYTES_PER_FLAG_BYTE, _LARGEST_CLOCK_SPACE = 256, 1 << 32
-_HUGE_PAGE = 2 << 20
 _LARGEST_DENSE_TABLE = 8 << 20
 """A larger table of lines has small pages, so that a few accesses to a large tensor cost little memory."""
 
@@ -95,17 +92,16 @@ class Workspace:
             self._state[name] = value
 
     def _reserve(self, size: int, dense: bool = False) -> int:
-        """The address of zeroed bytes. If they will be used densely, huge pages spare most of the faults."""
-        is_huge = dense and size >= _HUGE_PAGE // 8
+        """The address of zeroed bytes."""
+        is_huge = dense and size >= HUGE_PAGE // 8
         pages = reserve(
-            size + 2 * _HUGE_PAGE * is_huge, self._program, sum(array.size for array in self._arrays)
+            size + 2 * HUGE_PAGE * is_huge, self._program, sum(array.size for array in self._arrays)
         )
         if is_huge:
-            with contextlib.suppress(AttributeError, OSError):
-                pages.madvise(mmap.MADV_HUGEPAGE)
+            prefer_huge_pages(pages)
         self._arrays.append(np.frombuffer(pages, np.uint8))
         address = int(self._arrays[-1].ctypes.data)
-        return address + -address % _HUGE_PAGE * is_huge
+        return address + -address % HUGE_PAGE * is_huge
 
     def _prepare_clocks(self, blocks: int, space: int) -> None:
         links = self._reserve(MAX_LINKS * ChainLink.SIZE)

@@ -133,5 +133,6 @@ def test_a_race_between_blocks_gets_advice_that_its_code_can_follow():
         run_outer("x[0] = pl.get_block_idx()", blocks=2, x=x)
         run("x[tid] += 1", grid=2, x=x)
     hints = {finding.thread is None: str(finding) for finding in report.findings}
-    assert "sync_all()" in hints[True] and "pl.simt" not in hints[True]
+    assert "sync_all(core_type=pl.SyncCoreType.AIV_ONLY)" in hints[True] and "pl.simt" not in hints[True]
+    assert "dcci(x)" in hints[True]
     assert "block_idx()" in hints[False]

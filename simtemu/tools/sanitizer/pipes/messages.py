@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from simtemu.ir import nodes as n
 from simtemu.ir import spaces
 from simtemu.ir.enums import PipeType
 from simtemu.numerics.tiles import copies
 from simtemu.passes.analyses.structure import structure
+from simtemu.tools.sanitizer.messages import NoteFields, core_of, finding_of, line_of, who
 from simtemu.tools.sanitizer.pipes.layout import (
     BLOCK_SHIFT,
     SAFE_EVENTS,
@@ -20,10 +21,7 @@ from simtemu.tools.sanitizer.pipes.layout import (
     Trouble,
 )
 from simtemu.tools.sanitizer.pipes.plan import AccessSite, PipePlan, pipes_of
-from simtemu.tools.sanitizer.report import Finding, Party
-
-Fields = dict[str, int]
-Severity = Literal["error", "warning"]
+from simtemu.tools.sanitizer.report import Finding, Party, Severity
 
 _ONGOING = {n.Effect.READ: "reading", n.Effect.WRITE: "writing", n.Effect.ATOMIC: "updating"}
 
@@ -42,9 +40,10 @@ class _Side:
         self.site, self.block = plan.sites[origin & SITE_MASK], origin >> BLOCK_SHIFT
         self.node = self.site.node if isinstance(self.site, AccessSite) else self.site
         self.core = plan.program.cores[origin % (1 << BLOCK_SHIFT) >> SITE_BITS]
-        self.is_mixed = len(plan.program.cores) > 1
-        self.thread = thread if thread >= 0 and structure(plan.program).launch_of(self.node) else None
-        self.who = f"core {self.core} of block {self.block}" if self.is_mixed else f"block {self.block}"
+        at, is_thread = self.node.at, thread >= 0 and structure(plan.program).launch_of(self.node)
+        core = self.core if len(plan.program.cores) > 1 else None
+        self.party = Party(at.filename, at.line, self.block, thread if is_thread else None, at, core=core)
+        self.who = core_of(self.party)
 
     @property
     def access(self) -> AccessSite:
@@ -57,23 +56,26 @@ class _Side:
 
     @property
     def actor(self) -> str:
+        if self.party.thread is not None:
+            return who(self.party)
         code = {SCALAR_CACHE: "scalar code", SIMT_CACHE: "SIMT code"}.get(self.access.use.cache)
         return f"{code or self.pipe.name} of {self.who}"
 
-    @property
-    def party(self) -> Party:
-        at = self.node.at
-        return Party(
-            at.filename, at.line, self.block, self.thread, at, core=self.core if self.is_mixed else None
-        )
-
     def line_from(self, side: _Side) -> str:
-        at = self.node.at
-        return f"line {at.line}" if at.filename == side.node.at.filename else str(at)
+        return line_of(self.node.at, side.node.at)
 
 
-def findings(plan: PipePlan, notes: list[Fields]) -> Iterator[Finding]:
-    judged = []
+class _Case(NamedTuple):
+    """A note, with its two sides and its verdict."""
+
+    side: _Side
+    other: _Side
+    note: NoteFields
+    verdict: _Verdict
+
+
+def findings(plan: PipePlan, notes: list[NoteFields]) -> Iterator[Finding]:
+    cases = []
     for note in reversed(notes):
         side, other = _Side(plan, note["origin"], note["thread"]), _Side(plan, note["other"])
         if isinstance(side.site, AccessSite):
@@ -81,31 +83,46 @@ def findings(plan: PipePlan, notes: list[Fields]) -> Iterator[Finding]:
         else:
             verdict = _misuse(side, other, note)
         if verdict:
-            judged.append((side, other, note, verdict))
-    # A read that may overtake a write needs a flag before the cache can matter.
-    hazards = {
-        (side.site, other.site)
-        for side, other, _, verdict in judged
-        if verdict[:2] == ("pipe-hazard", "error")
-    }
-    for side, other, note, (kind, severity, message, hint) in judged:
-        if kind != "stale-read" or (side.site, other.site) not in hazards:
+            cases.append(_Case(side, other, note, verdict))
+    for case in cases:
+        if not any(_explains(cause, case) for cause in cases):
+            side, other, note, (kind, severity, message, hint) = case
             is_alone = kind == "sync-misuse" and note["trouble"] not in (Trouble.SET_TWICE, Trouble.NESTED)
-            yield Finding(
-                **vars(side.party),
-                kind=kind,
-                severity=severity,
-                message=message,
-                count=note["count"],
-                other=None if is_alone else other.party,
-                _hint=hint,
+            yield finding_of(
+                side.party, kind, severity, (message, hint), note, None if is_alone else other.party
             )
+
+
+def _explains(cause: _Case, case: _Case) -> bool:
+    """Whether a case follows from another, so that one mistake would otherwise draw two findings."""
+    trouble, its_trouble = case.note["trouble"], cause.note["trouble"]
+    side, other, causes = case.side, case.other, (cause.side.site, cause.other.site)
+    if case.verdict.kind == "stale-read":  # A read that may overtake a write needs a flag first.
+        return cause.verdict[:2] == ("pipe-hazard", "error") and causes == (side.site, other.site)
+    if trouble == its_trouble == Trouble.HAZARD:
+        # Two loads into a tile are ordered through the pipe that uses it, once that pipe's flags are there.
+        return (
+            case.verdict[:2] == ("pipe-hazard", "warning")
+            and side.pipe is other.pipe
+            and side.access.buffer.space.is_on_chip
+            and cause.other.pipe not in (cause.side.pipe, PipeType.S)
+            and (side.site in causes or other.site in causes)
+        )
+    if trouble == Trouble.LEFT_HELD:
+        return its_trouble == Trouble.NESTED and cause.other.site is side.site
+    if (pipes_of(side.node), case.note["low"]) != (pipes_of(cause.side.node), cause.note["low"]):
+        return False
+    if trouble == Trouble.LEFT_UP:
+        return its_trouble == Trouble.SET_TWICE
+    # A wait or an unlock repeats the bad id or pipe of its set or lock.
+    actions = [each.action for each in (cause.side.node, side.node) if isinstance(each, n.Flag | n.Mutex)]
+    return trouble == its_trouble and actions in (["set", "wait"], ["lock", "unlock"])
 
 
 class _Conflict:
     """Two accesses. `later` is the one that was queued later."""
 
-    def __init__(self, plan: PipePlan, later: _Side, earlier: _Side, note: Fields) -> None:
+    def __init__(self, plan: PipePlan, later: _Side, earlier: _Side, note: NoteFields) -> None:
         self.plan, self.later, self.earlier, self.note = plan, later, earlier, note
         ours, theirs = later.access, earlier.access
         # The caches note only the bytes that changed. Whole elements are easier to recognise.
@@ -159,10 +176,8 @@ class _Conflict:
         where = f"before the call of `{queued.name}`" if isinstance(queued, n.Call) else "before this line"
         if source is target:
             return f"{where}, call pl.system.bar_{source.name.lower()}()"
-        arguments = (
-            f"set_pipe=pl.PipeType.{source.name}, wait_pipe=pl.PipeType.{target.name}, "
-            f"event_id={_free_event(self.plan.program.all_of(n.Flag), (source, target))}"
-        )
+        flags = (flag for flag in self.plan.program.all_of(n.Flag) if pipes_of(flag) == (source, target))
+        arguments = _flag_arguments(source.name, target.name, _free_event(flags))
         return f"{where}, call\n    pl.system.sync_src({arguments})\n    pl.system.sync_dst({arguments})"
 
     def _about_ids(self) -> str:
@@ -202,11 +217,12 @@ class _Conflict:
             f"may still be {_ONGOING[earlier.access.use.effect]} them {self.there}"
         )
         mode = ", sync_mode=pl.CrossCoreSyncMode.INTER_SUBBLOCK" * are_siblings
+        event = _free_event(self.plan.program.all_of(n.Signal))
         hint = (
-            "a flag between cores orders only the pipes that it names. With one unused event_id, call\n"
-            f"    pl.system.set_cross_core(pipe=pl.PipeType.{earlier.pipe.name}, event_id=...{mode})"
+            "a flag between cores orders only the pipes that it names. Call\n"
+            f"    pl.system.set_cross_core(pipe=pl.PipeType.{earlier.pipe.name}, event_id={event}{mode})"
             f" after {earlier.line_from(later)}, and\n"
-            f"    pl.system.wait_cross_core(pipe=pl.PipeType.{later.pipe.name}, event_id=...{mode})"
+            f"    pl.system.wait_cross_core(pipe=pl.PipeType.{later.pipe.name}, event_id={event}{mode})"
             " before this line"
         )
         # Two vector cores that both do all the work get away with it on the device, by running in step.
@@ -291,20 +307,23 @@ def _ids(mask: n.Value | None) -> str:
     return " and ".join(str(number) for number in range(n.MUTEXES) if bits >> number & 1)
 
 
-def _free_event(flags: list[n.Flag], pipes: tuple[PipeType, PipeType]) -> int:
-    """An id that no flag between the pipes uses. Run-time ids are most likely low ones."""
-    events = [flag.event for flag in flags if pipes_of(flag) == pipes]
+def _flag_arguments(source: str, target: str, event: int) -> str:
+    return f"set_pipe=pl.PipeType.{source}, wait_pipe=pl.PipeType.{target}, event_id={event}"
+
+
+def _free_event(flags: Iterable[n.Flag | n.Signal]) -> int:
+    """An id that none of the flags uses. Run-time ids are most likely low ones."""
+    events = [flag.event for flag in flags]
     used = [event.value for event in events if isinstance(event, n.Constant)]
     free = [number for number in range(SAFE_EVENTS) if number not in used] or [0]
     return free[0] if len(used) == len(events) else free[-1]
 
 
-def _misuse(side: _Side, other: _Side, note: Fields) -> _Verdict:
+def _misuse(side: _Side, other: _Side, note: NoteFields) -> _Verdict:
     trouble, number, there = Trouble(note["trouble"]), note["low"], other.line_from(side)
     pipes = [pipe.name for pipe in pipes_of(side.node)]
     flag, pipe = f"event {number} from {' to '.join(pipes)}", "".join(pipes[:1])
-    arguments = f"set_pipe=pl.PipeType.{pipe}, wait_pipe=pl.PipeType.{''.join(pipes[1:])}, event_id={number}"
-    wait = f"pl.system.sync_dst({arguments})"
+    wait = f"pl.system.sync_dst({_flag_arguments(pipe, ''.join(pipes[1:]), number)})"
 
     def mutex(action: str, of: _Side = side) -> str:
         return f"pl.system.mutex_{action}(pipe=pl.PipeType.{pipes_of(of.node)[0].name}, mutex_id={number})"
@@ -323,12 +342,13 @@ def _misuse(side: _Side, other: _Side, note: Fields) -> _Verdict:
         case Trouble.EVENT_RANGE | Trouble.HIGH_EVENT:
             words = (
                 f"uses the event id {number}, but the hardware has 0 to {SAFE_EVENTS - 1}",
-                "each pair of pipes has ids of its own, and an id is free again after its wait",
+                "reuse a lower id, as with `event_id=i % 2`: an id is free again after its wait, "
+                "and each pair of pipes has its own",
             )
         case Trouble.MUTEX_RANGE:
             words = (
                 f"uses the mutex id {number}, but a core has 0 to {n.MUTEXES - 1}",
-                "check how the id is computed",
+                "let the ids repeat with the buffers that they guard, as with `mutex_id=i % 2`",
             )
         case Trouble.NOT_HELD:
             words = f"unlocks mutex {number} on {pipe}, which does not hold it", f"first call {mutex('lock')}"
@@ -350,7 +370,7 @@ def _misuse(side: _Side, other: _Side, note: Fields) -> _Verdict:
         case _:
             words = (
                 f"names {' and '.join(pipes)}, but a vector core has no MTE1, M or FIX",
-                "its pipes are S, V, MTE2 and MTE3",
+                "name S, V, MTE2 or MTE3, or move this call into `with pl.section_cube():`",
             )
     severity: Severity = "warning" if trouble in (Trouble.LEFT_UP, Trouble.HIGH_EVENT) else "error"
     return _Verdict("sync-misuse", severity, f"{side.who} {words[0]}", words[1])

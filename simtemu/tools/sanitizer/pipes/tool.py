@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import mmap
 import warnings
 from collections.abc import Iterator
 
@@ -17,7 +16,8 @@ from simtemu.ir.enums import PipeType
 from simtemu.ir.program import Program, analysis
 from simtemu.lowering.events import Observer
 from simtemu.runtime.tooling import Memory, Run, Tool
-from simtemu.tools.sanitizer.memory import overlapping, reserve
+from simtemu.tools.sanitizer.memory import HUGE_PAGE, overlapping, prefer_huge_pages, reserve
+from simtemu.tools.sanitizer.messages import NoteFields, fields_of
 from simtemu.tools.sanitizer.pipes import layout, messages
 from simtemu.tools.sanitizer.pipes.layout import PIPES, Area, CheckerState, PipeNote, SiteFacts
 from simtemu.tools.sanitizer.pipes.observer import PipeObserver
@@ -28,7 +28,6 @@ from simtemu.tools.sanitizer.report import Report
 SMALLEST_HEAP, LARGEST_HEAP = 256 << 20, 4 << 30
 MOST_OVERWRITES = 1 << 18
 _ROW_ALLOWANCE = 16 << 20
-_HUGE_PAGE = 2 << 20
 _EFFECTS = {n.Effect.READ: layout.READS, n.Effect.WRITE: layout.WRITES, n.Effect.ATOMIC: layout.UPDATES}
 
 
@@ -68,16 +67,17 @@ class _CheckerMemory:
         self._facts = self.header[CheckerState.SIZE :].view(SiteFacts.numpy_dtype())
         groups = list(overlapping([memory for memory in run.memories if memory.size]))
         self._areas = np.zeros(len(groups), Area.numpy_dtype())
-        sizes = [self._add_area(plan, groups[index], index) for index in reversed(range(len(groups)))]
+        sizes = [self._add_area(plan, run, groups[index], index) for index in reversed(range(len(groups)))]
 
         # The tables of an area take a fraction of its size, and one access may need them all.
         allowance = _ROW_ALLOWANCE + max(sizes, default=0) // 4
         heap_size, spare = min(SMALLEST_HEAP + 8 * sum(sizes), LARGEST_HEAP), run.blocks * WORD + allowance
-        pages = reserve(heap_size + spare + MOST_OVERWRITES * layout.OVERWRITE_SIZE, run.program)
-        # A launch that gets this far into its heap would spend most of its time in faults on small pages.
-        with contextlib.suppress(AttributeError, OSError):
-            pages.madvise(mmap.MADV_HUGEPAGE, _HUGE_PAGE, heap_size - _HUGE_PAGE)
+        pages = reserve(heap_size + spare, run.program)
+        prefer_huge_pages(pages, HUGE_PAGE)  # Most launches never get this far into their heap.
         self._heap = np.frombuffer(pages, np.uint8)
+        self._overwrites = np.frombuffer(
+            reserve(MOST_OVERWRITES * layout.OVERWRITE_SIZE, run.program), np.uint8
+        )
         start = self._heap.ctypes.data
         fields = {
             "now": 1,
@@ -86,13 +86,13 @@ class _CheckerMemory:
             "blocks": start,
             "heap": start + run.blocks * WORD,
             "heap_limit": start + run.blocks * WORD + heap_size,
-            "overwrites": start + heap_size + spare,
+            "overwrites": self._overwrites.ctypes.data,
             "most_overwrites": MOST_OVERWRITES,
         }
         for name, value in fields.items():
             self.state[name] = value
 
-    def _add_area(self, plan: PipePlan, group: list[Memory], index: int) -> int:
+    def _add_area(self, plan: PipePlan, run: Run, group: list[Memory], index: int) -> int:
         """Put overlapping arguments first among the areas, if they need checks. Gives the bytes that do."""
         parameters = {memory.parameter for memory in group}
         sites = [site for site, behind in plan.parameters.items() if behind & parameters]
@@ -101,7 +101,9 @@ class _CheckerMemory:
             plan.caches_for(uses),
             {use for use in uses if any(map(use.conflicts_with, uses))},
         )
-        if not (caches or with_rivals):
+        # One scalar cache cannot go stale by itself.
+        is_private = run.blocks * len(run.program.cores) == 1 and all(use.pipe is PipeType.S for use in uses)
+        if is_private or not (caches or with_rivals):
             return 0
         area, address = self._areas[index], self._areas.ctypes.data + index * Area.SIZE
         area["start"], area["end"] = group[0].address, max(memory.address + memory.size for memory in group)
@@ -113,12 +115,12 @@ class _CheckerMemory:
         self._facts["has_rivals"][[plan.number_of[site] for site in sites if site.use in with_rivals]] = True
         return int(area["end"] - area["start"])
 
-    def notes(self) -> Iterator[messages.Fields]:
+    def notes(self) -> Iterator[NoteFields]:
         address = int(self.state["notes"][0])
         while address:
             offset = address - self._heap.ctypes.data
             note = self._heap[offset : offset + PipeNote.SIZE].view(PipeNote.numpy_dtype())
-            fields = dict(zip(note.dtype.names or (), note.item(), strict=True))
+            fields = fields_of(note[0])
             yield fields
             address = fields["next"]
 

@@ -65,22 +65,20 @@ class OriginTables:
         racing = {party._at for race in races for party in (race, race.other) if party}
         records = self._table[OriginTable.SIZE :].view(Origin.numpy_dtype())
         for number in np.flatnonzero(records["count"]).tolist():
-            fields = dict(zip(records.dtype.names or (), records[number].tolist(), strict=True))
+            fields = messages.fields_of(records[number])
             if self._program.nodes[fields["reader"]].at not in racing:
                 yield self._finding(fields, is_exact=number < LAST_ORIGIN)
 
-    def _finding(self, origin: dict[str, int], is_exact: bool) -> Finding:
+    def _finding(self, origin: messages.NoteFields, is_exact: bool) -> Finding:
         reader, user, mixer = (self._program.nodes[origin[role]] for role in ("reader", "user", "mixer"))
         read = messages.party_of(self._plan, reader, origin["read_core"], origin["read_thread"])
         use = messages.party_of(self._plan, user, origin["core"], origin["thread"])
-
-        def place(node: n.Node) -> str:
-            return f"line {node.at.line}" if node.at.filename == read.filename else str(node.at)
-
         what, hint = _read(reader, origin["read_offset"])
-        outcome = _USES[Use(origin["use"])] + ("" if user.at == reader.at else f" at {place(user)}")
+        outcome = _USES[Use(origin["use"])]
+        if user.at.line != reader.at.line or use.filename != read.filename:
+            outcome += f" at {messages.line_of(user.at, reader.at)}"
         if origin["use"] == Use.MIXED_TRANSFER:
-            mixing = place(mixer) if origin["mixer"] else "a reduction"
+            mixing = messages.line_of(mixer.at, reader.at) if origin["mixer"] else "a reduction"
             outcome = f"{mixing} mixes them with defined values, and {outcome}"
             hint = "leave the tail out with pl.set_validshape or a mask, or fill it first, as with pl.fillpad"
         message = f"{messages.who(read)} {what}; {outcome}"

@@ -114,7 +114,7 @@ RACES = {
             if pl.get_subblock_idx() == 1:
                 pl.store(out, ub, [0, 0])  # <-
         """,
-        says="set_cross_core(pipe=pl.PipeType.FIX",
+        says="set_cross_core(pipe=pl.PipeType.FIX, event_id=1)",
     ),
     "the wait is on the wrong pipe": CubeTwins(
         """

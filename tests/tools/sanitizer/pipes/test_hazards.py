@@ -51,7 +51,6 @@ HAZARDS = {
             pl.load(a, x, [row, 0])  # <-
             flag(MTE2, MTE3)
             pl.store(out, a, [row, 0])  # <-
-            pl.system.bar_mte2()
             if fixed:
                 flag(MTE3, MTE2)
         """,

@@ -30,5 +30,5 @@ def test_a_launch_that_outgrows_the_checker_keeps_its_result(monkeypatch):
     x = np.zeros(1 << 20, np.int32)
     kernel = outer_kernel("for i in pl.range(0, x.shape[0], 16):\n    x[i] = 1", x=x)
     with pytest.warns(RuntimeWarning, match="stopped checking its pipes"), simtemu.sanitize() as report:
-        kernel[1](x)
+        kernel[2](x)
     assert (report.findings, x.sum()) == ([], x.size // 16)

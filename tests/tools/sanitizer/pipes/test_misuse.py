@@ -45,6 +45,12 @@ MISUSES = {
     ),
     "an event id out of range": twins("if not fixed:", "    " + WAIT("16 + fixed") + MARK, says="id 16"),
     "a mutex id out of range": twins("if not fixed:", "    " + LOCK("V", "fixed - 1") + MARK, says="id -1"),
+    "a second set, and one wait": twins(SET(0) + MARK, "if not fixed:", "    " + SET(0) + MARK, WAIT(0)),
+    "a set and its wait, out of range": twins(SET("16 - 9 * fixed") + MARK, WAIT("16 - 9 * fixed")),
+    "a lock and its unlock, out of range": twins(LOCK("V", "32 - fixed") + MARK, UNLOCK("V", "32 - fixed")),
+    "a forgotten unlock": twins(
+        LOCK("V", 2) + MARK, "if fixed:", "    " + UNLOCK("V", 2), LOCK("S", 2) + MARK, UNLOCK("S", 2)
+    ),
     "a flag up at the end": twins(SET(3) + MARK, "if fixed:", "    " + WAIT(3), severity="warning", blocks=2),
     "an event id above 7": twins(SET("8 - fixed") + MARK, WAIT("8 - fixed"), severity="warning"),
 }

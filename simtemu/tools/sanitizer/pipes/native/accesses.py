@@ -29,6 +29,7 @@ from simtemu.tools.sanitizer.pipes.native.heap import (
     allocate,
     area_at,
     core_at,
+    end_of,
     facts_of,
     footprint_at,
     has_room,
@@ -343,7 +344,7 @@ def _defer(
     new.trouble, new.area, new.line, new.mask, new.site, new.other = trouble, at, line, mask, site, other
     new.thread, new.base, new.memory = footprint.thread, footprint.base, footprint.memory
     old, memory = bytes_at(address + OLD_LINE), bytes_at(footprint.memory + line_start(area, line))
-    for byte in range(min(LINE, area.end - line_start(area, line))):
+    for byte in range(lowest_lane(mask), end_of(mask)):
         old[byte] = memory[byte]
 
 
@@ -355,7 +356,7 @@ def settle(state: Fields, core: Fields) -> None:
         area = area_at(each.area)
         start, changed = line_start(area, each.line), 0
         old, memory = bytes_at(address + OLD_LINE), bytes_at(each.memory + start)
-        for byte in range(min(LINE, area.end - start)):
+        for byte in range(lowest_lane(each.mask), end_of(each.mask)):
             changed |= (old[byte] != memory[byte]) << byte
         changed &= each.mask
         if not (changed and has_room(state)):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from numba.cpython.unsafe.numbers import leading_zeros
+
 from simtemu.tools.sanitizer.native import jit
 from simtemu.tools.sanitizer.native.jit import Fields, lowest_lane, native, record_at, words
 from simtemu.tools.sanitizer.pipes import layout
@@ -74,10 +76,13 @@ def note(state: Fields, trouble: int, origin: int, other: int, thread: int, low:
 @native
 def note_bytes(state: Fields, trouble: int, origin: int, other: int, thread: int, at: int, mask: int) -> None:
     """`at` is where the line starts, in the buffer of `origin`."""
-    high = LINE
-    while mask >> high - 1 == 0:
-        high -= 1
-    note(state, trouble, origin, other, thread, at + lowest_lane(mask), at + high)
+    note(state, trouble, origin, other, thread, at + lowest_lane(mask), at + end_of(mask))
+
+
+@native
+def end_of(mask: int) -> int:
+    """Where the bytes of a mask end, in their line. There must be some."""
+    return LINE - int(leading_zeros(mask))
 
 
 @native
