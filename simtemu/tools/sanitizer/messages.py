@@ -167,11 +167,13 @@ def _remedy(program: Program, node: n.Access, party: Party, other_node: n.Access
 def _remedy_between_blocks(program: Program, accesses: tuple[n.Access, n.Access]) -> str:
     """For outer code on both sides."""
     cores = "" if program.count_cores("cube") else "core_type=pl.SyncCoreType.AIV_ONLY"
-    hint = f"give each block a part of its own, or put pl.system.sync_all({cores}) between the two"
+    barrier = f"or put pl.system.sync_all({cores}) between the two"
     writes = [access for access in accesses if kind_of(access) != READ]
     if scalar := next((access for access in writes if isinstance(access, n.Store)), None):
-        return f"{hint}, with pl.system.dcci({scalar.buffer.name}) after the write and before the barrier"
-    return hint + ". To add up their parts, store with atomic=pl.AtomicType.AtomicAdd" * (len(writes) == 2)
+        flush = f"pl.system.dcci({scalar.buffer.name})"
+        return f"give each block 64-byte lines of its own, {barrier}, with {flush} just after the write"
+    atomic = ". To add up their parts, store with atomic=pl.AtomicType.AtomicAdd" * (len(writes) == 2)
+    return f"give each block a part of its own, {barrier}{atomic}"
 
 
 def _axis_overrun(node: n.Access, note: NoteFields) -> Explanation:

@@ -10,7 +10,7 @@ from simtemu.ir import spaces
 from simtemu.ir.enums import PipeType
 from simtemu.numerics.tiles import copies
 from simtemu.passes.analyses.structure import structure
-from simtemu.tools.sanitizer.messages import NoteFields, core_of, finding_of, line_of, who
+from simtemu.tools.sanitizer.messages import NoteFields, core_of, finding_of, line_of
 from simtemu.tools.sanitizer.pipes.layout import (
     BLOCK_SHIFT,
     SAFE_EVENTS,
@@ -56,8 +56,6 @@ class _Side:
 
     @property
     def actor(self) -> str:
-        if self.party.thread is not None:
-            return who(self.party)
         code = {SCALAR_CACHE: "scalar code", SIMT_CACHE: "SIMT code"}.get(self.access.use.cache)
         return f"{code or self.pipe.name} of {self.who}"
 
@@ -108,6 +106,9 @@ def _explains(cause: _Case, case: _Case) -> bool:
             and cause.other.pipe not in (cause.side.pipe, PipeType.S)
             and (side.site in causes or other.site in causes)
         )
+    if trouble == its_trouble == Trouble.MEM_BAR:  # The barrier before a load serves the next store too.
+        effects = cause.side.access.use.effect, side.access.use.effect
+        return cause.other.site is other.site and effects == (n.Effect.READ, n.Effect.WRITE)
     if trouble == Trouble.LEFT_HELD:
         return its_trouble == Trouble.NESTED and cause.other.site is side.site
     if (pipes_of(side.node), case.note["low"]) != (pipes_of(cause.side.node), cause.note["low"]):

@@ -238,6 +238,18 @@ def test_a_tail_needs_compact_tiles():
     CubeTwins(body, "warning", says="compact=1").check("pitch-mismatch")
 
 
+def test_a_tail_may_instead_be_cut_only_for_its_store():
+    body = """
+    with pl.section_cube():
+        OPERANDS
+        pl.matmul(acc, left, right)
+        flag(M, FIX)
+        pl.set_validshape(acc, [10, 24])
+        pl.store(out, acc, [0, 0])
+    """
+    CubeTwins(body).check_clean()
+
+
 def test_the_stages_of_a_pipeline_need_no_flags():
     twins = CubeTwins(
         """

@@ -292,6 +292,22 @@ HAZARDS = {
             vf.store_align(b, vf.load_align(a, 0), mask, 0)  # <-
         """,
     ),
+    "no mem_bar in a loop that adds to a tile": PipeTwins(
+        "grow(tile(0), fixed)",
+        "warning",
+        says="VST_VLD",
+        helpers="""
+        @pl.vector_function
+        def grow(a, fixed):
+            mask = vf.create_mask(pattern=pl.MaskPattern.ALL, dtype=pl.DT_INT32)
+            one = vf.full(1, mask, dtype=pl.DT_INT32)
+            for step in pl.range(3):
+                for i in pl.range(fixed):
+                    vf.mem_bar()
+                old = vf.load_align(a, 0)  # <-
+                vf.store_align(a, vf.add(old, one, mask), mask, 0)  # <-
+        """,
+    ),
     "no mem_bar between stores": PipeTwins(
         "twice(tile(0), fixed)",
         "warning",
