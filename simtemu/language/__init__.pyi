@@ -558,15 +558,15 @@ def matmul_mx_acc(dst: Any, acc: Any, a: Any, b: Any, scale_a: Any, scale_b: Any
     'As `pl.matmul_mx`, but adds to `dst`.'
 def max(lhs: Any, rhs: Any) -> Any:
     'The larger of two scalars.'
-def maximum(out: Any, a: Any, b: Any, *, dim: Any = ...) -> Any:
+def maximum(out: Any, a: Any, b: Any, dim: Any = ...) -> Any:
     '`out` = max(a, b).'
-def maxs(out: Any, a: Any, b: Any, *, dim: Any = ...) -> Any:
+def maxs(out: Any, a: Any, b: Any, dim: Any = ...) -> Any:
     '`out` = max(a, b).'
 def min(lhs: Any, rhs: Any) -> Any:
     'The smaller of two scalars.'
-def minimum(out: Any, a: Any, b: Any, *, dim: Any = ...) -> Any:
+def minimum(out: Any, a: Any, b: Any, dim: Any = ...) -> Any:
     '`out` = min(a, b).'
-def mins(out: Any, a: Any, b: Any, *, dim: Any = ...) -> Any:
+def mins(out: Any, a: Any, b: Any, dim: Any = ...) -> Any:
     '`out` = min(a, b).'
 def move(dst: Any, src: Any, offset: Any = ..., *, acc_to_vec_mode: Any = ..., relu_pre_mode: Any = ..., scale: Any = ..., phase: Any = ...) -> Any:
     'Copy a tile, within a space or to another. `offset` picks a window of the larger tile.'
