@@ -10,6 +10,7 @@ from kernels.cases import Case
 
 FEWEST_TURNS = 3
 RUNS_PER_TURN = 2
+SHORTEST_TURN = 0.02
 
 
 def time_once(action: Callable[[], object]) -> float:
@@ -22,13 +23,17 @@ def best_times(*actions: Callable[[], object], seconds: float, turns: int = FEWE
     """Each action's best time. They take turns, so that a busy moment of the machine hits them alike.
 
     They go on for at least `turns` turns, and until `seconds` have passed.
-    A turn is two runs: the second finds the processor's caches as its own side left them.
+    A turn is at least two runs and `SHORTEST_TURN` seconds. By its end the processor's caches are as its own
+    side left them, and the other side's threads have stopped spinning.
     """
     best = [float("inf")] * len(actions)
     deadline = perf_counter() + seconds
     while turns > 0 or perf_counter() < deadline:
         for index, action in enumerate(actions):
-            best[index] = min(best[index], *(time_once(action) for _ in range(RUNS_PER_TURN)))
+            times: list[float] = []
+            while len(times) < RUNS_PER_TURN or (seconds and sum(times) < SHORTEST_TURN):
+                times.append(time_once(action))
+            best[index] = min(best[index], *times)
         turns -= 1
     return best
 

@@ -1,5 +1,6 @@
 """Compile times. Each side is measured in new processes, with empty caches."""
 
+import gc
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
@@ -29,12 +30,14 @@ def peers_of(settings: Settings) -> list[Peer]:
 
 def our_compile_time(case: Case) -> float:
     """How much longer the first launch takes than the second."""
+    gc.collect()  # A full collection that falls due takes longer than most compilations.
     return checked_time(case) - time_once(case.launch)
 
 
 def peer_first_launch(name: str, elements: int, peer_name: str) -> tuple[float, Case]:
     """The time to open the peer if need be, build the program and launch it once. Also gives the twin."""
     data = aligned_copy(make_case(name, elements))
+    gc.collect()
     start = perf_counter()
     peer = open_peer(peer_name)
     twin = opencl_twin(name, data, peer, plans_for(name, data, peer)[0])

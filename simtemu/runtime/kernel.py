@@ -89,6 +89,7 @@ class Kernel(Decorated):
         """Makes the tool that serves `breakpoint()`."""
         self._selectors = [each for each in (tiling_key, datatype) if each]
         self._datatype = datatype
+        self._last_bracket: tuple[tuple[object, ...], Bracket | None] = (), None
         self._binders: dict[Constants, list[Binder[Annotation]]] = {}
         # Upstream's tests clear these two private dictionaries, and count compilations in the first.
         self._compiled_by_signature: dict[Hashable, _Compiled] = {}
@@ -98,10 +99,16 @@ class Kernel(Decorated):
         return f"<kernel {self._source.name}>"
 
     def __getitem__(self, items: object) -> Callable[..., None]:
-        try:
-            bracket = self._bracket(items if type(items) is tuple else (items,))
-        except PyptoProError as error:
-            raise _at_caller(error) from None
+        parts = items if type(items) is tuple else (items,)
+        # A bracket of ints is mostly the last one again. 1.0 and True are equal to 1, but are refused.
+        is_plain = len(parts) in (1, 2) and type(parts[0]) is type(parts[-1]) is int
+        last, bracket = self._last_bracket
+        if not (is_plain and bracket and parts == last):
+            try:
+                bracket = self._bracket(parts)
+            except PyptoProError as error:
+                raise _at_caller(error) from None
+            self._last_bracket = parts if is_plain else (), bracket
         return functools.partial(self._launch, bracket)
 
     def __call__(self, /, *args: object, **kwargs: object) -> None:

@@ -6,7 +6,7 @@ import sys
 from array import array
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property, partial
 
 import numba
 import numpy as np
@@ -31,6 +31,7 @@ _BRIEF = 1 << 20
 """A launch of fewer operations than this, summed over threads, is not worth waking another worker for."""
 # These offsets are looked up once: doing so at each launch would cost a fifth of a small launch's time.
 _GRID = slice(LaunchRecord.blocks, LaunchRecord.shares + 1)
+_ONE_BLOCK = array("q", [1] * (_GRID.stop - _GRID.start))
 _FINISHED, _FAULTED, _EXCEPTION = LaunchRecord.finished, LaunchRecord.faulted, LaunchRecord.exception
 
 
@@ -70,6 +71,10 @@ class Executable:
             self._compilations[key] = Compilation(self.program, CompileOptions(*key, by_lane, reading), tools)
         return self._compilations[key]
 
+    @cached_property
+    def _usual(self) -> Compilation:
+        return self.compilation((), optimize=True)
+
     def launch(
         self,
         grid: tuple[int, int, int],
@@ -91,9 +96,10 @@ class Executable:
                 arguments[at] for at in written_parameters(self.program) if at < len(arguments)
             )
         known: KnownWords = ()
-        if settings.optimize and sum([words[at] for at in self._sizes]) >= guesses.LARGE_BYTES:
+        if settings.optimize and sum(map(words.__getitem__, self._sizes)) >= guesses.LARGE_BYTES:
             known = self._guesses.update((*words, *grid))
-        compiled = self.compilation(tools, settings.optimize, False, known)
+        is_usual = settings.optimize and not (tools or known)
+        compiled = self._usual if is_usual else self.compilation(tools, settings.optimize, False, known)
         for one, other in compiled.no_alias:
             a, b = self.addresses[one], self.addresses[other]
             if words[a] < words[b] + words[b + 1] and words[b] < words[a] + words[a + 1]:
@@ -109,7 +115,11 @@ class Executable:
         if self._signals_grid:
             record[LaunchRecord.grid_flags] = len(record)
             record.fromlist([0] * GRID_FLAG_WORDS)
-        record[_GRID] = array("q", (blocks, *grid, blocks // (workers * _BATCHES_PER_WORKER) or 1, 1))
+        record[_GRID] = (
+            _ONE_BLOCK
+            if blocks == 1
+            else array("q", (blocks, *grid, blocks // (workers * _BATCHES_PER_WORKER) or 1, 1))
+        )
         may_take_long, name = self._loops or blocks > 1, self.program.name
         if tools or self._prints or settings.schedule_seed is not None:
             if any(tool.needs_one_worker(compiled.program) for tool in tools):

@@ -93,9 +93,9 @@ def _gather_windows(
 ) -> None:
     """Load group by group, from a window that starts at the group's first offset, or else lane by lane."""
     code = start.code
-    for first in range(0, WARP_SIZE, GROUP):
+    with code.count(WARP_SIZE, GROUP) as first:
         own, result, done = places.element(first, index), data.element(first, dtype), code.label()
-        active = warp.lanes_of(mask >> first, index, GROUP)
+        active = warp.lanes_of(mask >> first.to(UINT32), index, GROUP)
         # The buffer's last window serves the offsets near its end.
         low = own.load(index).to(INT64).clamp(0, (size - WINDOW).min(index.highest - WINDOW))
         within = where(active, own.load(index, GROUP) - low.to(index), 0)
