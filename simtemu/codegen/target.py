@@ -19,6 +19,11 @@ def has(feature: str) -> bool:
     return f"+{feature}" in description()[2].split(",")
 
 
+def has_mask_registers() -> bool:
+    """AVX-512, with which a load or a store of some lanes is one instruction, at any element size."""
+    return has("avx512bw") and has("avx512vl")
+
+
 @cache
 def machine() -> binding.TargetMachine:
     """Numba's own target machine. It is private to Numba, so only tested releases are accepted."""

@@ -16,6 +16,7 @@ from simtemu.ir.spaces import PRIVATE, Space
 from simtemu.ir.types import INT64, DType
 
 _T = TypeVar("_T")
+_Node = TypeVar("_Node", bound=n.Node)
 
 
 @dataclass(eq=False)
@@ -64,15 +65,8 @@ class Program:
     def clone(self) -> Program:
         """A copy that shares no statement with the original, for passes to change."""
         copies: dict[object, object] = {}
-
-        def cloned(node: n.Node) -> n.Node:
-            new = copies[node] = copy.copy(node)
-            for name, item in vars(node).items():
-                is_body = name in ("body", "otherwise")
-                vars(new)[name] = [*map(cloned, item)] if is_body else _substituted(item, copies)
-            return new
-
-        return replace(self, body=[*map(cloned, self.body)], sizes=dict(self.sizes), analyses={})
+        body = [cloned(node, copies) for node in self.body]
+        return replace(self, body=body, sizes=dict(self.sizes), analyses={})
 
     def replace_uses(self, replacements: dict[n.Value, n.Value]) -> None:
         """Make every user of a key use its replacement, which must not be a key itself."""
@@ -93,6 +87,15 @@ class Program:
 
         for body in [self.body, *(inner for node in self.nodes for inner in node.bodies())]:
             body[:] = list(spliced(body))
+
+
+def cloned(node: _Node, copies: dict[object, object]) -> _Node:
+    """A copy of a statement and of all that it holds. `copies` gains each of them."""
+    new = copies[node] = copy.copy(node)
+    for name, item in vars(node).items():
+        is_body = name in ("body", "otherwise")
+        vars(new)[name] = [cloned(each, copies) for each in item] if is_body else _substituted(item, copies)
+    return new
 
 
 def _substituted(item: object, known: dict[object, object]) -> object:

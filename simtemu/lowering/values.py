@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from simtemu.codegen import target
 from simtemu.codegen.code import Cell, Code
 from simtemu.codegen.lanes import Lanes, where
 from simtemu.ir import nodes as n
@@ -86,19 +87,27 @@ class Values:
         return self._narrowed(node, operation, result)
 
     def _compare_with_bound(self, node: n.Apply) -> Lanes | None:
-        """Compare an affine value with a uniform one in bytes: each offset, with the bound less the base."""
+        """Compare an affine value with a uniform one: each lane's offset, with the bound less the base."""
         for order in (1, -1):
             moving, bound = node.inputs[::order]
             facts, limit = self.facts(moving), self.facts(bound)
             is_close = facts.offsets and facts.never_wraps and max(map(abs, facts.offsets)) < INT8.highest
             if facts.offsets and is_close and limit.is_uniform and facts.fits(INT64) and limit.fits(INT64):
-                distance = self.lanes(bound, INT64).intrinsic("ssub.sat", self.stored(moving).to(INT64))
-                near = distance.clamp(INT8.lowest, INT8.highest).to(INT8)
-                outcome: Lanes = node.operation.routine(
-                    *[self.code.lanes(facts.offsets, INT8), near][::order]
-                )
+                distance = self._distance(moving, bound)
+                offsets = self.code.lanes(facts.offsets, distance.dtype)
+                outcome: Lanes = node.operation.routine(*[offsets, distance][::order])
                 return outcome
         return None
+
+    def _distance(self, moving: n.Value, bound: n.Value) -> Lanes:
+        """The bound less the base, clamped to a byte unless 32 bits hold it and compare as quickly."""
+        base, limit = self.facts(moving).base_range, self.facts(bound).lane_range
+        low, high = limit.low - base.high, limit.high - base.low
+        start, stop = self.stored(moving).to(INT64), self.lanes(bound, INT64)
+        distance = stop - start if INT64.holds(low, high) else stop.intrinsic("ssub.sat", start)
+        if target.has_mask_registers() and INT32.holds(low, high):
+            return distance.to(INT32)
+        return distance.clamp(INT8.lowest, INT8.highest).to(INT8)
 
     def _narrowed(self, node: n.Apply, operation: Operation, result: Facts) -> Lanes:
         routine, inputs = node.operation.routine, node.inputs

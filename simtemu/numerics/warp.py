@@ -13,10 +13,17 @@ from simtemu.codegen.lanes import Lanes, Operand, concatenate, where
 from simtemu.ir.types import BOOL, INT32, UINT32, WARP_SIZE, DType, integer
 from simtemu.numerics import arithmetic
 
+_PERMUTATIONS = {
+    (8, 1): "llvm.x86.avx2.permd",
+    (16, 1): "llvm.x86.avx512.permvar.si.512",
+    (16, 2): "llvm.x86.avx512.vpermi2var.d.512",
+}
+"""By the size of a group, and the number of groups to pick from."""
+
 
 def lanes_of(bits: Lanes, dtype: DType, width: int = WARP_SIZE) -> Lanes:
     """The low bits of a UINT32 as BOOL lanes, in the form that selects among lanes of this dtype soonest."""
-    if dtype.bits < 32 or target.has("avx512f") or bits.known is not None:
+    if dtype.bits < 32 or target.has_mask_registers() or bits.known is not None:
         return bits.view(BOOL).shuffle(range(width))
     # Without mask registers, LLVM would expand the bits to bytes first, and then widen those.
     wide = bits.to(integer(dtype.bits))
@@ -37,8 +44,8 @@ def shuffle(active: Lanes, value: Lanes, source: Lanes) -> Lanes:
     offered = blend(active, value.bits, -1)
     source = source.to(INT32) & (WARP_SIZE - 1)
     if can_permute(value.dtype):
-        parts = groups_of_eight(offered)
-        return concatenate([permute(parts, index) for index in groups_of_eight(source)]).view(value.dtype)
+        parts = groups(offered)
+        return concatenate([permute(parts, index) for index in groups(source)]).view(value.dtype)
     table, result = Code.of(active).spill(offered), offered
     for lane in range(WARP_SIZE):
         result = result.with_lane(lane, table.element(source[lane], offered.dtype).load(offered.dtype))
@@ -49,17 +56,29 @@ def can_permute(dtype: DType) -> bool:
     return dtype.bits <= 32 and target.has("avx2")
 
 
-def groups_of_eight(lanes: Lanes) -> list[Lanes]:
-    return [lanes.shuffle(range(start, start + 8)) for start in range(0, lanes.width, 8)]
+def group_size() -> int:
+    """The lanes that one instruction permutes."""
+    return 16 if target.has_mask_registers() else 8
+
+
+def groups(lanes: Lanes) -> list[Lanes]:
+    """The lanes, group by group. Too few for one group are repeated."""
+    size = group_size()
+    return [
+        lanes.shuffle([(start + lane) % lanes.width for lane in range(size)])
+        for start in range(0, lanes.width, size)
+    ]
 
 
 def permute(parts: Sequence[Lanes], index: Lanes) -> Lanes:
-    """Eight integer lanes, picked by INT32 indices from 1, 2 or 4 parts of eight, with AVX2's `vpermd`."""
-    if (half := len(parts) // 2) == 0:
-        wide = parts[0].to(INT32).value
-        picked = index.code.call_declared("llvm.x86.avx2.permd", wide.type, [wide, index.value])
+    """A group of integer lanes, picked by INT32 indices from 1, 2 or 4 groups."""
+    if name := _PERMUTATIONS.get((index.width, len(parts))):
+        first, *second = (part.to(INT32).value for part in parts)
+        picked = index.code.call_declared(name, first.type, [first, index.value, *second])
         return Lanes(index.code, picked, INT32).to(parts[0].dtype)
-    return where(index << (29 - half) < 0, permute(parts[half:], index), permute(parts[:half], index))
+    half = len(parts) // 2
+    is_upper = index << (32 - (half * index.width).bit_length()) < 0
+    return where(is_upper, permute(parts[half:], index), permute(parts[:half], index))
 
 
 def reduce_add(active: Lanes, value: Lanes) -> Lanes:

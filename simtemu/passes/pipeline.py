@@ -18,6 +18,7 @@ from simtemu.passes.optimizations.if_conversion import convert_ifs
 from simtemu.passes.optimizations.lane_loops import run_loops_by_lane, run_reading_loops_by_lane
 from simtemu.passes.optimizations.privatization import privatize_reductions
 from simtemu.passes.optimizations.recombination import recombine_indices
+from simtemu.passes.optimizations.short_rows import version_short_rows
 from simtemu.passes.optimizations.specialization import specialize
 from simtemu.passes.optimizations.store_merging import merge_stores
 from simtemu.passes.optimizations.value_numbering import number_values
@@ -42,6 +43,8 @@ class CompileOptions:
     """Words of the launch that are compiled in, each with its value."""
     tools_allow_lane_loops: bool = False
     tools_allow_reading_lane_loops: bool = False
+    has_gather: bool = False
+    """Whether the CPU has a quick gather instruction."""
 
 
 def passes_for(options: CompileOptions) -> list[Pass]:
@@ -66,6 +69,7 @@ def passes_for(options: CompileOptions) -> list[Pass]:
         (privatize_reductions, reorder and not options.arguments_alias),
         (_given(run_loops_by_lane, options.arguments_alias), by_lane),
         (run_reading_loops_by_lane, optimize and options.tools_allow_reading_lane_loops and not by_lane),
+        (version_short_rows, reorder and options.has_gather),
         (convert_ifs, reorder),
         (_given(merge_stores, options.arguments_alias), reorder),
         (mark_exchanges, optimize),

@@ -12,6 +12,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from simtemu.codegen import target
 from simtemu.errors import KernelFault
 from simtemu.ir import nodes as n
 from simtemu.ir.program import Program
@@ -68,7 +69,8 @@ class Executable:
         if key not in self._compilations:
             by_lane = bool(tools) and all(tool.allows_lane_loops for tool in tools)
             reading = bool(tools) and all(tool.allows_reading_lane_loops for tool in tools)
-            self._compilations[key] = Compilation(self.program, CompileOptions(*key, by_lane, reading), tools)
+            options = CompileOptions(*key, by_lane, reading, has_gather=target.has_mask_registers())
+            self._compilations[key] = Compilation(self.program, options, tools)
         return self._compilations[key]
 
     @cached_property

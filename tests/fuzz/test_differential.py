@@ -48,7 +48,7 @@ def test_more_kernels_agree_in_one_mode_each(subject, seed, mode):
 
 def test_the_generator_reaches_each_optimization():
     # These seeds last reached them all. If the generator changes, the search only takes longer.
-    seeds = itertools.chain([135, 162, 170, 179, 180, 187, 188], range(1_000, 1_500))
+    seeds = itertools.chain([109, 134, 142, 185, 190, 248], range(1_000, 1_500))
     with optimizations_used() as used:
         for seed in itertools.takewhile(lambda _: not used >= AVAILABLE, seeds):
             assert_agrees(*generate(Random(seed), "idioms"), ["specialized" if seed % 2 else "plain"])

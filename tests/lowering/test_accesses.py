@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import simtemu
+from simtemu.codegen import target
 from tests import support
 from tests.support.optimizations import IF_ACTIVE, MASKS, active, against_guard_page, expecting, fault_of
 
@@ -172,7 +173,8 @@ def test_stores_of_part_of_a_run(dtype):
         f"{IF_ACTIVE}\n    out[tid + k] = tid + 1  # <-", out=out, k=ZERO, mask=ZERO
     )[1, 32]
     runs = [(1 << count) - 1 << low for count in range(1, 33) for low in {0, (32 - count) // 2, 32 - count}]
-    with expecting("repeated stores"):
+    is_one_instruction = target.has_mask_registers() and out.itemsize < 4
+    with expecting("repeated stores", is_used=not is_one_instruction):
         for k in (-3, 4, 8, 9, 20):
             for mask in runs + MASKS:
                 out[:], expected, lanes = 99, np.full(40, 99), np.flatnonzero(active(mask))

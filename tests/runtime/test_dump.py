@@ -6,6 +6,7 @@ import pytest
 import simtemu
 import simtemu.language as pl
 from simtemu import errors
+from simtemu.codegen import target
 from simtemu.passes.pipeline import CompileOptions, passes_for
 from tests.support import define
 
@@ -26,7 +27,8 @@ def launch(kernel):
 
 
 def files_for(stem, **options):
-    stages = ["source", *(each.__name__ for each in passes_for(CompileOptions(**options)))]
+    passes = passes_for(CompileOptions(has_gather=target.has_mask_registers(), **options))
+    stages = ["source", *(each.__name__ for each in passes)]
     return {f"{stem}.ll", f"{stem}.s", *(f"{stem}.{i:02}.{name}.ir" for i, name in enumerate(stages))}
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from llvmlite import ir
 
+from simtemu.codegen import target
 from simtemu.codegen.code import Cell, Pointer, lowest_bit
 from simtemu.codegen.lanes import Lanes, concatenate, where
 from simtemu.errors import NotSupported
@@ -152,7 +153,8 @@ def load(function: BlockFunction, node: n.Load) -> tuple[Lanes, Lanes]:
         return access.typed(found), function.mask
 
     is_close = access.may_be_close()
-    if not (offsets or node.exchange or node.needed or is_close):
+    has_gather = not offsets and target.has_mask_registers() and access.element.bits >= 32
+    if not (offsets or node.exchange or node.needed or is_close or has_gather):
         access.fault_if_any(access.general(function.staging, False))
         return access.typed(function.staging.load(access.element, WARP_SIZE)), function.mask
 
@@ -176,6 +178,8 @@ def load(function: BlockFunction, node: n.Load) -> tuple[Lanes, Lanes]:
             permutations.if_in_windows(function, node, access.element, finish)
         else:
             access.if_consecutive(lambda first: result.set(first.load(access.element, WARP_SIZE)), end)
+    if has_gather:
+        _if_gatherable(access, finish)
     data = function.staging
     outside = access.general(data, False)
     done.set(function.mask ^ outside)
@@ -190,6 +194,18 @@ def load(function: BlockFunction, node: n.Load) -> tuple[Lanes, Lanes]:
         function.fault(node, outside)
     code.place(end)
     return access.typed(result.get()), done.get()
+
+
+def _if_gatherable(access: AccessEmitter, use: Callable[[Lanes], None]) -> None:
+    """Load with the CPU's gather instruction, if each active offset is in range and fits 32 bits."""
+    function, offset, reach = access.function, access.node.offset, access.facts.lane_range
+    shortest = function.facts(access.node.buffer.size).base_range.low
+    fine = access.code.lanes(True, BOOL)
+    if reach.low < 0 or reach.high >= min(shortest, INT32.highest):
+        limit = access.size.min(INT32.highest)
+        fine = general_paths.outside_lanes(function.values.stored(offset), limit, function.mask) == 0
+    with access.code.when(fine, likely=True):
+        use(access.start.gather(access.element, function.lanes(offset, INT32), function.mask.view(BOOL)))
 
 
 def _load_pattern(access: AccessEmitter, offsets: Offsets) -> Lanes:
@@ -240,7 +256,7 @@ def store(function: BlockFunction, node: n.Store) -> None:
     general, end = code.label(), code.label()
 
     def to_partners(groups: list[Pointer], order: Lanes) -> None:
-        for index, (group, part) in enumerate(zip(groups, warp.groups_of_eight(value), strict=True)):
+        for index, (group, part) in enumerate(zip(groups, warp.groups(value), strict=True)):
             enabled = (function.mask >> GROUP * index).view(INT32) >> order & 1 != 0
             _store_some(access, group, warp.permute([part], order), enabled)
         code.jump(end)
@@ -312,7 +328,7 @@ def _store_run(access: AccessEmitter, first: Pointer, value: Lanes) -> None:
 
 def _store_active(access: AccessEmitter, first: Pointer, value: Lanes) -> None:
     function = access.function
-    if not function.is_shared(access.node.buffer):
+    if target.has_mask_registers() or not function.is_shared(access.node.buffer):
         _store_some(access, first, value, warp.lanes_of(function.mask, value.dtype))
         return
     function.staging.store(value)

@@ -1,7 +1,7 @@
 """Loads and stores whose offsets are known only at run time. They are shared routines, as in `general_paths`.
 
-A gather instruction is slower than scalar loads on most CPUs with AVX2, so none is used. But neighbouring
-lanes often read neighbouring elements, and then two vector loads and a permutation serve eight of them.
+They use no gather instruction, which is slower than scalar loads on most CPUs that have only AVX2. But
+neighbouring lanes often read neighbouring elements, which two vector loads and a permutation then serve.
 """
 
 from __future__ import annotations

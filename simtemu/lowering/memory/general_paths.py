@@ -93,7 +93,7 @@ def store_active(first: Pointer, data: Pointer, mask: Lanes, *, dtype: DType, ma
     """
     code = first.code
     # AVX2's masked store is very slow on AMD's CPUs. Active lanes are mostly adjacent, which needs none.
-    if may_repeat and not target.has("avx512f"):
+    if may_repeat and not target.has_mask_registers():
         low, count = lowest_bit(mask), count_bits(mask)
         with code.when((mask >> low) + 1 & mask >> low == 0, likely=True):
             for piece, pieces in ((8, 4), (1, 7)):
@@ -110,7 +110,7 @@ def store_active(first: Pointer, data: Pointer, mask: Lanes, *, dtype: DType, ma
 
 def outside_lanes(offsets: Lanes, size: Lanes, mask: Lanes) -> Lanes:
     if offsets.dtype is INT32:
-        return ((offsets < 0) | (offsets > (size - 1).min(INT32.highest).to(INT32))).view(UINT32) & mask
+        return (offsets.bits >= size.min(INT32.highest + 1).to(UINT32)).view(UINT32) & mask
     return (offsets.to(INT64).bits >= size.bits).view(UINT32) & mask
 
 

@@ -16,25 +16,26 @@ from simtemu.lowering.function import BlockFunction
 from simtemu.numerics import warp
 from simtemu.passes.analyses.addresses import linear_form
 
-GROUP = 8
+GROUP = warp.group_size()
 WINDOW = 2 * GROUP
+_SHORTEST_TABLE = 8
 
 
 def from_small_table(function: BlockFunction, node: n.Load, element: DType) -> Lanes | None:
     """Where range analysis keeps the offsets among a buffer's first 32 elements, no check is needed."""
     offsets, size = (function.facts(each).lane_range for each in (node.offset, node.buffer.size))
-    length = max(1 << offsets.high.bit_length(), GROUP)
+    length = max(1 << offsets.high.bit_length(), _SHORTEST_TABLE)
     if offsets.low < 0 or length > min(size.low, WARP_SIZE):
         return None
-    table = warp.groups_of_eight(function.start_of(node.buffer).load(element, length))
-    groups = warp.groups_of_eight(function.lanes(node.offset, INT32))
+    table = warp.groups(function.start_of(node.buffer).load(element, length))
+    groups = warp.groups(function.lanes(node.offset, INT32))
     return concatenate([warp.permute(table, each) for each in groups])
 
 
 def if_in_windows(
     function: BlockFunction, node: n.Load, element: DType, use: Callable[[Lanes], None]
 ) -> None:
-    """Load each group of eight lanes from the 16 elements from its first lane's on, if all lie there."""
+    """Load each group of lanes from the two vectors at its first lane's element, if all lie there."""
     if not (split := _split(function, node.offset)):
         return
     base, lanes = split
@@ -48,8 +49,8 @@ def if_in_windows(
         fine &= first.bits <= last_start.bits
     with function.code.when(fine, likely=True):
         starts = [function.start_of(node.buffer).element(first, element) for first in firsts]
-        windows = [warp.groups_of_eight(start.load(element, WINDOW)) for start in starts]
-        use(concatenate(list(map(warp.permute, windows, warp.groups_of_eight(within)))))
+        windows = [warp.groups(start.load(element, WINDOW)) for start in starts]
+        use(concatenate(list(map(warp.permute, windows, warp.groups(within)))))
 
 
 def _split(function: BlockFunction, offset: n.Value) -> tuple[Lanes, Lanes] | None:
@@ -79,7 +80,7 @@ def _split(function: BlockFunction, offset: n.Value) -> tuple[Lanes, Lanes] | No
 def if_exchange(
     function: BlockFunction, node: n.Access, element: DType, use: Callable[[list[Pointer], Lanes], None]
 ) -> None:
-    """For `t ^ k`, give where each group of eight lanes has its partners, and their order within a group."""
+    """For `t ^ k`, give where each group of lanes has its partners, and their order within a group."""
     assert node.exchange
     distance = function.lanes(node.exchange, INT32) & (WARP_SIZE - 1)
     offsets = function.values.stored(node.offset)

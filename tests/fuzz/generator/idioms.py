@@ -14,7 +14,7 @@ class Idioms(Groups):
     def idiom(self):
         makers = [self.partner, self.interleaved, self.window, self.table, self.bounded, self.growing]
         makers += [self.last_steps, self.quotient, self.reload, self.run_update, self.shared_row]
-        makers += [self.row_window, self.partner, self.interleaved]
+        makers += [self.row_window, self.partner, self.interleaved, self.own_row]
         makers += [self.partner_store, self.across_barriers] * self.is_converged
         return self.plan.pick(*makers)()
 
@@ -207,3 +207,16 @@ class Idioms(Groups):
         header = f"for {name} in pl.range({offsets}[{name}row], {offsets}[{name}row + 1]):"
         lines = [f"{name}row = gid // {width}", f"{name}sum = 0", header, *indented(body)]
         return self._guarded([*lines, self.observe(Term(f"{name}sum", I64))])
+
+    def own_row(self):
+        """Each thread folds a sparse row of its own, which may be cut short, and may leave it early."""
+        plan, name = self.plan, self.plan.name("j")
+        offsets = plan.tensor("offsets", plan.pick(I32, U32, I64), [plan.total + 1], "offsets").name
+        source = plan.tensor("src", plan.pick(I32, I32, I64, I16), [10 * plan.total + 200]).name
+        start, stop = f"{offsets}[gid]", recast(f"{offsets}[gid + 1]", I64)
+        stop = plan.pick(stop, f"min({stop}, {recast(start, I64)} + {plan.pick(3, 24, 25)})")
+        body = [f"{name}sum = {name}sum * 3 + {source}[{name}]", f"{name}last = {name}"]
+        body += plan.pick([], [], [f"if {name}sum % 5 == 0:", f"    {plan.pick('break', 'continue')}"])
+        lines = [f"{name}sum = 0", f"{name}last = -1", f"for {name} in pl.range({start}, {stop}):"]
+        shown = [self.observe(Term(f"{name}{result}", I64)) for result in ("sum", "last")]
+        return self._guarded([*lines, *indented(body), *shown])
