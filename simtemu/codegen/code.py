@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from llvmlite import ir
 
-from simtemu.codegen.lanes import Assembler, Lanes, Operand, concatenate, llvm_type
+from simtemu.codegen.lanes import Assembler, Lanes, Operand, llvm_type
 from simtemu.ir import types
 from simtemu.ir.types import BOOL, INT64, UINT8, DType
 
@@ -59,21 +59,6 @@ class Pointer:
         operands = [self.value, ir.Constant(ir.IntType(32), 1), enabled.value, zeros.value]
         loaded = self.code.call_declared(f"llvm.masked.load.{name}.p0", zeros.value.type, operands)
         return Lanes(self.code, loaded, dtype)
-
-    def gather(self, dtype: DType, offsets: Lanes, enabled: Lanes) -> Lanes:
-        """As `load_enabled`, at an INT32 offset for each lane. It needs AVX-512, and 32 or 64-bit elements.
-
-        With LLVM's portable gather, the optimiser widens the offsets, which takes twice the instructions.
-        """
-        count, parts = 512 // dtype.bits, []
-        name = "llvm.x86.avx512.mask.gather." + ("dpi.512" if dtype.bits == 32 else "dpq.512")
-        zeros = self.code.lanes(0, dtype).broadcast(count).value
-        scale = self.code.lanes(dtype.size, types.INT32).value
-        for first in range(0, offsets.width, count):
-            part = (each.shuffle(range(first, first + count)).value for each in (offsets, enabled))
-            loaded = self.code.call_declared(name, zeros.type, [zeros, self.value, *part, scale])
-            parts.append(Lanes(self.code, loaded, dtype))
-        return concatenate(parts)
 
     def store(self, lanes: Lanes, enabled: Lanes | None = None) -> None:
         """Lanes that are not enabled are not touched, even in another thread's eyes."""

@@ -24,6 +24,10 @@ def has_mask_registers() -> bool:
     return has("avx512bw") and has("avx512vl")
 
 
+def is_amd() -> bool:
+    return description()[1].startswith("znver")
+
+
 @cache
 def machine() -> binding.TargetMachine:
     """Numba's own target machine. It is private to Numba, so only tested releases are accepted."""

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import simtemu
-from simtemu.codegen import target
+from simtemu.codegen import avx512, target
 from simtemu.ir import nodes as n
 from simtemu.lowering import statements, values
 from simtemu.lowering.memory import accesses, atomics, permutations
@@ -22,7 +22,7 @@ from tests.support import kernels
 
 PERMUTING = {"windows", "small table", "exchange load", "exchange store"}
 """These need AVX2."""
-GATHERING = {"gather instruction", "short rows"}
+MASKING = {"gather instruction", "scatter instruction", "short rows"}
 """These need AVX-512."""
 MASKS = [2**32 - 1, 1, 2**31, 0x7F0, 0xFF00, 0x1FF8, 2**32 - 2, 2**31 - 1, 0xAAAAAAAA, 0x00FF00FF, 0x9E3779B8]
 """A whole warp, single lanes, runs of 7, 8, 10 and 31, and lanes that are not adjacent."""
@@ -68,7 +68,8 @@ SIGNS = {
     "exchange load": (permutations, "if_exchange", lambda _, f, node, *rest: isinstance(node, n.Load)),
     "exchange store": (permutations, "if_exchange", lambda _, f, node, *rest: isinstance(node, n.Store)),
     "gather": (accesses.AccessEmitter, "general", lambda _, a, data, stores: not (a.facts.offsets or stores)),
-    "gather instruction": (accesses, "_if_gatherable", _always),
+    "gather instruction": (avx512, "gather", _always),
+    "scatter instruction": (avx512, "scatter", _always),
     "short rows": (short_rows, "_both_versions", _always),
     "scatter": (accesses.AccessEmitter, "general", lambda _, a, data, stores: stores and not a.facts.offsets),
     "partial run": (accesses.AccessEmitter, "general", lambda _, a, *r: a.facts.offsets == facts.CONSECUTIVE),
@@ -80,7 +81,8 @@ SIGNS = {
     "unframed variables": (suspension.Suspension, "keeps_variables", _leaves_frame),
 }
 AVAILABLE = SIGNS.keys() - (set() if target.has("avx2") else PERMUTING)
-AVAILABLE -= set() if target.has_mask_registers() else GATHERING
+AVAILABLE -= set() if target.has_mask_registers() else MASKING
+AVAILABLE -= {"scatter instruction"} if target.is_amd() else set()
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from llvmlite import ir
 
-from simtemu.codegen import target
+from simtemu.codegen import avx512, target
 from simtemu.codegen.code import Cell, Pointer, lowest_bit
 from simtemu.codegen.lanes import Lanes, concatenate, where
 from simtemu.errors import NotSupported
@@ -115,6 +115,20 @@ class AccessEmitter:
             action(self.start.element(offsets[0].to(INT64), self.element))
             self.code.jump(end)
 
+    def has_gather(self) -> bool:
+        return not self.facts.offsets and target.has_mask_registers() and self.element.bits >= 32
+
+    def if_indexable(self, action: Callable[[Lanes, Lanes], None], end: ir.Block) -> None:
+        """Give the offsets as INT32 lanes, and the mask, if each active one fits that and is in range."""
+        function, offset, reach = self.function, self.node.offset, self.facts.lane_range
+        shortest, fine = function.facts(self.node.buffer.size).base_range.low, self.code.lanes(True, BOOL)
+        if reach.low < 0 or reach.high >= min(shortest, INT32.highest):
+            limit = self.size.min(INT32.highest)
+            fine = general_paths.outside_lanes(function.values.stored(offset), limit, function.mask) == 0
+        with self.code.when(fine, likely=True):
+            action(function.lanes(offset, INT32), function.mask.view(BOOL))
+            self.code.jump(end)
+
     def fault_if_any(self, outside: Lanes) -> None:
         with self.code.when(outside != 0, likely=False):
             self.function.fault(self.node, outside)
@@ -153,8 +167,7 @@ def load(function: BlockFunction, node: n.Load) -> tuple[Lanes, Lanes]:
         return access.typed(found), function.mask
 
     is_close = access.may_be_close()
-    has_gather = not offsets and target.has_mask_registers() and access.element.bits >= 32
-    if not (offsets or node.exchange or node.needed or is_close or has_gather):
+    if not (offsets or node.exchange or node.needed or is_close or access.has_gather()):
         access.fault_if_any(access.general(function.staging, False))
         return access.typed(function.staging.load(access.element, WARP_SIZE)), function.mask
 
@@ -178,8 +191,10 @@ def load(function: BlockFunction, node: n.Load) -> tuple[Lanes, Lanes]:
             permutations.if_in_windows(function, node, access.element, finish)
         else:
             access.if_consecutive(lambda first: result.set(first.load(access.element, WARP_SIZE)), end)
-    if has_gather:
-        _if_gatherable(access, finish)
+    if access.has_gather():
+        access.if_indexable(
+            lambda *lanes: result.set(avx512.gather(access.start, access.element, *lanes)), end
+        )
     data = function.staging
     outside = access.general(data, False)
     done.set(function.mask ^ outside)
@@ -194,18 +209,6 @@ def load(function: BlockFunction, node: n.Load) -> tuple[Lanes, Lanes]:
         function.fault(node, outside)
     code.place(end)
     return access.typed(result.get()), done.get()
-
-
-def _if_gatherable(access: AccessEmitter, use: Callable[[Lanes], None]) -> None:
-    """Load with the CPU's gather instruction, if each active offset is in range and fits 32 bits."""
-    function, offset, reach = access.function, access.node.offset, access.facts.lane_range
-    shortest = function.facts(access.node.buffer.size).base_range.low
-    fine = access.code.lanes(True, BOOL)
-    if reach.low < 0 or reach.high >= min(shortest, INT32.highest):
-        limit = access.size.min(INT32.highest)
-        fine = general_paths.outside_lanes(function.values.stored(offset), limit, function.mask) == 0
-    with access.code.when(fine, likely=True):
-        use(access.start.gather(access.element, function.lanes(offset, INT32), function.mask.view(BOOL)))
 
 
 def _load_pattern(access: AccessEmitter, offsets: Offsets) -> Lanes:
@@ -277,6 +280,8 @@ def store(function: BlockFunction, node: n.Store) -> None:
         permutations.if_exchange(function, node, value.dtype, to_partners)
     elif access.may_be_close():
         access.if_consecutive(lambda first: _store_run(access, first, value), end)
+    if access.has_gather() and not target.is_amd():  # AMD's scatter is slower than scalar stores.
+        access.if_indexable(lambda *lanes: avx512.scatter(access.start, value, *lanes), end)
     data = function.staging
     data.store(value)
     access.fault_if_any(access.general(data, True))

@@ -75,7 +75,7 @@ def _distance(function: BlockFunction, node: n.Access, first: Pointer) -> Lanes 
 
 def _for_later_warps(launch: n.Launch) -> int:
     """Intel's CPUs measured quickest 16 warps ahead, and AMD's 3. A block of many rows moves along slowly."""
-    if target.description()[1].startswith("znver"):
+    if target.is_amd():
         return _NEAREST
     rows = max(launch.threads // max(launch.shape[0], WARP_SIZE), 1)
     return max(_STREAM_AHEAD // rows, _NEAREST)

@@ -100,12 +100,15 @@ class Warps:
         first, step = self._order()
         upcoming = code.cell(first)
         function.launch = self.node
-        with code.count(self.count):
-            warp = upcoming.get()
-            upcoming.set(where(warp + step >= self.count, warp + step - self.count, warp + step))
-            function.warp_cell.set(warp)
+        with code.forever() as done:
+            function.warp_cell.set(upcoming.get())
             function.active.set(self._whole_warp())
             run()
+            onward = upcoming.get() + step
+            is_power_of_two = self.count & self.count - 1 == 0
+            wrapped = where(onward >= self.count, onward - self.count, onward)
+            upcoming.set(onward & self.count - 1 if is_power_of_two else wrapped)
+            code.jump_if(upcoming.get() == first, done)
         function.launch = None
         function.warp_cell.set(0)
         function.active.set(1)
