@@ -5,11 +5,11 @@ needs `NAME.cl` under `benchmarks/opencl/programs`, and a row of `PLANS` in `ben
 """
 
 HOMES = {
-    "take_along_axis": "indexing",
-    "repeat_interleave": "indexing",
-    "pixel_shuffle": "indexing",
-    "batch_norm_moments": "computing",
-    "rgb_to_yuv": "computing",
-    "gaussian_mixture": "computing",
+    "moe_combine": "indexing",
+    "discounted_returns": "indexing",
+    "window_partition": "indexing",
+    "fft": "computing",
+    "dequantize_int4": "computing",
+    "lstm_cell": "computing",
 }
 NAMES = tuple(HOMES)

@@ -154,13 +154,24 @@ def conv1d(x: np.ndarray, weights: np.ndarray, out: np.ndarray) -> list[Plan]:
 
 
 def pixel_shuffle(x: np.ndarray, out: np.ndarray) -> list[Plan]:
-    ours = import_module("benchmarks.held_out.indexing")
+    ours = import_module("benchmarks.operators.windows")
     return with_integers(item_per_element(out), ours.SIDE, ours.SIDE, ours.UPSCALE)
 
 
 def batch_norm_moments(x: np.ndarray, moments: np.ndarray) -> list[Plan]:
-    plans = group_per_row(x, constant("benchmarks.held_out.computing", "THREADS"))
+    plans = group_per_row(x, constant("benchmarks.operators.exchanges", "THREADS"))
     return with_float_atomics(amended(plans, constants={**sides(x), "CHANNELS": len(moments)}))
+
+
+def discounted_returns(rewards: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> list[Plan]:
+    discount = np.float32(constant("benchmarks.held_out.indexing", "DISCOUNT"))
+    return amended(item_per_element(offsets[1:]), scalars=(discount,), fuses=True)
+
+
+def window_partition(x: np.ndarray, out: np.ndarray) -> list[Plan]:
+    ours = import_module("benchmarks.held_out.indexing")
+    plans = item_per_element(out, CHANNELS=ours.CHANNELS)
+    return with_integers(plans, ours.SIDE, ours.SIDE, ours.WINDOW, ours.SHIFT)
 
 
 def elementwise(*arrays: np.ndarray) -> list[Plan]:
@@ -196,30 +207,36 @@ PLANS: dict[str, Callable[..., list[Plan]]] = {
     "resize": resize,
     "grid_sample": lambda image, ys, xs, out: fused(item_per_element(out, **sides(image))),
     "bucketize": lambda x, boundaries, out: item_per_element(out, BOUNDARIES=boundaries.size),
+    "take_along_axis": lambda x, indices, out: item_per_cell(out, SOURCE_WIDTH=x.shape[1]),
     "segment_sum": elementwise,
     "embedding_bag": lambda table, indices, offsets, out: item_per_cell(out, ((16, 16), (16, 2), (16, 256))),
     "segment_softmax": lambda scores, offsets, out: warp_per_row(len(offsets) - 1, 8, ROWS=len(offsets) - 1),
+    "repeat_interleave": lambda values, offsets, out: item_per_element(values),
     "im2col": im2col,
     "max_pool": max_pool,
     "permute": lambda x, sizes, strides, out: item_per_element(out, RANK=sizes.size),
+    "pixel_shuffle": pixel_shuffle,
     "bitonic_sort": lambda x, out: group_per_row(x, x.shape[1]),
     "hadamard": lambda x, out: group_per_row(x, x.shape[1]),
     "argmax": lambda x, out: group_per_row(x, constant("benchmarks.operators.exchanges", "THREADS")),
+    "batch_norm_moments": batch_norm_moments,
     "rope": rope,
     "complex_multiply": lambda a, b, out: fused(item_per_element(out[::2])),
+    "rgb_to_yuv": lambda rgb, yuv: fused(item_per_row(rgb)),
     "conv1d": conv1d,
     "horner": lambda x, coefficients, out: fused(with_integers(item_per_element(out), coefficients.size)),
+    "gaussian_mixture": lambda x, components, out: item_per_element(out, COMPONENTS=len(components)),
     "gelu": elementwise,
     "gelu_tanh": elementwise,
     "swiglu": elementwise,
     "scatter_add": lambda values, indices, out: with_float_atomics(item_per_element(values)),
     "index_add": lambda values, indices, out: with_float_atomics(item_per_cell(values, ((64, 4), (64, 64)))),
-    "take_along_axis": lambda x, indices, out: item_per_cell(out, SOURCE_WIDTH=x.shape[1]),
-    "repeat_interleave": lambda values, offsets, out: item_per_element(values),
-    "pixel_shuffle": pixel_shuffle,
-    "batch_norm_moments": batch_norm_moments,
-    "rgb_to_yuv": lambda rgb, yuv: fused(item_per_row(rgb)),
-    "gaussian_mixture": lambda x, components, out: item_per_element(out, COMPONENTS=len(components)),
+    "moe_combine": lambda rows, slots, weights, out: fused(item_per_cell(out, CHOICES=slots.shape[1])),
+    "discounted_returns": discounted_returns,
+    "window_partition": window_partition,
+    "fft": lambda x, twiddles, out: group_per_row(x, len(twiddles)),
+    "dequantize_int4": lambda packed, scales, zeros, out: item_per_cell(packed, SCALES=scales.shape[1]),
+    "lstm_cell": lambda gates, cell, new_hidden, new_cell: item_per_cell(cell),
 }
 
 

@@ -5,10 +5,12 @@ import math
 import numpy as np
 import pypto_pro.language as pl
 
-from kernels.cases import VECTOR_CORES, Case, ceil_div, matrix_shape, uniform
+from kernels.cases import VECTOR_CORES, Case, ceil_div, integers, matrix_shape, uniform
 
 THREADS = 256
 ROW_BYTES = THREADS * 4
+CHANNELS = 16
+PLANE = 28 * 28
 
 
 @pl.vector_function(mode="simt", max_threads=THREADS)
@@ -132,3 +134,55 @@ def argmax_case(elements: int) -> Case:
     x = uniform(matrix_shape(elements, widest=1000), -8, 8).round(2)  # Rounded, so that some maxima tie.
     out = np.empty(len(x), np.int32)
     return Case(lambda: argmax[VECTOR_CORES](x, out), (x,), (out,), lambda: (x.argmax(1).astype(np.int32),))
+
+
+@pl.vector_function(mode="simt", max_threads=THREADS)
+def add_moments(x, moments, sums, squares):
+    planes, pixels = x.shape
+    thread = pl.simt.linear_thread_idx()
+    for plane in pl.range(pl.simt.block_idx().x, planes, pl.simt.grid_dim().x):
+        total = 0.0
+        square = 0.0
+        for pixel in pl.range(thread, pixels, THREADS):
+            value = x[plane, pixel]
+            total += value
+            square += value * value
+        sums[0, thread] = total
+        squares[0, thread] = square
+        pl.simt.syncthreads()
+        reach = THREADS // 2
+        while reach > 0:
+            if thread < reach:
+                sums[0, thread] += sums[0, thread + reach]
+                squares[0, thread] += squares[0, thread + reach]
+            pl.simt.syncthreads()
+            reach //= 2
+        if thread == 0:
+            pl.simt.atomic_add(moments, [plane % CHANNELS, 0], sums[0, 0])
+            pl.simt.atomic_add(moments, [plane % CHANNELS, 1], squares[0, 0])
+
+
+@pl.jit()
+def batch_norm_moments(
+    x: pl.Tensor[[pl.STATIC, pl.STATIC], pl.DT_FP32], moments: pl.Tensor[[CHANNELS, 2], pl.DT_FP32]
+):
+    """Each channel's sum and sum of squares. A row of `x` is one channel of one image."""
+    sums = pl.make_tile(pl.TileType(shape=[1, THREADS], dtype=pl.DT_FP32), addr=0)
+    squares = pl.make_tile(pl.TileType(shape=[1, THREADS], dtype=pl.DT_FP32), addr=ROW_BYTES)
+    with pl.section_vector():
+        add_moments[THREADS](x, moments, sums, squares)
+
+
+def batch_norm_moments_case(elements: int) -> Case:
+    # Small whole numbers, whose sums are exact and so the same in any order.
+    images = integers((ceil_div(elements, CHANNELS * PLANE), CHANNELS, PLANE), -3, 4)
+    x, moments = images.reshape(-1, PLANE).astype(np.float32), np.empty((CHANNELS, 2), np.float32)
+
+    def launch() -> None:
+        moments.fill(0)
+        batch_norm_moments[VECTOR_CORES](x, moments)
+
+    def reference() -> tuple[np.ndarray]:
+        return (np.stack([(images**power).sum((0, 2)) for power in (1, 2)], 1).astype(np.float32),)
+
+    return Case(launch, (x,), (moments,), reference)

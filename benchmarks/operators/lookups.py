@@ -11,6 +11,8 @@ BLOCK_ROWS = 8
 CODES = 256
 BOUNDARIES = 1000
 LARGEST_PLANE = 256
+CANDIDATES = 500
+PICKS = 200
 
 
 @pl.jit(mode="simt", max_threads=THREADS)
@@ -154,3 +156,31 @@ def bucketize_case(elements: int) -> Case:
         return (np.searchsorted(boundaries, x).astype(np.int32),)
 
     return Case(lambda: launch(x, boundaries, out), (x, boundaries), (out,), reference)
+
+
+@pl.jit(mode="simt", max_threads=THREADS)
+def take_along_axis(
+    x: pl.Tensor[[pl.STATIC, pl.STATIC], pl.DT_FP32],
+    indices: pl.Tensor[[pl.STATIC, pl.STATIC], pl.DT_INT64],
+    out: pl.Tensor[[pl.STATIC, pl.STATIC], pl.DT_FP32],
+):
+    """`torch.gather` along the last axis. A negative index counts from the end."""
+    rows, picks = out.shape
+    i = pl.simt.block_idx().x * THREADS + pl.simt.thread_idx().x
+    if i < rows * picks:
+        row = i // picks
+        pick = i % picks
+        column = indices[row, pick]
+        if column < 0:
+            column += x.shape[1]
+        out[row, pick] = x[row, column]
+
+
+def take_along_axis_case(elements: int) -> Case:
+    rows = ceil_div(elements, PICKS)
+    x = uniform((rows, CANDIDATES), -1, 1)
+    indices = integers((rows, PICKS), -CANDIDATES, CANDIDATES).astype(np.int64)
+    out = np.empty(indices.shape, np.float32)
+    launch = take_along_axis[ceil_div(out.size, THREADS), THREADS]
+    inputs = (x, indices)
+    return Case(lambda: launch(*inputs, out), inputs, (out,), lambda: (np.take_along_axis(x, indices, 1),))

@@ -1,4 +1,4 @@
-"""Each thread takes an interleaved pair, at `2 * i` and `2 * i + 1`."""
+"""Each thread takes an interleaved pair, at `2 * i` and `2 * i + 1`, or a triple."""
 
 import numpy as np
 import pypto_pro.language as pl
@@ -69,3 +69,28 @@ def complex_multiply_case(elements: int) -> Case:
     out = np.empty_like(a)
     launch = complex_multiply[ceil_div(pairs, THREADS), THREADS]
     return Case(lambda: launch(a, b, out), (a, b), (out,), lambda: (times_complex(a, b[0::2], b[1::2]),))
+
+
+@pl.jit(mode="simt", max_threads=THREADS)
+def rgb_to_yuv(rgb: pl.Tensor[[pl.STATIC, 3], pl.DT_FP32], yuv: pl.Tensor[[pl.STATIC, 3], pl.DT_FP32]):
+    """BT.601, with the channels of a pixel side by side."""
+    pixel = pl.simt.block_idx().x * THREADS + pl.simt.thread_idx().x
+    if pixel < rgb.shape[0]:
+        red, green, blue = rgb[pixel, 0], rgb[pixel, 1], rgb[pixel, 2]
+        luma = 0.299 * red + 0.587 * green + 0.114 * blue
+        yuv[pixel, 0] = luma
+        yuv[pixel, 1] = 0.492 * (blue - luma)
+        yuv[pixel, 2] = 0.877 * (red - luma)
+
+
+def rgb_to_yuv_case(elements: int) -> Case:
+    rgb = uniform((ceil_div(elements, 3), 3), 0, 1)
+    yuv = np.empty_like(rgb)
+    launch = rgb_to_yuv[ceil_div(len(rgb), THREADS), THREADS]
+
+    def reference() -> tuple[np.ndarray]:
+        red, green, blue = rgb.T
+        luma = 0.299 * red + 0.587 * green + 0.114 * blue
+        return (np.stack((luma, 0.492 * (blue - luma), 0.877 * (red - luma)), 1),)
+
+    return Case(lambda: launch(rgb, yuv), (rgb,), (yuv,), reference)

@@ -123,3 +123,26 @@ def segment_softmax_case(elements: int) -> Case:
         return (powers / np.add.reduceat(powers, offsets[:-1]).repeat(np.diff(offsets)),)
 
     return Case(lambda: launch(scores, offsets, out), (scores, offsets), (out,), reference, tolerance=1e-5)
+
+
+@pl.jit(mode="simt", max_threads=THREADS)
+def repeat_interleave(
+    values: pl.Tensor[[pl.STATIC], pl.DT_FP32],
+    offsets: pl.Tensor[[pl.STATIC], pl.DT_INT32],
+    out: pl.Tensor[[pl.STATIC], pl.DT_FP32],
+):
+    """Repeats each value a number of times of its own. `offsets` is the running sum of those numbers."""
+    i = pl.simt.block_idx().x * THREADS + pl.simt.thread_idx().x
+    if i < values.shape[0]:
+        value = values[i]
+        for position in pl.range(offsets[i], offsets[i + 1]):
+            out[position] = value
+
+
+def repeat_interleave_case(elements: int) -> Case:
+    offsets = row_offsets(elements, 1, 10)
+    values = uniform(len(offsets) - 1, -1, 1)
+    out = np.empty(offsets[-1], np.float32)
+    launch = repeat_interleave[ceil_div(values.size, THREADS), THREADS]
+    inputs = (values, offsets)
+    return Case(lambda: launch(*inputs, out), inputs, (out,), lambda: (values.repeat(np.diff(offsets)),))

@@ -8,6 +8,7 @@ from kernels.cases import Case, ceil_div, matrix_shape, uniform
 THREADS = 256
 TAPS = 7
 DEGREE = 8
+CENTRES = 8
 
 
 @pl.jit(mode="simt", max_threads=THREADS)
@@ -66,3 +67,39 @@ def horner_case(elements: int) -> Case:
     return Case(
         lambda: launch(*inputs, out, DEGREE + 1), inputs, (out,), lambda: (np.polyval(coefficients, x),)
     )
+
+
+@pl.jit(mode="simt", max_threads=THREADS)
+def gaussian_mixture(
+    x: pl.Tensor[[pl.STATIC], pl.DT_FP32],
+    components: pl.Tensor[[pl.STATIC, 3], pl.DT_FP32],
+    out: pl.Tensor[[pl.STATIC], pl.DT_FP32],
+):
+    """The density at each sample. A component is its weight, its mean and its reciprocal width."""
+    i = pl.simt.block_idx().x * THREADS + pl.simt.thread_idx().x
+    if i < x.shape[0]:
+        sample = x[i]
+        density = 0.0
+        for k in pl.range(components.shape[0]):
+            distance = (sample - components[k, 1]) * components[k, 2]
+            density += components[k, 0] * pl.simt.exp(-0.5 * distance * distance)
+        out[i] = density
+
+
+def gaussian_mixture_case(elements: int) -> Case:
+    x = uniform(elements, -3, 3)
+    weights, means, scales = (
+        uniform(CENTRES, 0, 1, 1),
+        uniform(CENTRES, -3, 3, 2),
+        uniform(CENTRES, 0.5, 2, 3),
+    )
+    components, out = np.stack((weights, means, scales), 1), np.empty_like(x)
+    launch = gaussian_mixture[ceil_div(elements, THREADS), THREADS]
+
+    def reference() -> tuple[np.ndarray]:
+        wide = x.astype(np.float64)
+        return (
+            sum(weight * np.exp(-0.5 * ((wide - mean) * scale) ** 2) for weight, mean, scale in components),
+        )
+
+    return Case(lambda: launch(x, components, out), (x, components), (out,), reference, tolerance=1e-5)

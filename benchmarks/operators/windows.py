@@ -15,6 +15,8 @@ PADDING = 1
 POOL_STRIDE = 2
 PERMUTED_AXES = (12, 50, 24)
 PERMUTATION = (0, 3, 1, 2)
+SHUFFLE_THREADS = 256
+UPSCALE = 2
 
 
 def windows(x: np.ndarray, fill: float) -> np.ndarray:
@@ -129,3 +131,34 @@ def permute_case(elements: int) -> Case:
     launch = permute[ceil_div(out.size, THREADS), THREADS]
     inputs = (x.ravel(), sizes, strides)
     return Case(lambda: launch(*inputs, out), inputs, (out,), lambda: (view.ravel(),))
+
+
+@pl.jit(mode="simt", max_threads=SHUFFLE_THREADS)
+def pixel_shuffle(
+    x: pl.Tensor[[pl.STATIC], pl.DT_FP32],
+    out: pl.Tensor[[pl.STATIC], pl.DT_FP32],
+    height: pl.DT_INT32,
+    width: pl.DT_INT32,
+    factor: pl.DT_INT32,
+):
+    """Turns each `factor * factor` planes of `height` by `width` into one plane, `factor` times as large."""
+    i = pl.simt.block_idx().x * SHUFFLE_THREADS + pl.simt.thread_idx().x
+    if i < out.shape[0]:
+        out_width = width * factor
+        out_height = height * factor
+        column = i % out_width
+        row = i // out_width % out_height
+        plane = i // (out_width * out_height)
+        source_plane = (plane * factor + row % factor) * factor + column % factor
+        out[i] = x[(source_plane * height + row // factor) * width + column // factor]
+
+
+def pixel_shuffle_case(elements: int) -> Case:
+    x = uniform((ceil_div(elements, (UPSCALE * SIDE) ** 2), UPSCALE, UPSCALE, SIDE, SIDE), -1, 1)
+    flat, out = x.ravel(), np.empty(x.size, np.float32)
+    launch = pixel_shuffle[ceil_div(out.size, SHUFFLE_THREADS), SHUFFLE_THREADS]
+
+    def reference() -> tuple[np.ndarray]:
+        return (x.transpose(0, 3, 1, 4, 2).ravel(),)
+
+    return Case(lambda: launch(flat, out, SIDE, SIDE, UPSCALE), (flat,), (out,), reference)
