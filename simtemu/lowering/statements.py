@@ -198,16 +198,11 @@ class StatementEmitter:
         return all(isinstance(node, n.Set) for node in arm)
 
     def emit_Scope(self, node: n.Scope) -> None:
-        function = self.function
         self.declare(node)
         loop = node.body[-1] if node.body else None
         vectorized = isinstance(loop, n.Loop) and loop.counter is not None and loop.counter.is_vectorized
         if node.by_lane:
             self.lane_by_lane(node, ALL_LANES if vectorized else 1)
-        elif vectorized:
-            function.active.set(ALL_LANES)
-            self.scope(node)
-            function.active.set(1)
         else:
             self.scope(node)
 

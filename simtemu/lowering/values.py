@@ -100,7 +100,7 @@ class Values:
         return None
 
     def _distance(self, moving: n.Value, bound: n.Value) -> Lanes:
-        """The bound less the base, clamped to a byte unless 32 bits hold it and compare as quickly."""
+        """The bound less the base, clamped to a byte. With AVX-512, comparing 32 bits is quicker."""
         base, limit = self.facts(moving).base_range, self.facts(bound).lane_range
         low, high = limit.low - base.high, limit.high - base.low
         start, stop = self.stored(moving).to(INT64), self.lanes(bound, INT64)

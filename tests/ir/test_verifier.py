@@ -82,6 +82,7 @@ BROKEN = {
     ),
     "a loop that no break can leave": (lambda e: setting(e.scope, exit="continue"), "not last"),
     "a statement before a counter": (lambda e: e.loop.body.insert(0, n.Statement()), "not first"),
+    "a vectorised loop in lock-step": (lambda e: setting(e.loop.counter, is_vectorized=True), "lane by lane"),
     "a fence in outer code": (lambda e: e.core.body.append(n.Fence("block")), "outside SIMT"),
     "a sync call in a thread": (lambda e: e.launch.body.append(n.PipeBarrier(PipeType.V)), "inside SIMT"),
     "a launch in a thread": (lambda e: e.launch.body.append(replace(e.launch, body=[])), "inside SIMT"),

@@ -54,3 +54,15 @@ def test_a_last_row_that_runs_past_the_end(overrun):
     arguments["starts"][-1] += overrun
     fault = fault_of(support.simt_kernel(SUM, **arguments)[1, 40], *arguments.values())
     assert (fault.kind, fault.thread) == ("out-of-bounds", 39)
+
+
+@pytest.mark.parametrize("bounds", ["starts[tid], starts[tid + 1]", "starts[tid + 1] - starts[tid]"])
+def test_a_loop_whose_result_is_unused(bounds):
+    arguments = rows_of([3] * 40)
+    index = "entry" if "," in bounds else "starts[tid] + entry"
+    body = f"for entry in pl.range({bounds}):\n    unused = x[{index}]  # <-\nout[tid, 0] = 1"
+    launch = support.simt_kernel(body, **arguments)[1, 40]
+    launch(*arguments.values())
+    assert arguments["out"][:, 0].all()
+    arguments["starts"][-1] += 1
+    assert fault_of(launch, *arguments.values()).thread == 39

@@ -115,7 +115,8 @@ class AccessEmitter:
             action(self.start.element(offsets[0].to(INT64), self.element))
             self.code.jump(end)
 
-    def has_gather(self) -> bool:
+    def is_indexable(self) -> bool:
+        """Whether the CPU's gather or scatter instruction suits this access."""
         return not self.facts.offsets and target.has_mask_registers() and self.element.bits >= 32
 
     def if_indexable(self, action: Callable[[Lanes, Lanes], None], end: ir.Block) -> None:
@@ -167,7 +168,7 @@ def load(function: BlockFunction, node: n.Load) -> tuple[Lanes, Lanes]:
         return access.typed(found), function.mask
 
     is_close = access.may_be_close()
-    if not (offsets or node.exchange or node.needed or is_close or access.has_gather()):
+    if not (offsets or node.exchange or node.needed or is_close or access.is_indexable()):
         access.fault_if_any(access.general(function.staging, False))
         return access.typed(function.staging.load(access.element, WARP_SIZE)), function.mask
 
@@ -191,7 +192,7 @@ def load(function: BlockFunction, node: n.Load) -> tuple[Lanes, Lanes]:
             permutations.if_in_windows(function, node, access.element, finish)
         else:
             access.if_consecutive(lambda first: result.set(first.load(access.element, WARP_SIZE)), end)
-    if access.has_gather():
+    if access.is_indexable():
         access.if_indexable(
             lambda *lanes: result.set(avx512.gather(access.start, access.element, *lanes)), end
         )
@@ -280,7 +281,7 @@ def store(function: BlockFunction, node: n.Store) -> None:
         permutations.if_exchange(function, node, value.dtype, to_partners)
     elif access.may_be_close():
         access.if_consecutive(lambda first: _store_run(access, first, value), end)
-    if access.has_gather() and not target.is_amd():  # AMD's scatter is slower than scalar stores.
+    if access.is_indexable() and not target.is_amd():  # AMD's scatter is slower than scalar stores.
         access.if_indexable(lambda *lanes: avx512.scatter(access.start, value, *lanes), end)
     data = function.staging
     data.store(value)

@@ -109,6 +109,7 @@ def store_active(first: Pointer, data: Pointer, mask: Lanes, *, dtype: DType, ma
 
 
 def outside_lanes(offsets: Lanes, size: Lanes, mask: Lanes) -> Lanes:
+    """Read as unsigned, a negative offset is beyond any size that its type can reach. No size is negative."""
     if offsets.dtype is INT32:
         return (offsets.bits >= size.min(INT32.highest + 1).to(UINT32)).view(UINT32) & mask
     return (offsets.to(INT64).bits >= size.bits).view(UINT32) & mask

@@ -17,7 +17,9 @@ from simtemu.passes.analyses.induction import induction
 _CACHE_LINE = 64
 _ITERATIONS_AHEAD = 12
 _MOST_STREAMS = 64
-_STREAM_AHEAD, _ROW_AHEAD, _NEAREST = 2048, 1024, 384
+_STREAM_AHEAD, _ROW_AHEAD = 2048, 1024
+_NEAREST = 384
+"""The fewest bytes ahead at which a hint pays."""
 _SHORT_SWEEP = 8192
 """A loop that moves an access by no more bytes than this ends before its own hints could be of use."""
 _LONGEST_STRIDE = 1 << 14
@@ -49,6 +51,12 @@ def runs(function: BlockFunction, node: n.Access, first: Pointer, offsets: Offse
 
 
 def _distance(function: BlockFunction, node: n.Access, first: Pointer) -> Lanes | int:
+    """How many bytes ahead to fetch.
+
+    The loops around the access are tried from the inside out, until they have swept enough memory. If that
+    takes an outer loop, or other warps run between iterations, one step of that loop is the block's next row.
+    Otherwise the access is taken to move on as it last did.
+    """
     if function.launch is None or function.lane_loop:
         return _STREAM_AHEAD
     outward = takewhile(lambda each: each is not function.launch, function.tree.ancestors(node))
@@ -63,7 +71,7 @@ def _distance(function: BlockFunction, node: n.Access, first: Pointer) -> Lanes 
         swept += (stop.lane_range.high - start.lane_range.low) * abs(stride)
         if swept > _SHORT_SWEEP:
             if step.is_uniform and (loop is not loops[0] or function.suspension.within(loop)):
-                return function.lanes(loop.counter.step, INT64) * stride  # The block's next row.
+                return function.lanes(loop.counter.step, INT64) * stride
             break
     if 0 < swept < _NEAREST:
         return _for_later_warps(function.launch)
@@ -74,7 +82,10 @@ def _distance(function: BlockFunction, node: n.Access, first: Pointer) -> Lanes 
 
 
 def _for_later_warps(launch: n.Launch) -> int:
-    """Intel's CPUs measured quickest 16 warps ahead, and AMD's 3. A block of many rows moves along slowly."""
+    """The distances that measured quickest on each make of CPU.
+
+    In a block of several rows, fewer warps move along each row, so the same delay is a shorter distance.
+    """
     if target.is_amd():
         return _NEAREST
     rows = max(launch.threads // max(launch.shape[0], WARP_SIZE), 1)

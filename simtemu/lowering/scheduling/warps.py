@@ -108,7 +108,7 @@ class Warps:
             is_power_of_two = self.count & self.count - 1 == 0
             wrapped = where(onward >= self.count, onward - self.count, onward)
             upcoming.set(onward & self.count - 1 if is_power_of_two else wrapped)
-            code.jump_if(upcoming.get() == first, done)
+            code.jump_if(upcoming.get() == first, done)  # The step is coprime to the count, so all have run.
         function.launch = None
         function.warp_cell.set(0)
         function.active.set(1)

@@ -3,7 +3,8 @@
 One lane at a time, the CPU mispredicts the end of each ragged row. Where it has a gather instruction, a few
 steps of the whole warp cost less than that.
 
-Legality. Lock-step is how the loop was written, so the choice of a version changes no result.
+Legality. Lock-step is how the loop was written, so the choice of a version changes no result. A vectorised
+loop is no longer as it was written, and is left alone.
 """
 
 from __future__ import annotations
@@ -36,20 +37,19 @@ def version_short_rows(program: Program) -> Program:
 def _longest_row(program: Program, loop: n.Loop) -> int:
     """The span of the counter up to which lock-step is quicker, or 0."""
     assert loop.counter
-    tree = structure(program)
-    body, (start, stop, step) = tree.inside(loop), map(uniformity(program).of, loop.counter.operands())
+    tree, counter = structure(program), loop.counter
+    body, (start, stop, step) = tree.inside(loop), map(uniformity(program).of, counter.operands())
+    if counter.is_vectorized or step.constant != 1 or any(isinstance(node, n.Loop) for node in body):
+        return 0
     accesses = [node for node in body if isinstance(node, n.Access)]
     only_gathers = all(isinstance(each, n.Load) and each.buffer.dtype.size >= 4 for each in accesses)
     is_ragged = not (start.is_uniform and stop.is_uniform)
-    is_outside = all(
-        bound.number < structure(program).parent[loop].number for bound in loop.counter.operands()
-    )
-    if not (only_gathers and is_ragged and is_outside) or any(isinstance(node, n.Loop) for node in body):
-        return 0
-    return _MOST_GATHERS // len(accesses) if step.constant == 1 else 0
+    are_bounds_ready = not any(tree.contains(tree.parent[loop], bound) for bound in counter.operands())
+    return _MOST_GATHERS // len(accesses) if only_gathers and is_ragged and are_bounds_ready else 0
 
 
 def _both_versions(program: Program, scope: n.Scope, counter: n.Counter, longest: int) -> n.Body:
+    """The lanes vote on whether any row is long, and the warp takes one version."""
     length = n.Apply(INT64, ops.SUBTRACT, (counter.stop, counter.start), at=scope.at)
     is_long = n.Apply(BOOL, ops.GREATER, (length, n.Constant(INT64, longest)), at=scope.at)
     votes = n.Collective(UINT32, ops.BALLOT, (is_long,), at=scope.at)
@@ -68,6 +68,7 @@ def _both_versions(program: Program, scope: n.Scope, counter: n.Counter, longest
 
 
 def _with_own_variables(scope: n.Scope) -> n.Scope:
+    """A copy with new variables, since the analyses keep one set of facts for each variable."""
     version = cloned(scope, {})
     nodes = list(walk([version]))
     renamed = {

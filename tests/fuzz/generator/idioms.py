@@ -219,4 +219,5 @@ class Idioms(Groups):
         body += plan.pick([], [], [f"if {name}sum % 5 == 0:", f"    {plan.pick('break', 'continue')}"])
         lines = [f"{name}sum = 0", f"{name}last = -1", f"for {name} in pl.range({start}, {stop}):"]
         shown = [self.observe(Term(f"{name}{result}", I64)) for result in ("sum", "last")]
+        shown = shown if plan.chance(75) else [self.observe(self.origin())]  # The loop then carries nothing.
         return self._guarded([*lines, *indented(body), *shown])
