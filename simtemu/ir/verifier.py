@@ -75,7 +75,7 @@ class _Verifier:
                 return "it is not last in a `break` scope"
             case n.Counter() if not (isinstance(parent, n.Loop) and body[0] is node):
                 return "it is not first in a loop"
-            case n.Counter() if node.is_vectorized and not getattr(around[-2], "by_lane", False):
+            case n.Counter() if in_simt and node.is_vectorized and not getattr(around[-2], "by_lane", False):
                 return "it is vectorised, but its loop does not run lane by lane"
             case n.Collective() | n.Atomic() | n.Fence() if not in_simt:
                 return "it is outside SIMT code"

@@ -66,6 +66,8 @@ class BlockFunction:
         """Room for an element and an offset from each lane, on their way to or from a general path."""
         self.inline_paths = 0
         """The accesses with varying offsets that have been given a path of their own."""
+        self.indexed_paths = 0
+        """Those that have been given a gather or scatter instruction."""
         self.streams = 0
         """The accesses to consecutive elements of GM so far."""
         self.interleaved: dict[int, Lanes] = {}

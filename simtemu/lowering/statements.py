@@ -203,6 +203,10 @@ class StatementEmitter:
         vectorized = isinstance(loop, n.Loop) and loop.counter is not None and loop.counter.is_vectorized
         if node.by_lane:
             self.lane_by_lane(node, ALL_LANES if vectorized else 1)
+        elif vectorized:  # In outer code, whose one thread has all the lanes to itself.
+            self.function.active.set(ALL_LANES)
+            self.scope(node)
+            self.function.active.set(1)
         else:
             self.scope(node)
 

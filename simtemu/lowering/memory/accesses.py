@@ -22,7 +22,7 @@ from simtemu.passes.analyses.suspension import blocks_communicate
 from simtemu.passes.analyses.uniformity import follows_lanes, loaded_values
 
 _SHORTEST_RUN = 4
-_MOST_INLINE_PATHS = 12
+_MOST_INLINE_PATHS, _MOST_INDEXED_PATHS = 12, 64
 """Further accesses take only the general path, so that a long kernel compiles quickly."""
 _WIDEST_WINDOW = 4 * WARP_SIZE
 
@@ -116,8 +116,9 @@ class AccessEmitter:
             self.code.jump(end)
 
     def is_indexable(self) -> bool:
-        """Whether the CPU's gather or scatter instruction suits this access."""
-        return not self.facts.offsets and target.has_mask_registers() and self.element.bits >= 32
+        """Whether to spend code on the CPU's gather or scatter instruction."""
+        suits = not self.facts.offsets and target.has_mask_registers() and self.element.bits >= 32
+        return suits and self.function.indexed_paths < _MOST_INDEXED_PATHS
 
     def if_indexable(self, action: Callable[[Lanes, Lanes], None], end: ir.Block) -> None:
         """Give the offsets as INT32 lanes, and the mask, if each active one fits that and is in range."""
@@ -126,6 +127,7 @@ class AccessEmitter:
         if reach.low < 0 or reach.high >= min(shortest, INT32.highest):
             limit = self.size.min(INT32.highest)
             fine = general_paths.outside_lanes(function.values.stored(offset), limit, function.mask) == 0
+        function.indexed_paths += 1
         with self.code.when(fine, likely=True):
             action(function.lanes(offset, INT32), function.mask.view(BOOL))
             self.code.jump(end)
