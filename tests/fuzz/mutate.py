@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import traceback
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -176,7 +177,14 @@ def reference_subject(name):
     def run(source):
         simtemu.install()
         with imported(source) as module, simtemu.options(timeout=TIMEOUT):
-            module["case"](300).launch()
+            launch = module["case"](300).launch
+            try:
+                launch()
+            except IndexError as error:
+                # The case's own NumPy code may index with what a mutant wrote.
+                *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+                if frame.f_code is not launch.__code__:
+                    raise
 
     return Subject(Path(kernels.__file__).with_name(f"{name}.py").read_text(encoding="utf-8"), run)
 
