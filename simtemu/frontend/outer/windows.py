@@ -81,13 +81,15 @@ def window(
     ends: tuple[n.Value, ...] = ()
 
     # With other steps than the tensor's own, only the flat addresses need lie inside it.
-    if tile.is_column and steps[0] != 1:
-        if isinstance(steps[0], int):
-            b.warn(
-                f"`{tile.name}` has one column, so it moves consecutive elements of `{tensor.name}`, "
-                "not a column of it",
-                "use a tensor of shape [rows, 1], or a tile whose rows are 32 bytes",
-            )
+    has_own_steps = b.invert(is_restrided)
+    if tile.is_column:
+        has_own_steps = b.compute(ops.BIT_AND, has_own_steps, b.compute(ops.EQUAL, steps[0], 1))
+    if tile.is_column and isinstance(steps[0], int) and steps[0] != 1:
+        b.warn(
+            f"`{tile.name}` has one column, so it moves consecutive elements of `{tensor.name}`, "
+            "not a column of it",
+            "use a tensor of shape [rows, 1], or a tile whose rows are 32 bytes",
+        )
     elif tile.space is spaces.MAT and not counts_bytes:
         # Cube kernels pass the end of an axis on purpose, to treat two axes as one. The sanitizer only warns.
         ends = tuple(
@@ -95,7 +97,7 @@ def window(
             for start, count in zip(corner, _lengths(tensor, axes, extent), strict=True)
         )
     elif not counts_bytes:
-        with b.when(b.invert(is_restrided)):
+        with b.when(has_own_steps):
             check_axes(
                 b, tensor, tile, axes, corner, extent, "loads" if effect is Effect.READ else "stores to"
             )

@@ -56,6 +56,24 @@ def test_a_tile_of_one_column_does_not_reach_a_column_of_a_wider_tensor():
     assert out.tolist() == list(range(2, 10))
 
 
+def test_a_tile_of_one_column_stays_inside_the_axes_of_a_dynamic_tensor():
+    module = define(
+        """
+        @pl.jit()
+        def copy(x: pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_INT32], out: pl.Tensor[[8], pl.DT_INT32]):
+            t = pl.make_tile(pl.TileType(shape=[8, 1], dtype=pl.DT_INT32), addr=0)
+            with pl.section_vector():
+                pl.load(t, x, [2, 1])
+                pl.store(out, t, [0])
+        """
+    )
+    out = np.zeros(8, np.int32)
+    with pytest.raises(simtemu.KernelFault, match="1:2 on axis 1 of `x`, whose length is 1"):
+        module.copy[1](counting(20, 1), out)
+    module.copy[1](counting(5, 4), out)
+    assert out.tolist() == list(range(9, 17))
+
+
 def test_a_loaded_column_is_a_multiple_of_32_bytes():
     with pytest.raises(errors.InvalidTile, match="column"):
         run("pl.load(tile_at(0, 6, 1), x, [0, 0])", x=counting(8, 1))
