@@ -55,6 +55,11 @@ class AccessEmitter:
         )
         return (self.function.values.stored(self.node.offset) + first).bits < room
 
+    def is_proven_inside(self) -> bool:
+        """Whether range analysis keeps every active lane in range."""
+        reach, size = self.facts.lane_range, self.function.facts(self.node.buffer.size).base_range
+        return 0 <= reach.low <= reach.high < size.low
+
     def inside(self) -> Lanes:
         """The bits of the active lanes that are in range."""
         offsets = self.function.lanes(self.node.offset).broadcast(WARP_SIZE)
@@ -75,8 +80,7 @@ class AccessEmitter:
             arguments = self.start, self.size, function.staged_offsets, *rest
             options: dict[str, object] = {"dtype": self.element, "index": facts.held_as}
             if not storing:
-                size = function.facts(self.node.buffer.size).base_range.low
-                options["is_checked"] = not 0 <= facts.lane_range.low <= facts.lane_range.high < size
+                options["is_checked"] = not self.is_proven_inside()
                 options["is_loaded"] = self.node.offset in loaded_values(function.program)
             return code.call_shared(
                 gathers.scatter if storing else gathers.gather, (UINT32, 1), *arguments, **options
@@ -122,9 +126,8 @@ class AccessEmitter:
 
     def if_indexable(self, action: Callable[[Lanes, Lanes], None], end: ir.Block) -> None:
         """Give the offsets as INT32 lanes, and the mask, if each active one fits that and is in range."""
-        function, offset, reach = self.function, self.node.offset, self.facts.lane_range
-        shortest, fine = function.facts(self.node.buffer.size).base_range.low, self.code.lanes(True, BOOL)
-        if reach.low < 0 or reach.high >= min(shortest, INT32.highest):
+        function, offset, fine = self.function, self.node.offset, self.code.lanes(True, BOOL)
+        if not self.is_proven_inside() or self.facts.lane_range.high >= INT32.highest:
             limit = self.size.min(INT32.highest)
             fine = general_paths.outside_lanes(function.values.stored(offset), limit, function.mask) == 0
         function.indexed_paths += 1
@@ -283,7 +286,8 @@ def store(function: BlockFunction, node: n.Store) -> None:
         permutations.if_exchange(function, node, value.dtype, to_partners)
     elif access.may_be_close():
         access.if_consecutive(lambda first: _store_run(access, first, value), end)
-    if access.is_indexable() and not target.is_amd():  # AMD's scatter is slower than scalar stores.
+    # The scatter instruction is measured to pay only on Intel's CPUs, and is reputed to be slow on AMD's.
+    if access.is_indexable() and not target.is_amd():
         access.if_indexable(lambda *lanes: avx512.scatter(access.start, value, *lanes), end)
     data = function.staging
     data.store(value)

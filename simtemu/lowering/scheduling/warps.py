@@ -105,9 +105,10 @@ class Warps:
             function.active.set(self._whole_warp())
             run()
             onward = upcoming.get() + step
-            is_power_of_two = self.count & self.count - 1 == 0
-            wrapped = where(onward >= self.count, onward - self.count, onward)
-            upcoming.set(onward & self.count - 1 if is_power_of_two else wrapped)
+            if self.count.bit_count() == 1:
+                upcoming.set(onward & self.count - 1)
+            else:
+                upcoming.set(where(onward >= self.count, onward - self.count, onward))
             code.jump_if(upcoming.get() == first, done)  # The step is coprime to the count, so all have run.
         function.launch = None
         function.warp_cell.set(0)
