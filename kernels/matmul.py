@@ -11,7 +11,7 @@ DEPTH = 300
 Operand = pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP16]
 
 
-def tiles(space, shape, dtype, address=0, depth=2, layout=None):
+def tiles(space, shape, dtype, address: int | list[int] = 0, depth=2, layout=None):
     """`compact=1` packs a tile's valid shape as the product expects to find it."""
     kind = pl.TileType(shape=shape, dtype=dtype, target_memory=space, layout=layout, compact=1)
     return pl.make_tile_group(type=kind, addrs=address, mutex_ids="auto", depth=depth)
@@ -25,10 +25,11 @@ def next_tile(group, rows, columns):
 
 @pl.jit(datatype={"a": "operand", "b": "operand"})
 def matmul(a: Operand, b: Operand, out: pl.Tensor[[pl.DYNAMIC, pl.DYNAMIC], pl.DT_FP32]):
-    staged_a = tiles(pl.MemorySpace.Mat, [TILE, TILE], operand)
-    staged_b = tiles(pl.MemorySpace.Mat, [TILE, TILE], operand, 64 << 10)
-    lefts = tiles(pl.MemorySpace.Left, [TILE, TILE], operand)
-    rights = tiles(pl.MemorySpace.Right, [TILE, TILE], operand)
+    dtype = operand  # pyright: ignore[reportUndefinedVariable]  (`datatype=` binds it at compile time)
+    staged_a = tiles(pl.MemorySpace.Mat, [TILE, TILE], dtype)
+    staged_b = tiles(pl.MemorySpace.Mat, [TILE, TILE], dtype, 64 << 10)
+    lefts = tiles(pl.MemorySpace.Left, [TILE, TILE], dtype)
+    rights = tiles(pl.MemorySpace.Right, [TILE, TILE], dtype)
     sums = tiles(pl.MemorySpace.Acc, [TILE, TILE], pl.DT_FP32)
     height, depth, width = a.shape[0], a.shape[1], b.shape[1]
     across = pl.ceildiv(width, TILE)
