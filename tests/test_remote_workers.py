@@ -165,6 +165,18 @@ def test_kernel_coverage_is_merged_under_the_controllers_paths(run):
     assert line_of(run.kernels, "import") in ran
 
 
+def test_a_server_that_has_old_modules_refuses_a_second_run(tmp_path):
+    write(tmp_path / "library.py", "VALUE = 1")
+    write(tmp_path / "test_it.py", "from library import VALUE\ndef test_it():\n    assert VALUE == 1")
+    with server(tmp_path) as address:
+        command = [*PYTEST, "--simtemu", "-d", f"--tx=socket={address}//chdir={tmp_path}"]
+        first = python(*command, cwd=tmp_path)
+        write(tmp_path / "library.py", "VALUE = 22")
+        second = python(*command, cwd=tmp_path)
+    assert first.returncode == 0, first.stdout + first.stderr
+    assert second.returncode != 0 and "restart its server" in second.stdout
+
+
 def test_debugging_is_refused_since_workers_have_no_terminal(tmp_path):
     done = python(*PYTEST, "--simtemu-debug=0:0", "-d", "--tx=popen", cwd=tmp_path)
     assert done.returncode == 4 and "needs the terminal" in done.stderr

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import html
 import json
+import os
 import re
 import tempfile
 import zlib
@@ -34,12 +35,19 @@ class ProfilerPlugin:
     """A test's profile includes its set-up and teardown. Only the controller writes to the folder."""
 
     _profile: Profile
+    _misleads_pytest = False
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._folder = folder = Path(config.option.simtemu_profile).absolute()
         if is_worker(config):
             return
+        # pytest chooses its rootdir before it knows our flags, from every word that is an existing path.
+        self._misleads_pytest = (
+            _FLAG in config.invocation_params.args
+            and os.path.exists(folder)
+            and not folder.resolve().is_relative_to(config.invocation_params.dir.resolve())
+        )
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -85,3 +93,9 @@ class ProfilerPlugin:
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         terminalreporter.line(f"simtemu: the profiles of tests that launched a kernel are in {self._folder}")
+        if self._misleads_pytest:
+            terminalreporter.line(
+                "simtemu: pytest also took that folder for a test path, which can change its rootdir and "
+                f"settings: write {_FLAG}=FOLDER, with the `=`",
+                yellow=True,
+            )

@@ -18,6 +18,10 @@ from simtemu.pytest_plugin.wrappers import Wrapper
 
 _Data = TypeVar("_Data")
 _ROOT = "simtemu_root"
+_STALE = (
+    "simtemu: this worker's process has served an earlier run, and would test the modules that it imported "
+    "then: restart its server, or use it as a proxy (--px)"
+)
 
 
 class WorkerNode(Protocol):
@@ -55,8 +59,18 @@ def as_on_controller(config: pytest.Config, data: _Data, escape: Callable[[str],
 class WorkersPlugin:
     """Tells each worker the controller's rootdir, and moves the paths of its failures and warnings there."""
 
+    _has_served = False
+    """Whether this process has been a worker, as a `socket=` server is in every run that it serves."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
+        self._is_stale = is_worker(config) and WorkersPlugin._has_served
+        WorkersPlugin._has_served |= is_worker(config)
+
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if self._is_stale:
+            item.session.shouldfail = _STALE
+            pytest.fail(_STALE, pytrace=False)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: WorkerNode) -> None:

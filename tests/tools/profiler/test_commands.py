@@ -171,3 +171,12 @@ def test_launches_nothing():
 
     done = python(*PYTEST, "--simtemu-profile=test_it.py/out", cwd=tmp_path)
     assert done.returncode == pytest.ExitCode.USAGE_ERROR and "cannot make" in done.stderr
+
+
+@pytest.mark.parametrize(("separator", "misleads"), [(" ", True), ("=", False)])
+def test_a_folder_that_pytest_takes_for_a_test_path_is_pointed_out(tmp_path, separator, misleads):
+    write(tmp_path / "suite" / "pytest.ini", "[pytest]")
+    (tmp_path / "out").mkdir()
+    output = python(*PYTEST, *f"--simtemu-profile{separator}../out".split(), cwd=tmp_path / "suite").stdout
+    assert ("configfile: pytest.ini" not in output) == misleads
+    assert ("write --simtemu-profile=FOLDER" in output) == misleads
