@@ -42,8 +42,10 @@ class Format(NamedTuple):
         return (value % 2**64).to_bytes(8, "little")[: self.storage.itemsize]
 
     def show(self, data):
-        value = torch.frombuffer(bytearray(data), dtype=self.storage).item()
-        return f"0x{data[::-1].hex()} ({value})"
+        bits = f"0x{data[::-1].hex()}"
+        if self in (E4M3, E5M2, HF8, E8M0):  # Stored as UINT8, whose number is not the float's value.
+            return bits
+        return f"{bits} ({torch.frombuffer(bytearray(data), dtype=self.storage).item()})"
 
 
 class Matrix(NamedTuple):
@@ -83,6 +85,10 @@ def tile(space, height, width, dtype, address):
 
 def vec(height, width, dtype, address):
     return tile(pl.MemorySpace.Vec, height, width, dtype, address)
+
+
+def needs(name):
+    return pytest.mark.skipif(not hasattr(pl, name), reason=f"this release of PyPTO Pro has no pl.{name}")
 
 
 class Device:
@@ -363,6 +369,33 @@ def test_a_loop_copies_a_struct(device):
     device.outer(body, I64(1), ours=I64(1, 2))
 
 
+def test_a_vector_function_takes_a_struct(device):
+    """A vector function takes a struct, and reads what outer code last wrote to it."""
+
+    @pl.vector_function
+    def fill(out, cell):
+        every = vf.create_mask(dtype=pl.DT_FP32)
+        x = vf.full(cell.x, every, dtype=pl.DT_FP32)
+        vf.store_align(out, x, every)
+
+    def body(out, a, b):
+        cell = pl.struct("Cell", x=a[0, 0])
+        cell.x = a[0, 1]
+        fill(out, cell)
+
+    device.tiles(body, F32(1.0, 2.0), ours=F32(2.0, 2.0))
+
+
+def test_a_tensor_list_is_built_on_the_host(device):
+    """`make_list_tensor_desc` gives an INT64 torch tensor on the host."""
+    list_tensor = pytest.importorskip("pypto_pro.runtime.list_tensor")  # Only the newest releases have it.
+    member = F32(0.0).on_device()
+    table = list_tensor.make_list_tensor_desc([member.data_ptr()])
+    is_tensor = isinstance(table, torch.Tensor)
+    facts = [is_tensor, is_tensor and table.dtype == torch.int64, is_tensor and table.device.type == "cpu"]
+    device.compare(torch.tensor([facts], dtype=torch.int64), I64(1, 1, 1))
+
+
 # Casts in SIMT code
 
 
@@ -415,13 +448,22 @@ def test_casts_give_one_nan(device, a, ours):
     device.threads(body, a, ours=ours)
 
 
-def test_ctrl_saturates_casts_of_int32(device):
-    """With CTRL bit 48 clear, a cast of INT32 to FP16 saturates."""
+@pytest.mark.parametrize(
+    ("a", "ours"),
+    [
+        (I32(100_000, -100_000), F16(65504.0, -65504.0)),
+        (U32(100_000), F16(65504.0)),
+        (U16(65535), F16(65504.0)),
+    ],
+    ids=["int32", "uint32", "uint16"],
+)
+def test_ctrl_saturates_casts_of_integers(device, a, ours):
+    """With CTRL bit 48 clear, a cast of INT32, UINT32 or UINT16 to FP16 saturates."""
 
     def body(out, a, b, i):
         out[0, i] = pl.simt.cast(a[0, i], pl.DT_FP16, mode=pl.RoundMode.CAST_RINT)
 
-    device.threads(body, I32(100_000, -100_000), ours=F16(65504.0, -65504.0), ctrl={48: 0})
+    device.threads(body, a, ours=ours, ctrl={48: 0})
 
 
 def test_int32_to_bf16_rounds_once(device):
@@ -1023,6 +1065,22 @@ def test_a_transposing_load(device):
     device.outer(body, I32.rows([1, 2], [3, 4]).sized(8, 8), ours=I32(1, 2, *[0] * 6, 3, 4))
 
 
+@needs("set_stride")
+def test_set_stride_steps_columns(device):
+    """The second step of `pl.set_stride` is the distance between the columns of a column-major tile."""
+
+    def body(out, a, b):
+        kind = pl.TileType(shape=[8, 8], dtype=pl.DT_INT32, target_memory=pl.MemorySpace.Vec, layout=pl.DN)
+        pl.set_stride(a, [1, 16])
+        pl.load(pl.make_tile(kind, addr=0), a, [0, 0], order=[1, 0])
+        pl.system.bar_all()
+        pl.store(out, vec(1, 64, pl.DT_INT32, 0), [0, 0])
+
+    # The second column would start at 8 by the tensor's own stride, and at 1 by the first step.
+    a = I32.rows(range(8), range(8, 16), range(16, 24)).sized(16, 8)
+    device.outer(body, a, ours=I32(*range(8), *range(16, 24)))
+
+
 def test_a_load_pads_its_last_block(device):
     """A load fills each row up to the next 32 bytes with the tile's `pad`, and keeps the rest."""
 
@@ -1092,6 +1150,19 @@ def test_tile_extremes_pass_nan_on(device):
 
     device.tiles(elementwise, F32(NAN, 1.0), F32(1.0, NAN), ours=F32(NAN, NAN))
     device.tiles(along_rows, F32(1.0, NAN, 2.0), F32(0.0), ours=F32(NAN))
+
+
+def test_tile_minima_pass_nan_on(device):
+    """`pl.minimum` passes a NaN on, elementwise and as a reduction."""
+
+    def elementwise(out, a, b):
+        pl.minimum(out, a, b)
+
+    def along_rows(out, a, b):
+        pl.minimum(out, a, b, dim=0)
+
+    device.tiles(elementwise, F32(NAN, 1.0), F32(1.0, NAN), ours=F32(NAN, NAN))
+    device.tiles(along_rows, F32(-1.0, NAN, -2.0), F32(0.0), ours=F32(NAN))
 
 
 def test_argmax_skips_a_chunk_with_nan(device):
@@ -1236,6 +1307,36 @@ def test_a_load_to_mat_pads_with_zeros(device):
     device.cube(body, F32(1.0), F32(*[2.0] * 9), ours=F32(*[2.0] * 6, 0.0, 0.0, 2.0))
 
 
+def test_a_slice_keeps_its_parents_pitch(device):
+    """The strips of a slice of an NZ or ZN tile lie as far apart as its parent's."""
+
+    def store_a_times(out, a, staged):
+        right = tile(pl.MemorySpace.Right, 32, 32, pl.DT_FP32, 0)
+        pl.system.bar_all()
+        pl.move(right, staged)
+        pl.store(out, multiply(operand(pl.MemorySpace.Left, a, pl.DT_FP32, 0), right), [0, 0])
+
+    def nz(out, a, b, word):
+        staged = tile(pl.MemorySpace.Mat, 32, 32, pl.DT_FP32, 0x2000)
+        pl.load(staged, b, [0, 0])
+        pl.system.bar_all()
+        pl.load(staged[16:32, 0:16], b, [0, 0])
+        store_a_times(out, a, staged)
+
+    def zn(out, a, b, word):
+        kind = pl.TileType(shape=[32, 32], dtype=pl.DT_FP32, target_memory=pl.MemorySpace.Mat, layout=pl.ZN)
+        staged = pl.make_tile(kind, addr=0x2000)
+        pl.load(staged, b, [0, 0], order=[1, 0])
+        pl.system.bar_all()
+        pl.load(staged[0:16, 16:32], b, [0, 0], order=[1, 0])
+        store_a_times(out, a, staged)
+
+    # `a` picks a row of `staged`. The 5 is in the slice's second strip: with a pitch of 16, a 0 stays there.
+    b = F32(3.0, *[0.0] * 7, 5.0)
+    device.cube(nz, F32(*[0.0] * 16, 1.0), b, ours=F32(3.0, *[None] * 7, 5.0))
+    device.cube(zn, F32(*[0.0] * 8, 1.0), b, ours=F32(*[None] * 16, 5.0))
+
+
 def test_a_product_sums_exactly_k_terms(device):
     """A product sums only the valid columns of its left operand, whatever lies past them."""
 
@@ -1249,6 +1350,25 @@ def test_a_product_sums_exactly_k_terms(device):
     device.cube(body, F32(1.0, 2.0, 4.0, 8.0), F32.rows(*[[1.0]] * 4), ours=F32(7.0))
 
 
+@needs("gemv")
+def test_gemv_takes_k_from_the_right(device):
+    """`pl.gemv` sums as many terms as its right operand has valid rows."""
+
+    def body(out, a, b, word):
+        left = operand(pl.MemorySpace.Left, a, pl.DT_FP32, 0)
+        right = operand(pl.MemorySpace.Right, b, pl.DT_FP32, 0x2000)
+        acc = tile(pl.MemorySpace.Acc, 16, 32, pl.DT_FP32, 0)
+        pl.set_validshape(left, [1, 4])
+        pl.set_validshape(right, [3, 32])
+        pl.set_validshape(acc, [1, 32])
+        pl.gemv(acc, left, right)
+        pl.system.bar_all()
+        pl.store(out, acc, [0, 0])
+
+    # The left operand's four valid columns would give 15.
+    device.cube(body, F32(1.0, 2.0, 4.0, 8.0), F32.rows(*[[1.0]] * 4), ours=F32(7.0))
+
+
 def test_a_product_sums_in_order(device):
     """A product adds its terms in ascending order, each with one fused multiply-add."""
     near_one = 1 + 2.0**-12
@@ -1256,6 +1376,29 @@ def test_a_product_sums_in_order(device):
     device.cube(
         store_product, a, F32.rows(*[[1.0]] * 4, [near_one]), ours=F32.rows([0.0], [2.0**-11 + 2.0**-24])
     )
+
+
+def test_a_product_starts_from_its_addend(device):
+    """A product adds its terms to the bias or to the old value of `Acc`, and does not add that last."""
+
+    def body(out, a, b, word):
+        left = operand(pl.MemorySpace.Left, a, pl.DT_FP32, 0)
+        right = operand(pl.MemorySpace.Right, b, pl.DT_FP32, 0x2000)
+        staged_bias = tile(pl.MemorySpace.Mat, 1, 32, pl.DT_FP32, 0x4000)
+        bias = tile(pl.MemorySpace.Bias, 1, 32, pl.DT_FP32, 0)
+        acc = tile(pl.MemorySpace.Acc, 32, 32, pl.DT_FP32, 0)
+        pl.load(staged_bias, b, [0, 0])
+        pl.system.bar_all()
+        pl.move(bias, staged_bias)
+        pl.system.bar_all()
+        pl.matmul(acc, left, right, bias)
+        pl.system.bar_all()
+        pl.matmul_acc(acc, acc, left, right)
+        pl.system.bar_all()
+        pl.store(out, acc, [0, 0])
+
+    # Each 1 is lost beside 2 ** 24. A product that summed its own terms first would add 2.
+    device.cube(body, F32(0.0, 1.0, 1.0), F32.rows([2.0**24], [1.0], [1.0]), ours=F32(2.0**24))
 
 
 def test_an_adding_gemm_has_no_bias(device):
@@ -1284,8 +1427,8 @@ def test_an_adding_gemm_has_no_bias(device):
     device.cube(body, F32(2.0), F32(5.0), ours=F32(20.0))
 
 
-def test_mx_scales_cancel(device):
-    """The scales of an MX product are combined before they are applied, so the extreme ones cancel."""
+def multiplies_mx(device, a, b, a_scales, b_scales, ours):
+    """An MX product of two groups along K. Each operand has one E8M0 code for each group."""
 
     @pl.jit()
     def kernel(
@@ -1322,10 +1465,22 @@ def test_mx_scales_cancel(device):
             pl.system.bar_all()
             pl.store(out, acc, [0, 0])
 
-    largest = torch.full((16, 1, 2), 254, dtype=torch.uint8).to(DEVICE)
-    smallest = torch.zeros((1, 32, 2), dtype=torch.uint8).to(DEVICE)
-    a, b = E4M3(0x7E).sized(16, 64), E4M3(0x01).sized(64, 32)
-    device.run(kernel[1], a, b, largest, smallest, ours=F32(448 * 2.0**-9).sized(16, 32))
+    down = torch.tensor([[a_scales]] * 16, dtype=torch.uint8).to(DEVICE)
+    across = torch.tensor([[b_scales] * 32], dtype=torch.uint8).to(DEVICE)
+    device.run(kernel[1], a.sized(16, 64), b.sized(64, 32), down, across, ours=ours.sized(16, 32))
+
+
+def test_mx_scales_cancel(device):
+    """The scales of an MX product are combined before they are applied, so the extreme ones cancel."""
+    multiplies_mx(device, E4M3(0x7E), E4M3(0x01), [254, 254], [0, 0], F32(448 * 2.0**-9))
+
+
+def test_an_mx_product_sums_by_groups(device):
+    """An MX product sums each group of 32 by itself, and then adds it to the result."""
+    one = 0x38
+    a, b = E4M3(one, *[0] * 31, one, one), E4M3.rows(*[[one]] * 34)
+    # The groups are 2 ** 24 and 1 + 1. Term by term, each 1 would be lost.
+    multiplies_mx(device, a, b, [127 + 24, 127], [127, 127], F32(2.0**24 + 2))
 
 
 def test_relu_comes_before_the_scale(device):
