@@ -73,3 +73,12 @@ def test_a_missing_nan_or_sign_is_a_wrong_result(operation, wrong):
 @pytest.mark.long
 def test_a_sweep_on_two_processes_tries_every_seed(tmp_path):
     assert sweep("kernels", range(5), tmp_path, jobs=2) == {"agreed": 5}
+
+
+@pytest.mark.parametrize(("header", "kept"), [("while v != 7:", True), ("for j in pl.range(t + 1):", False)])
+def test_a_while_widens_at_a_break_and_a_for_does_not(header, kept):
+    loop = f"v = pl.simt.cast(t & 3, pl.DT_INT32)\n    {header}\n        v += {2**40}\n        break\n    "
+    case = threads(loop + "x[t] = v >> 20")
+    expected = case.evaluate()
+    assert case.disagreement(expected, ["plain"]) is None
+    assert threads(f"x[t] = {kept << 20}").disagreement(expected, ["plain"]) is None

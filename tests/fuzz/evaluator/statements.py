@@ -15,6 +15,7 @@ from tests.fuzz.evaluator.values import Group, Scalar, binary, exact, group, lit
 class Loop(NamedTuple):
     site: int
     carried: dict
+    exits: list
 
 
 def _assigned(statements):
@@ -175,13 +176,15 @@ class Statements(Expressions):
     def loop(self, node, counter, bounds):
         before = self.names
         carried = {name: before[name].dtype for name in sorted(_assigned([node])) if name in before}
-        loop = Loop(self.program.new_site(), carried)
+        loop = Loop(self.program.new_site(), carried, [])
         self.loops.append(loop)
         self.path.append(f"{loop.site}, turn{loop.site}, ")
         self.names = dict(before)
         body = self.merge(carried)
         if isinstance(node, ast.While):
-            body.append(f"if not {self.scalar(node.test).code}: break")
+            test = self.scalar(node.test)
+            body.append(f"if not {test.code}: break")
+            loop.exits.extend([] if test.constant else [dict(self.names)])
         else:
             self.bind(node.target.id, exact("", I64))
         body += self.suite([*node.body, ast.Continue()])
@@ -189,6 +192,11 @@ class Statements(Expressions):
         self.path.pop()
         self.names = before
         header = f"for turn{loop.site}, {counter} in enumerate(thread.iterate({bounds})):"
+        # A `for` keeps the types that it entered with, but a `while` merges its exits as an `if` does.
+        for name in carried if isinstance(node, ast.While) and loop.exits else ():
+            values = [names[name] for names in loop.exits]
+            is_mixed = len({value.dtype for value in values}) > 1
+            carried[name] = self.widened(values) if is_mixed else values[0].dtype
         return [header, *_indented(body), *self.merge(carried)]
 
     def jump(self, keyword):
@@ -198,6 +206,8 @@ class Statements(Expressions):
             if found is not dtype:
                 require(dtype.is_integer and found in scalars.INTEGERS, "a loop that changes a type")
                 self.program.is_portable = False
+        if keyword == "break":
+            self.loops[-1].exits.append(self.names)
         self.names = None
         return [keyword]
 
