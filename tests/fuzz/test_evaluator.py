@@ -82,3 +82,10 @@ def test_a_while_widens_at_a_break_and_a_for_does_not(header, kept):
     expected = case.evaluate()
     assert case.disagreement(expected, ["plain"]) is None
     assert threads(f"x[t] = {kept << 20}").disagreement(expected, ["plain"]) is None
+
+
+def test_faults_come_in_program_order():
+    case = threads("g = pl.simt.coalesced_threads()\n    if t > 0:\n        g.sync()\n    x[t + 200] = 1")
+    expected = case.evaluate()
+    assert expected.kind == "barrier-divergence"
+    assert case.disagreement(expected, ["plain"]) is None

@@ -229,9 +229,9 @@ class Thread:
         return old
 
     def _access(self, view, index, kind, place):
+        yield place, None, None  # First, since a thread that is behind this one may fault in another way.
         if index is None:
             raise OutOfBounds(self.block.index)
-        yield place, None, None
         view.storage.note(index, kind, self, place)
 
 
