@@ -1139,7 +1139,7 @@ def test_tile_division_by_zero(device):
     device.tiles(body, F32(1.0, -1.0, 0.0), F32(0.0), ours=F32(INF, -INF, NAN))
 
 
-def test_tile_extremes_pass_nan_on(device):
+def test_tile_maxima_pass_nan_on(device):
     """`pl.maximum` passes a NaN on, elementwise and as a reduction."""
 
     def elementwise(out, a, b):
