@@ -12,10 +12,12 @@ import math
 import struct
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import TypeAlias
 
 from llvmlite import ir
 
+from simtemu.codegen import target
 from simtemu.ir.types import BOOL, FP32, FP64, INT32, UINT8, DType, integer
 
 Operand: TypeAlias = "Lanes | int | float"
@@ -130,10 +132,10 @@ class Lanes:
 
     def view(self, dtype: DType) -> Lanes:
         """The same bits as another type. The width changes to keep their number."""
-        target = llvm_type(dtype, _bit_count(self.dtype) * self.width // _bit_count(dtype))
+        llvm = llvm_type(dtype, _bit_count(self.dtype) * self.width // _bit_count(dtype))
         if self.known is not None and _bit_count(dtype) == _bit_count(self.dtype):
             return Lanes(self.code, _literal(self.known, dtype, self.width), dtype, self.known)
-        return Lanes(self.code, self.code.builder.bitcast(self.value, target), dtype)
+        return Lanes(self.code, self.code.builder.bitcast(self.value, llvm), dtype)
 
     @property
     def bits(self) -> Lanes:
@@ -193,7 +195,24 @@ class Lanes:
         if first.width == 1:
             return first.broadcast(2).with_lane(1, second).shuffle(indices)
         mask = _shuffle_mask(tuple(indices))
-        return self._new(self.code.builder.shuffle_vector(first.value, second.value, mask))
+        wide_bytes = _bit_count(self.dtype) == 8 and max(first.width, len(indices)) >= 64
+        if not wide_bytes or all(high - low == 1 for low, high in pairwise(indices)):
+            return self._new(self.code.builder.shuffle_vector(first.value, second.value, mask))
+        # The result is fenced too, since LLVM would move a later operation in front of the shuffle.
+        operands = first.fenced().value, second.fenced().value
+        return self._new(self.code.builder.shuffle_vector(*operands, mask)).fenced()
+
+    def fenced(self) -> Lanes:
+        """The same bits, through which LLVM cannot see on AVX-512. The fence itself is no instruction.
+
+        There, LLVM 22 loops forever on some shuffles of the result of an operation on 64 bytes. It also
+        aborts on some extensions to 64 bits, once it has found that few of their lanes are used.
+        """
+        if self.known is not None or not target.has_mask_registers():
+            return self
+        if self.dtype.size * self.width % FP32.size:
+            return self.bits.to(INT32).fenced().to(self.bits.dtype).view(self.dtype)
+        return self.view(FP32).intrinsic("arithmetic.fence").view(self.dtype)
 
     def reduce(self, operation: str) -> Lanes:
         """Integer or BOOL lanes folded by "add", "and", "or", "min" or "max"."""

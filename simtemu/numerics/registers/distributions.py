@@ -29,12 +29,13 @@ def spread(memory: Lanes, *, kind: str, size: int, dtype: DType, phase: int = 0)
     match kind:
         case "UNPK" | "UNPK4":
             units = units.to(integer(8 * REGISTER_BYTES // units.width))
+            units = units.fenced() if units.dtype.bits == 64 else units
         case "DS" | "DINTLV":
-            units = units.shuffle([2 * lane + phase for lane in lanes])
+            units = units.fenced().shuffle([2 * lane + phase for lane in lanes])
         case "BLK":
-            units = units.shuffle([lane % units.width for lane in lanes])
+            units = units.fenced().shuffle([lane % units.width for lane in lanes])
         case "BRC" | "E2B" | "US":
-            units = units.shuffle([lane * units.width // len(lanes) for lane in lanes])
+            units = units.fenced().shuffle([lane * units.width // len(lanes) for lane in lanes])
     return units.view(dtype)
 
 

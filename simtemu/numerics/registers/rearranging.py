@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from simtemu.codegen.code import Code
 from simtemu.codegen.lanes import Lanes, concatenate
 from simtemu.ir.types import INT32, INT64, UINT8, DType, integer
@@ -17,7 +19,7 @@ def fill(value: Lanes) -> Lanes:
 
 
 def duplicate(x: Lanes, *, lane: int) -> Lanes:
-    return x[lane].broadcast(x.width)
+    return x.fenced()[lane].broadcast(x.width)
 
 
 def arange(start: Lanes, *, descending: bool) -> Lanes:
@@ -29,13 +31,18 @@ def interleave(a: Lanes, b: Lanes, *, size: int, half: int) -> Lanes:
     """One half of `a0 b0 a1 b1 ...`, in units of `size` bytes."""
     count = REGISTER_BYTES // size
     order = [place // 2 + place % 2 * count for place in range(half * count, (half + 1) * count)]
-    return masks.units(a, size).shuffle(order, masks.units(b, size)).view(a.dtype)
+    return _chosen(a, b, size, order)
 
 
 def de_interleave(a: Lanes, b: Lanes, *, size: int, half: int) -> Lanes:
     """The even or the odd units of `a` followed by `b`."""
     order = range(half, 2 * REGISTER_BYTES // size, 2)
-    return masks.units(a, size).shuffle(order, masks.units(b, size)).view(a.dtype)
+    return _chosen(a, b, size, order)
+
+
+def _chosen(a: Lanes, b: Lanes, size: int, order: Sequence[int]) -> Lanes:
+    first, second = (masks.units(each.fenced(), size) for each in (a, b))
+    return first.shuffle(order, second).view(a.dtype)
 
 
 def pack(x: Lanes, *, dtype: DType, half: int) -> Lanes:
@@ -48,7 +55,8 @@ def pack(x: Lanes, *, dtype: DType, half: int) -> Lanes:
 def unpack(x: Lanes, *, dtype: DType, half: int) -> Lanes:
     """One half of the integer lanes, extended to the width of `dtype`."""
     count = x.width // 2
-    return x.shuffle(range(half * count, (half + 1) * count)).to(integer(8 * dtype.size)).view(dtype)
+    chosen = x.shuffle(range(half * count, (half + 1) * count))
+    return chosen.to(integer(8 * dtype.size)).fenced().view(dtype)
 
 
 def squeeze(x: Lanes, mask: Lanes) -> Lanes:
