@@ -195,6 +195,7 @@ class Lanes:
         if first.width == 1:
             return first.broadcast(2).with_lane(1, second).shuffle(indices)
         mask = _shuffle_mask(tuple(indices))
+        # A plain slice is safe. Any other shuffle of 64 bytes or more needs its operands fenced.
         wide_bytes = _bit_count(self.dtype) == 8 and max(first.width, len(indices)) >= 64
         if not wide_bytes or all(high - low == 1 for low, high in pairwise(indices)):
             return self._new(self.code.builder.shuffle_vector(first.value, second.value, mask))
@@ -203,13 +204,15 @@ class Lanes:
         return self._new(self.code.builder.shuffle_vector(*operands, mask)).fenced()
 
     def fenced(self) -> Lanes:
-        """The same bits, through which LLVM cannot see on AVX-512. The fence itself is no instruction.
+        """The same bits, opaque to LLVM's optimiser on AVX-512. No instruction runs, so NaNs are kept.
 
-        There, LLVM 22 loops forever on some shuffles of the result of an operation on 64 bytes. It also
-        aborts on some extensions to 64 bits, once it has found that few of their lanes are used.
+        For that target, LLVM 22 loops forever on some shuffles of the result of an operation on 64 bytes.
+        `shuffle` fences bytes itself, but wider lanes that may be a view of bytes are the caller's to fence.
+        LLVM also aborts on some extensions to 64 bits, once it has found that few of their lanes are used.
         """
         if self.known is not None or not target.has_mask_registers():
             return self
+        # The intrinsic takes only floats, so lanes that do not fill whole words are widened first.
         if self.dtype.size * self.width % FP32.size:
             return self.bits.to(INT32).fenced().to(self.bits.dtype).view(self.dtype)
         return self.view(FP32).intrinsic("arithmetic.fence").view(self.dtype)

@@ -40,6 +40,12 @@ CASES = {
         "lanes": ":64",
         "reference": "x.repeat(2) + 32",
     },
+    "bytes doubled by a load, then added to": {
+        "statements": "x = vf.load_align(tile, dist=pl.LoadDist.US); x = vf.adds(x, 32, every)",
+        "pattern": "Q",
+        "lanes": ":64",
+        "reference": "x.repeat(2) + 32",
+    },
     "a wider lane of a sum of bytes, broadcast": {
         "statements": "y = vf.bit_cast(vf.adds(x, 32, every), dtype=U32); z = vf.full(y, every); "
         "x = vf.bit_cast(z, dtype=U8)",
