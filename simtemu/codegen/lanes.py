@@ -195,7 +195,7 @@ class Lanes:
         if first.width == 1:
             return first.broadcast(2).with_lane(1, second).shuffle(indices)
         mask = _shuffle_mask(tuple(indices))
-        # A plain slice is safe. Any other shuffle of 64 bytes or more needs its operands fenced.
+        # A plain slice is safe. Any other shuffle of 64 or more byte lanes needs its operands fenced.
         wide_bytes = _bit_count(self.dtype) == 8 and max(first.width, len(indices)) >= 64
         if not wide_bytes or all(high - low == 1 for low, high in pairwise(indices)):
             return self._new(self.code.builder.shuffle_vector(first.value, second.value, mask))
@@ -204,7 +204,7 @@ class Lanes:
         return self._new(self.code.builder.shuffle_vector(*operands, mask)).fenced()
 
     def fenced(self) -> Lanes:
-        """The same bits, opaque to LLVM's optimiser on AVX-512. No instruction runs, so NaNs are kept.
+        """The same bits, opaque to LLVM's optimiser on AVX-512. No float arithmetic runs, so NaNs stay.
 
         For that target, LLVM 22 loops forever on some shuffles of the result of an operation on 64 bytes.
         `shuffle` fences bytes itself, but wider lanes that may be a view of bytes are the caller's to fence.

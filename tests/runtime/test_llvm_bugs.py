@@ -7,7 +7,7 @@ from tests.support.scripts import run
 REGISTERS = """
     import faulthandler
     faulthandler.dump_traceback_later(60, exit=True)
-    U8, U16, U32, F32 = pl.DT_UINT8, pl.DT_UINT16, pl.DT_UINT32, pl.DT_FP32
+    U8, U32, F32 = pl.DT_UINT8, pl.DT_UINT32, pl.DT_FP32
 
     @pl.vector_function
     def rearrange(tile):
